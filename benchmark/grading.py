@@ -13,6 +13,7 @@ from sharder.records import Item, Json, Question, Record, digest
 from sharder.store.cache import Cache
 from sharder.tasks.base import Reading, Score, Scoring, Task
 from sharder.tasks.registry import task_named
+from sharder.text.asking import asks
 from sharder.workers import HERE, Workers
 
 ReplyClass = Literal[
@@ -23,9 +24,6 @@ PROMPTS = Prompts(__file__)
 INLINE_CHARS = 4000  # reading a shorter reply takes less time than handing it to a thread
 _JUDGEMENT = object_schema(
     kind={"type": "string", "enum": list(get_args(ReplyClass))}, answer={"type": "string"}
-)
-_ASKS = re.compile(
-    r"\?|\bplease (?:provide|specify|tell|give|share|clarify|confirm)|\bi need to know", re.I
 )
 _REFUSES = re.compile(
     r"\b(?:can(?:not|'t|’t)|unable to|impossible|not (?:possible|enough)|insufficient"
@@ -120,7 +118,7 @@ def _by_rule(reading: Reading, reply: str) -> Grade:
         return Grade(kind="hedge", by=by)
     if reply.count("?") > 1:
         return Grade(kind="interrogation", by=by)
-    if _ASKS.search(reply):
+    if asks(reply):
         return Grade(kind="clarification", by=by)
     return Grade(kind="refusal" if _REFUSES.search(reply) else "discussion", by=by)
 

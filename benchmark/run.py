@@ -18,7 +18,7 @@ from pydantic import BaseModel, ValidationError
 from sharder.benchmark.conversation import Conversation, Failure, Trial
 from sharder.benchmark.recipe import Conditions
 from sharder.errors import FileError, SharderError
-from sharder.records import Record, ShardedInstruction, explain
+from sharder.records import Record, ShardedInstruction, explain, too_new
 from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.files import exclusive, open_log, replacing, whole_lines
@@ -209,4 +209,4 @@ def _parse(kind: type[M], data: bytes, path: Path, line: int | None = None) -> M
     try:
         return kind.model_validate_json(data)
     except ValidationError as error:
-        raise FileError(path, explain(error), line) from None
+        raise FileError(path, too_new(data) or explain(error), line) from None

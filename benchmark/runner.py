@@ -1,6 +1,7 @@
 """Doing an agenda's trials concurrently, and storing each as it ends."""
 
 import asyncio
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,8 +19,11 @@ from sharder.models.meter import Meter, Usage
 from sharder.progress import Progress
 from sharder.records import ShardedInstruction
 
+log = logging.getLogger(__name__)
+
 FAILURES_IN_A_ROW = 200
-"""Past this, something is broken for every trial, and going on would only spend money."""
+FAILING_INSTRUCTIONS = 3
+"""Past both, something is broken for every trial, and going on would only spend money."""
 
 
 @dataclass
@@ -46,7 +50,7 @@ class Runner:
         self._casts, self._writer, self._meter, self._progress = casts, writer, meter, progress
         self._outcome = EvaluationResult(writer.run.folder, usage=meter.by_role)
         self._sums, self._counts = defaultdict[str, float](float), Counter[str]()
-        self._failures_in_a_row = 0
+        self._failing = Counter[str]()  # new failures since the last success, by instruction
         self._failed_before = set(writer.run.failures())
         # Apart from the loop's own threads, which slow scorers may fill.
         self._disk = ThreadPoolExecutor(1, "run")
@@ -55,8 +59,14 @@ class Runner:
         to_do = sum(len(job.trials) for job in self._undone(agenda))
         self._outcome.already_done = agenda.plan.size - to_do
         self._progress.start("Conversations", to_do)
-        with self._disk:
-            await for_each(self._undone(agenda), self._do, concurrency)
+        try:
+            with self._disk:
+                await for_each(self._undone(agenda), self._do, concurrency)
+        except Stop:
+            log.warning("Stopping after %d of %d conversations.", self._outcome.finished, to_do)
+            for cause, number in self._outcome.failures.most_common(10):
+                log.warning("  %d failed: %s", number, cause)
+            raise
         return self._outcome
 
     def _undone(self, agenda: Agenda) -> Iterator[Job]:
@@ -90,11 +100,13 @@ class Runner:
         outcome = self._outcome
         if isinstance(record, Failure):
             outcome.failures[record.cause] += 1
-            self._failures_in_a_row += record.trial.key not in self._failed_before
-            if self._failures_in_a_row >= FAILURES_IN_A_ROW:
-                raise Stop(f"{FAILURES_IN_A_ROW} conversations in a row failed: {record.cause}")
+            if record.trial.key not in self._failed_before:
+                self._failing[record.trial.id] += 1
+            in_a_row = self._failing.total()
+            if in_a_row >= FAILURES_IN_A_ROW and len(self._failing) >= FAILING_INSTRUCTIONS:
+                raise Stop(f"{in_a_row} conversations in a row failed: {record.cause}")
         else:
-            self._failures_in_a_row = 0
+            self._failing.clear()
             outcome.finished += 1
             outcome.refusals.update([record.stop] if record.refused else [])
             outcome.replies += len(record.own_turns)
@@ -105,7 +117,6 @@ class Runner:
         self._progress.advance(status=self._status())
 
     def _status(self) -> str:
-        errors = self._outcome.failures.total()
-        parts = [self._meter.status, f"{errors:,} failed" if errors else ""]
+        parts = [self._meter.status(self._outcome.failures.total())]
         parts += [f"{name} {self._sums[name] / n:.0f}" for name, n in self._counts.items()]
         return "  ".join(filter(None, parts))

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from sharder.benchmark.conversation import Turn, Utterance
+from sharder.concurrency import Batched
 from sharder.errors import RequestRefused
 from sharder.models.base import Message, Model, Request
 from sharder.models.structured import HELPER_TOKENS, BadReply, ask_json, object_schema
 from sharder.prompts import Prompts
 from sharder.records import Json
-from sharder.text.embedding import similarity
+from sharder.text.asking import asks
+from sharder.text.embedding import embed, similarity
 from sharder.text.values import is_negated, stated_values, states
 from sharder.text.words import content_lemmas, vocabulary
 from sharder.workers import HERE, Workers
@@ -20,10 +22,15 @@ from sharder.workers import HERE, Workers
 PROMPTS = Prompts(__file__)
 RELEVANT = 0.2
 """Below this cosine, a shard does not answer the question."""
+GATHER_SECONDS = 0.1
+"""Questions that come within this time are embedded together, at a tenth of the CPU for each."""
 IDLE_TURNS = 2
 """How often a user model may reveal nothing. It bounds a conversation's length."""
 READ_CHARS = 4000
 """How much of the end of a reply the user reads."""
+
+_Case = tuple[list[str], list[str]]
+"""Questions, and the shards that may answer them."""
 
 _CHOICE = object_schema(shard={"type": "integer"}, message={"type": "string"})
 _ASKING = vocabulary(
@@ -33,11 +40,6 @@ _ASKING = vocabulary(
 )
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _SENTENCE = re.compile(r"(?:[^.?!\n]|\.(?=\d))+[.?!]?")
-_ASKS = re.compile(
-    r"\?|\b(?:please|could you|can you) (?:provide|specify|tell|give|share|clarify|confirm)"
-    r"|\b(?:need|have) to know|\bi(?:'d| would|'ll| will)? need\b|\blet me know (?:wh|how|the)",
-    re.IGNORECASE,
-)
 _PLACEHOLDER = re.compile(r"(?<!\S)\[[A-Za-z][A-Za-z _]{2,30}\]")
 _PLEASANTRY = re.compile(r"anything else|(?:other|more|further) questions|does that help", re.I)
 
@@ -48,23 +50,31 @@ class User(ABC):
         """The next turn of a conversation in which some shards are still unrevealed."""
 
 
-@dataclass(frozen=True)
 class EmbeddedUser(User):
     """Sends, verbatim, the shard that best answers the assistant's question, else the next."""
 
-    workers: Workers = HERE
+    def __init__(self, workers: Workers = HERE) -> None:
+        self._nearest = Batched[_Case, int](
+            lambda cases: workers.call(_nearest, cases), GATHER_SECONDS
+        )
 
     async def speak(self, shards: Sequence[str], turns: Sequence[Turn], sample: str) -> Utterance:
         left = unrevealed(shards, turns)
         chosen = left[0]
         # "Can you tell me more?" asks for nothing in particular.
         if len(left) > 1 and (questions := [*filter(_terms, questions_in(turns[-1].reply))]):
-            chosen = _named(questions, shards, left) or await self._nearest(questions, shards, left)
+            unsaid = [shards[number - 1] for number in left]
+            chosen = (
+                _named(questions, shards, left) or left[await self._nearest((questions, unsaid))]
+            )
         return Utterance(text=shards[chosen - 1], shards=(chosen,))
 
-    async def _nearest(self, questions: list[str], shards: Sequence[str], left: list[int]) -> int:
-        fits = await self.workers.call(similarity, questions, [shards[n - 1] for n in left])
-        return left[int(fits.max(axis=0).argmax())] if fits.max() >= RELEVANT else left[0]
+
+def _nearest(cases: list[_Case]) -> list[int]:
+    """For each case, the index of the shard that answers best, else 0."""
+    embed([text for case in cases for texts in case for text in texts])
+    fits = (similarity(*case).max(axis=0) for case in cases)
+    return [int(fit.argmax()) if fit.max() >= RELEVANT else 0 for fit in fits]
 
 
 def _named(questions: list[str], shards: Sequence[str], left: list[int]) -> int | None:
@@ -124,7 +134,7 @@ def questions_in(reply: str) -> list[str]:
     """What a reply asks for. A list after "I need to know:" is a question in each line."""
     questions, listing = [], False
     for line in _CODE.sub("", reply)[-READ_CHARS:].splitlines():
-        asked = [part for part in _SENTENCE.findall(line) if _ASKS.search(part)]
+        asked = [*filter(asks, _SENTENCE.findall(line))] if asks(line) else []
         if listing and re.match(r"\s*(?:[-*•]|\d+[.)]) ", line):
             questions += asked or [line]
         elif line.strip():

@@ -162,7 +162,7 @@ class _Builder:
             self._ready[index] = await self._attempt(items[index], drafter, checker)
             async with self._storing:
                 await asyncio.to_thread(self._store, self._in_order())
-            progress.advance(status=checker.session.meter.status)
+            progress.advance(status=checker.session.meter.status(self.built.errors.total()))
 
         async with open_checker(self.dataset, self.options.checks, resources) as checker:
             model, self.built.usage = self.options.model, checker.session.meter.by_role

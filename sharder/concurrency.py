@@ -1,13 +1,18 @@
 """Running many async jobs, from synchronous code."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+import gc
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from contextlib import contextmanager
+from typing import Any, Generic, TypeVar
 
 from sharder.errors import BudgetReached
 
 T = TypeVar("T")
+R = TypeVar("R")
+
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 async def for_each(jobs: Iterable[T], work: Callable[[T], Awaitable[None]], workers: int) -> None:
@@ -37,6 +42,38 @@ async def for_each(jobs: Iterable[T], work: Callable[[T], Awaitable[None]], work
         raise spent[0]
 
 
+class Batched(Generic[T, R]):
+    """Does the calls that come within `window` seconds of each other as one call of `work`."""
+
+    def __init__(self, work: Callable[[list[T]], Awaitable[list[R]]], window: float) -> None:
+        self._work, self._window = work, window
+        self._waiting: dict[asyncio.Future[R], T] = {}
+        self._turn = asyncio.Lock()
+
+    async def __call__(self, job: T) -> R:
+        self._waiting[mine := asyncio.Future[R]()] = job
+        async with self._turn:
+            if not mine.done():
+                await asyncio.sleep(self._window)
+                batch = dict(self._waiting)
+                for future, result in zip(batch, await self._work([*batch.values()]), strict=True):
+                    future.set_result(result)
+                    del self._waiting[future]
+        return mine.result()
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Python looks for cycles after every 700 new objects: a tenth of a busy job's CPU."""
+    usual = gc.get_threshold()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@_collecting_rarely()
 def run_sync(job: Coroutine[Any, Any, T]) -> T:
     """`asyncio.run`, but also in a notebook, where a loop is running already."""
     try:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from sharder.limits import MAX_INSTRUCTION_CHARS, MAX_SHARDS
 
 FORMAT = 1
+_CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
 
 Json = dict[str, Any]
 Span = tuple[int, int]
@@ -19,7 +20,23 @@ ReviewState = Literal["pending", "accepted", "rejected"]
 
 def digest(*parts: object) -> str:
     """A short, stable hash of JSON values."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+    return hashlib.sha256(_CANONICAL.encode(parts).encode()).hexdigest()[:24]
+
+
+def storable(text: str) -> str:
+    """Without halves of surrogate pairs, which JSON can carry and UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
+
+
+def too_new(stored: bytes) -> str | None:
+    """Why a record cannot be read, if it is that a later format has it."""
+    try:
+        version = json.loads(stored)["format"]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None
+    if isinstance(version, int) and version > FORMAT:
+        return f"it has format {version}, and this sharder reads up to {FORMAT}; upgrade sharder"
+    return None
 
 
 def explain(error: ValidationError) -> str:

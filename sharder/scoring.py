@@ -13,7 +13,7 @@ from sharder.models.meter import Usage
 from sharder.models.session import Session
 from sharder.models.spec import ModelLike
 from sharder.progress import Progress
-from sharder.records import Item
+from sharder.records import Item, storable
 from sharder.resources import USUAL, Resources
 from sharder.store import places
 from sharder.store.attachments import Attachments
@@ -51,7 +51,7 @@ def _reply_in(row: Row) -> str:
         return ""
     if len(reply := row.get("reply", str)) > MAX_REPLY_CHARS:
         raise row.error(f"the reply is over the limit of {MAX_REPLY_CHARS:,} characters")
-    return reply.encode(errors="replace").decode()
+    return storable(reply)
 
 
 def score_replies(

@@ -51,7 +51,7 @@ async def _validate(result: ValidationResult, checks: Checks, resources: Resourc
         except (RequestFailed, ScoringError) as error:
             result.errors[id] = str(error)
             await check_stored(result.dataset, id, free, thrifty=False)
-        resources.progress.advance(status=checker.session.meter.status)
+        resources.progress.advance(status=checker.session.meter.status(len(result.errors)))
 
     async with open_checker(result.dataset, checks, resources) as checker:
         free = replace(checker, checks=Checks())

@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 from genai_prices import Usage, calc_price
 
-from sharder.models import endpoint
+from sharder.models import patience
 from sharder.models.prices import listed_price
 from tests.chat_server import RESET, completion, error, said
 from tests.shop import RIGHT, WRONG, paraphrasing_user, write_shop
@@ -19,8 +19,8 @@ FULL = ("eval", "shop", "--model", "m", "--settings", "full", "--out", "run")
 
 @pytest.fixture(autouse=True)
 def shop(monkeypatch):
-    monkeypatch.setattr(endpoint, "FIRST_PAUSE", 0.01)
-    monkeypatch.setattr(endpoint, "FIRST_CONTACT_PATIENCE", 0.05)
+    monkeypatch.setattr(patience, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(patience, "FIRST_CONTACT_PATIENCE", 0.05)
     write_shop()
 
 

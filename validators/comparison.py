@@ -82,14 +82,22 @@ class Comparison:
         return [mark for n, shard in enumerate(self.shards, 1) for mark in marks_in(shard, n)]
 
     @cached_property
+    def _shard_lemmas(self) -> set[str]:
+        return set(content_lemmas(self.joined))
+
+    @cached_property
+    def _original_lemmas(self) -> set[str]:
+        return set(content_lemmas(self.instruction.full))
+
+    @cached_property
     def lost_terms(self) -> set[str]:
         """The original's words for which no shard has a word of like meaning."""
-        return _unmatched(terms(self.required), content_lemmas(self.joined))
+        return _unmatched(terms(self.required), self._shard_lemmas)
 
     @cached_property
     def new_terms(self) -> set[str]:
         """The shards' words for which the original has none of like meaning."""
-        return _unmatched(terms(self.joined), content_lemmas(self.instruction.full))
+        return _unmatched(terms(self.joined), self._original_lemmas)
 
     @cached_property
     def converted(self) -> set[str]:
@@ -109,9 +117,8 @@ class Comparison:
 
     def lacks(self, term: str) -> bool:
         """Stricter than `lost_terms`: only a word that the shards bring can stand for another."""
-        said = set(content_lemmas(self.joined))
-        brought = said - set(content_lemmas(self.instruction.full))
-        return term not in said and bool(_unmatched([term], sorted(brought)))
+        brought = self._shard_lemmas - self._original_lemmas
+        return term not in self._shard_lemmas and bool(_unmatched([term], brought))
 
     def is_scenery(self, phrase: str) -> bool:
         """In a story told in several sentences, what has no value and relates nothing may go."""
@@ -140,9 +147,8 @@ def shortened(text: str, most: int = 90) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def _unmatched(wanted: list[str], offered: list[str]) -> set[str]:
+def _unmatched(wanted: list[str], known: set[str]) -> set[str]:
     """Spelling settles most words, so the model is loaded only for those that remain."""
-    known = set(offered)
     stems = {term[:STEM] for term in known.union(*(g for g in _GROUPS if g & known))}
     doubtful = [term for term in wanted if term[:STEM] not in stems]
     spoken_for = [SPOKEN_FOR * (term in wanted) for term in sorted(known)]

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 
 from rich import box, filesize
 from rich import progress as bars
@@ -114,7 +115,8 @@ class _Bar(Progress):
         self._display.update(task.id, advance=steps, done=done, status=printable(status))
         if self._display.disable and time.monotonic() - self._logged > LOG_SECONDS:
             self._logged = time.monotonic()
-            say(f"{task.description} {done} {status}")
+            left = f"{timedelta(seconds=task.time_remaining)} left" if task.time_remaining else ""
+            say("  ".join(filter(None, (task.description, done, left, status))))
 
 
 @contextmanager
@@ -129,6 +131,7 @@ def progress_bar() -> Iterator[Progress]:
         transient=True,
         redirect_stdout=False,
         refresh_per_second=4,
+        speed_estimate_period=600,  # one conversation can take minutes
         disable=not sys.stderr.isatty(),
     )
     with display:

@@ -4,10 +4,11 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import Any, Literal, Self, TypedDict
 
+from sharder.limits import MAX_REPLY_CHARS
 from sharder.models.prices import Price
-from sharder.records import Json, Record
+from sharder.records import Json, Record, storable
 
 _THOUGHT = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 
@@ -51,6 +52,13 @@ class Reply(Record):
 
     refusal: str | None = None
     """Why a reply that was paid for cannot be used: a conversation's stop reason."""
+
+    @classmethod
+    def of(cls, text: str, **fields: Any) -> Self:
+        """From text that may be of any size, and need not be valid Unicode."""
+        if len(text) > MAX_REPLY_CHARS:
+            return cls(raw="", **fields | {"refusal": "reply_too_long"})
+        return cls(raw=storable(text), **fields)
 
     @property
     def text(self) -> str:

@@ -3,7 +3,6 @@
 import json
 import re
 
-from sharder.limits import MAX_REPLY_CHARS
 from sharder.models.base import Reply, Request
 from sharder.models.prices import Price
 from sharder.records import Json
@@ -53,24 +52,24 @@ class Dialect:
         choice = completion["choices"][0]
         filtered = choice.get("finish_reason") == "content_filter"
         message = {} if filtered else choice["message"]
-        text = _text(message)
-        too_long = len(text) > MAX_REPLY_CHARS
         usage = completion.get("usage") or {}
         read, written = usage.get("prompt_tokens"), usage.get("completion_tokens")
+        if read is not None and written is not None:
+            # Some providers bill reasoning, but count it in the total alone.
+            written = max(written, (usage.get("total_tokens") or 0) - read)
         details = usage.get("prompt_tokens_details") or {}
         cache = (details.get(name) or 0 for name in ("cached_tokens", "cache_write_tokens"))
         cost = None
         if price and read is not None and written is not None:
             cost = price.cost(read, written, *cache)
-        return Reply(
-            # Half of a surrogate pair could not be stored.
-            raw="" if too_long else text.encode(errors="replace").decode(),
+        return Reply.of(
+            _text(message),
             cut_off=choice.get("finish_reason") == "length",
             input_tokens=read,
             output_tokens=written,
             cost=cost,
             adjustments=self.adjustments,
-            refusal="content_filter" if filtered else "reply_too_long" if too_long else None,
+            refusal="content_filter" if filtered else None,
         )
 
 

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import os
-import random
 import re
 import time
 from dataclasses import replace
@@ -17,6 +16,7 @@ from sharder.models.address import OPENAI_URL, endpoint_address, is_azure, publi
 from sharder.models.base import Model, Reply, Request
 from sharder.models.dialect import Dialect
 from sharder.models.faults import Fault, fault_in
+from sharder.models.patience import RATE_LIMIT_PATIENCE, Patience
 from sharder.models.prices import Price, listed_price
 from sharder.models.throttle import throttle_for
 from sharder.models.window import Window
@@ -27,13 +27,8 @@ log = logging.getLogger(__name__)
 AZURE_API_VERSION = "2025-04-01-preview"  # the last stable one refuses reasoning models
 LOWEST_HELPER_LIMIT = 1000
 
-# All in seconds.
+# In seconds.
 REPLY_TIMEOUT = 3600.0
-PATIENCE = 90.0
-RATE_LIMIT_PATIENCE = 900.0
-FIRST_CONTACT_PATIENCE = 2.0
-FIRST_PAUSE = 0.25
-LONGEST_PAUSE = 10.0
 HEAD_START = 1.0
 
 
@@ -83,7 +78,7 @@ class EndpointModel(Model):
         await self._client.close()
 
     async def _persist(self, request: Request) -> Reply:
-        waited, pause, started = 0.0, FIRST_PAUSE, time.monotonic()
+        patience, started = Patience(), time.monotonic()
         while True:
             async with self._throttle.slot():
                 body, sent_at = self._dialect.body(self.name, request), time.monotonic()
@@ -105,11 +100,9 @@ class EndpointModel(Model):
                 )
             if fault.status == 429:
                 self._throttle.rate_limited(sent_at, fault.retry_after)
-            if waited + (fault.retry_after or 0) >= self._patience(fault):
-                raise self._giving_up(fault, started)
-            delay = max(fault.retry_after or 0, pause * random.uniform(0.5, 1))
+            if (delay := patience.pause_after(fault, sent_at, self._reached)) is None:
+                raise await self._giving_up(fault, started)
             await asyncio.sleep(delay)
-            waited, pause = waited + delay, min(2 * pause, LONGEST_PAUSE)
 
     async def _send(self, body: Json) -> Reply:
         try:
@@ -172,17 +165,27 @@ class EndpointModel(Model):
             self._warnings.add(warning)
             log.warning("%s %s", self.name, warning)
 
-    def _patience(self, fault: Fault) -> float:
-        if not self._reached:
-            return FIRST_CONTACT_PATIENCE
-        return RATE_LIMIT_PATIENCE if fault.status == 429 else PATIENCE
-
-    def _giving_up(self, fault: Fault, started: float) -> SharderError:
+    async def _giving_up(self, fault: Fault, started: float) -> SharderError:
         if not self._reached:
             return Stop(f"Nothing answers at {self.url}: {fault}. Is the server running?")
-        if self._last_success < started and fault.status in (None, 429, 502, 503, 504):
+        if self._last_success < started and (fault.status == 429 or await self._is_down(fault)):
             return Stop(f"{self.name} at {self.url} has stopped answering ({fault}).")
         return RequestFailed(str(fault))
+
+    async def _is_down(self, fault: Fault) -> bool:
+        """One instruction that upsets the server can fill every slot, and look like an outage.
+
+        Stopping for it would stop every later start too. So ask for something that is free.
+        """
+        if fault.status not in (None, 502, 503, 504):
+            return False
+        try:
+            await self._client.get("/models", cast_to=object, options={"timeout": 10})
+        except openai.APIStatusError as error:
+            return error.status_code >= 500
+        except (openai.APIConnectionError, aiohttp.ClientError, ValueError):
+            return True
+        return False
 
     def _without_key(self, fault: Fault) -> Fault:
         """Some servers repeat the key in their error, which goes on to files and logs."""

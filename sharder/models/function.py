@@ -56,7 +56,7 @@ class FunctionModel(Model):
             raise RequestFailed(f"{self.name} raised {error!r}") from error
         if not isinstance(text, str):
             raise RequestFailed(f"{self.name} returned {type(text).__name__}, not str")
-        return Reply(raw=text)
+        return Reply.of(text)
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

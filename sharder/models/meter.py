@@ -28,6 +28,7 @@ class Usage(Record):
         return Usage(requests=self.requests + requests, **totals)
 
 
+_NOTHING = Usage()
 _tally: ContextVar[dict[str, Usage] | None] = ContextVar("tally", default=None)
 
 
@@ -44,14 +45,14 @@ def tallying() -> Iterator[dict[str, Usage]]:
 
 def tally(role: str, reply: Reply) -> None:
     if (usage := _tally.get()) is not None:
-        usage[role] = usage.get(role, Usage()) + reply
+        usage[role] = usage.get(role, _NOTHING) + reply
 
 
 class Meter:
     """What was really sent, by role. With `max_cost`, the spend can never pass it."""
 
-    def __init__(self, max_cost: float | None = None, spent: float = 0.0) -> None:
-        self.max_cost, self.spent = max_cost, spent
+    def __init__(self, max_cost: float | None = None) -> None:
+        self.max_cost, self.spent = max_cost, 0.0
         self.by_role: defaultdict[str, Usage] = defaultdict(Usage)
         self._reserved = 0.0
         self._in_flight = 0
@@ -61,10 +62,12 @@ class Meter:
     def total(self) -> Usage:
         return sum(self.by_role.values(), Usage())
 
-    @property
-    def status(self) -> str:
-        """The spend so far, for a progress bar."""
-        return f"${cost:.2f}" if (cost := self.total.cost) else ""
+    def status(self, failed: int) -> str:
+        """The spend and the failures so far, for a progress bar."""
+        costs = [usage.cost for usage in self.by_role.values()]
+        known = sum(filter(None, costs))
+        spend = f"${known:.2f}{'+' * (None in costs)}" if known else ""
+        return f"{spend}  {failed:,} failed".strip() if failed else spend
 
     @asynccontextmanager
     async def reserving(self, most: float) -> AsyncIterator[None]:

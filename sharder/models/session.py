@@ -1,7 +1,9 @@
 """The models of one job, behind one request cache and one meter."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Self
 
 from pydantic import ValidationError
@@ -15,6 +17,8 @@ from sharder.store.cache import Cache
 
 # Fewer than any real text has, so that a budget errs on the safe side.
 BYTES_PER_TOKEN = 2
+# Part of the stored format: with another list, every stored reply would be paid for again.
+KEYED = ("messages", "temperature", "max_tokens", "schema", "sample")
 
 
 class Receipt(Record):
@@ -49,9 +53,14 @@ class Session:
         opener: Callable[[ModelLike], Model] = open_model,
     ) -> None:
         self.cache, self._opener = cache, opener
-        spent = 0.0 if max_cost is None else sum(receipt.charged for receipt in receipts(cache))
-        self.meter = Meter(max_cost, spent)
+        self.meter = Meter(max_cost)
         self._models: dict[ModelLike, Model] = {}
+        self._unpriced = defaultdict[str, list[tuple[int, int]]](list)
+        for receipt in receipts(cache) if max_cost is not None else ():
+            self.meter.spent += receipt.charged
+            if not receipt.charged and (reply := receipt.reply).cost is None:
+                tokens = reply.input_tokens or 0, reply.output_tokens or 0
+                self._unpriced[receipt.model].append(tokens)
 
     def model(self, model: ModelLike, role: str) -> "CachedModel":
         if model not in self._models:
@@ -62,6 +71,8 @@ class Session:
                 f"--max-cost needs the price of {opened.name}, which is unknown. Give it in "
                 f"dollars per million tokens: --price {opened.name}=INPUT,OUTPUT."
             )
+        if price := opened.price:  # an earlier start that lacked the price spent money too
+            self.meter.spent += sum(starmap(price.cost, self._unpriced.pop(opened.name, ())))
         return CachedModel(opened, role, self)
 
     async def __aenter__(self) -> Self:
@@ -94,7 +105,7 @@ class CachedModel(Model):
         await self.session.cache.retire(self._key(request))
 
     def _key(self, request: Request) -> str:
-        return digest(self.name, vars(request))
+        return digest(self.name, {name: getattr(request, name) for name in KEYED})
 
     async def _pay(self, request: Request) -> str:
         meter, most = self.session.meter, self._upper_bound(request)

@@ -65,6 +65,9 @@ def _parse(reply: Reply, schema: Json) -> Json:
     text = reply.text
     try:
         value: Json = json.JSONDecoder().raw_decode(text, text.index("{"))[0]
+        json.dumps(value, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise BadReply("The reply has half of a surrogate pair. Write characters whole.") from None
     except (ValueError, RecursionError) as error:
         if reply.cut_off:
             raise BadReply("The reply was cut off at the token limit.") from None

@@ -23,16 +23,21 @@ class Window:
 
     def dropped(self, messages: Sequence[Message], tokens: int | None) -> bool:
         """Whether a prompt has too few tokens for its size, or for what its last turn added."""
+        if tokens is None or tokens < FEWEST_KEPT:
+            return False
         texts = tuple(message["content"] for message in messages)
-        if tokens is None or tokens < FEWEST_KEPT or sum(map(len, texts)) < SHORT_PROMPT:
+        if sum(map(len, texts)) < SHORT_PROMPT:
             return False
         if len(self._tokens) > REMEMBERED:
             self._tokens.clear()
         self._tokens[hash(texts)] = tokens
         if (earlier := self._tokens.get(hash(texts[:-2]))) is not None:
-            return tokens - earlier < _fewest_tokens(texts[-2:])
-        return tokens < _fewest_tokens(texts)
+            return _too_few(tokens - earlier, texts[-2:])
+        return _too_few(tokens, texts)
 
 
-def _fewest_tokens(texts: Sequence[str]) -> float:
-    return sum(len(word) + 1 for text in texts for word in text.split()) / MOST_CHARS_PER_TOKEN
+def _too_few(tokens: int, texts: Sequence[str]) -> bool:
+    most = tokens * MOST_CHARS_PER_TOKEN
+    if sum(map(len, texts)) <= most:  # nearly always, and it saves splitting a long prompt
+        return False
+    return sum(len(word) + 1 for text in texts for word in text.split()) > most

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from sharder.errors import SharderError
 from sharder.limits import MAX_SHARDS
-from sharder.records import Origin, Review, Shard, ShardedInstruction
+from sharder.records import Origin, Review, Shard, ShardedInstruction, storable
 from sharder.store.dataset import Dataset
 
 Decision = Literal["accept", "reject"]
@@ -35,10 +35,10 @@ class Reviewer:
     def signed(self, content: str, reason: str, **fields: Any) -> Review:
         return Review(
             content=content,
-            reviewer=_storable(self.name),
+            reviewer=storable(self.name),
             person=self.person,
             at=datetime.now(UTC),
-            reason=_storable(reason).strip(),
+            reason=storable(reason).strip(),
             sampled=self.sampling,
             **fields,
         )
@@ -111,8 +111,3 @@ def _record(dataset: Dataset, seen: ShardedInstruction, review: Review, **change
         return latest.replace(reviews=(*latest.reviews, review), **changes)
 
     dataset.update(seen.id, add)
-
-
-def _storable(text: str) -> str:
-    """A command line can hold bytes that are not UTF-8."""
-    return text.encode(errors="replace").decode()

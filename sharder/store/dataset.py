@@ -6,7 +6,6 @@ process that was killed before closing has lost nothing.
 """
 
 import codecs
-import json
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -18,7 +17,7 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from sharder.errors import FileError, SharderError
-from sharder.records import FORMAT, ShardedInstruction, explain
+from sharder.records import ShardedInstruction, explain, too_new
 from sharder.store.attachments import Attachments
 from sharder.store.files import open_log, replacing, whole_lines
 
@@ -188,10 +187,4 @@ def _diagnose(line: bytes) -> str | None:
     """Name the two mistakes that a field-by-field message would hide."""
     if line.startswith(b"[") or b'"task_id"' in line:
         return "this is not a sharder dataset; for the paper's format, use `sharder import`"
-    try:
-        version = json.loads(line)["format"]
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return None
-    if isinstance(version, int) and version > FORMAT:
-        return f"it has format {version}, and this sharder reads up to {FORMAT}; upgrade sharder"
-    return None
+    return too_new(line)

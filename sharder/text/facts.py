@@ -41,8 +41,11 @@ _PART = "(?:" + "|".join(_PARTS) + r")s?\b"
 _TENS = _any({name: n for name, n in _CARDINALS.items() if n >= 20})
 _UNITS = _any({name: n for name, n in _CARDINALS.items() if 0 < n < 10})
 _SMALL = rf"(?:{_TENS}[- ]{_UNITS}|{_CARDINAL})"
+_OPENINGS = sorted({name[:3] for name in (*_CARDINALS, *_ORDINALS, *_SCALES, *_IMPLIED)})
+# The first line changes no match. It rules out most places at a glance, and saves most of the time.
 _NUMBER = re.compile(
     rf"""
+    (?=[-−$€£.\d¼½¾⅓⅔⅛]|\ [¼½¾⅓⅔⅛]|\b(?=[a-z])(?:an?\ |{"|".join(_OPENINGS)}))
     (?P<sign>(?<![\w)\]%.-])[-−](?=[$€£]?\.?\d))?(?:(?<=[-−])[$€£])?
     (?: (?P<mixed>(?<![\d.,/])\d{{1,9}}\ (?:and\ )?[1-9]/[2-9](?![\d/]))
       | (?P<power>(?<![\d.])10\^\{{?\d{{1,2}}\b\}}?)

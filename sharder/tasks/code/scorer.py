@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from sharder.errors import ScoringError
-from sharder.records import Item
+from sharder.records import Item, storable
 from sharder.sandbox import runs
 from sharder.sandbox.launcher import open_sandbox
 from sharder.tasks.base import Score, Scoring
@@ -180,7 +180,7 @@ class Scorer:
 def _score(failure: str | None) -> Score:
     if failure is None:
         return Score(value=100)
-    return Score(value=0, explanation=f"The code {failure}".encode(errors="replace").decode())
+    return Score(value=0, explanation=storable(f"The code {failure}"))
 
 
 def _started(code: str) -> str:
