@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple, get_args
 from sharder.benchmark.behaviour import FIFTHS, NEVER, Key, Mean
 from sharder.benchmark.grading import ReplyClass
 from sharder.benchmark.metrics import summarize
-from sharder.benchmark.settings import SETTINGS, Merged, setting_named
+from sharder.benchmark.registry import SETTINGS, setting_named
+from sharder.benchmark.settings import Merged
 from sharder.benchmark.tally import CONCAT, FULL, SHARDED, Cell, Cells
 
 MOST_COLUMNS = 20

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 
 from sharder.benchmark.conversation import Trial
 from sharder.benchmark.recipe import Conditions, as_flags
+from sharder.benchmark.registry import setting_named
 from sharder.benchmark.run import Manifest, Plan, Run, RunWriter, Snapshot
-from sharder.benchmark.settings import setting_named
 from sharder.benchmark.simulate import system_prompt
 from sharder.errors import SharderError
 from sharder.records import ShardedInstruction, digest
@@ -72,7 +73,7 @@ def stored_manifest(run: Run, conditions: Conditions) -> Manifest:
     return manifest
 
 
-def enrol(agenda: Agenda, endpoints: dict[str, str | None], writer: RunWriter) -> None:
+def enrol(agenda: Agenda, endpoints: dict[str, str | None], writer: RunWriter) -> Manifest:
     """Record a start's plan and instructions in its run."""
     run = writer.run
     manifest = stored_manifest(run, agenda.conditions)
@@ -88,14 +89,19 @@ def enrol(agenda: Agenda, endpoints: dict[str, str | None], writer: RunWriter) -
         plan.replace(ids=tuple(id for id in plan.ids if id not in agenda.unfit))
         for plan in manifest.plans
     ]
-    writer.save_manifest(
-        manifest.replace(
-            endpoints=manifest.endpoints | endpoints,
-            tasks=manifest.tasks | tasks,
-            folders=tuple(dict.fromkeys(folders)),
-            plans=tuple(dict.fromkeys([*plans, agenda.plan])),
-        )
+    limits = {model: agenda.conditions.token_limit(model) for model in agenda.plan.models}
+    manifest = manifest.replace(
+        endpoints=manifest.endpoints | endpoints,
+        tasks=manifest.tasks | tasks,
+        token_limits=limits | manifest.token_limits,
+        versions=tuple(
+            dict.fromkeys([*manifest.versions, metadata.version("instruction-sharder")])
+        ),
+        folders=tuple(dict.fromkeys(folders)),
+        plans=tuple(dict.fromkeys([*plans, agenda.plan])),
     )
+    writer.save_manifest(manifest)
+    return manifest
 
 
 def _snapshot_all(agenda: Agenda, manifest: Manifest, writer: RunWriter) -> dict[str, int]:
@@ -109,10 +115,14 @@ def _snapshot_all(agenda: Agenda, manifest: Manifest, writer: RunWriter) -> dict
         version = tasks[name] = task_named(name).version
         now = (instruction.content, digest(system), _status(instruction))
         before = known.get(instruction.id)
-        reworded = before and before[0] == now[0] and before[1] != now[1]
-        if reworded or manifest.tasks.get(name, version) != version:
+        if before and before[0] == now[0] and before[1] != now[1]:
             raise SharderError(
-                f"The {name} task has changed since {run.folder} was run. Use another --out."
+                f"The {name} prompt has changed since {run.folder} was run. Use another --out."
+            )
+        if manifest.tasks.get(name, version) != version:
+            raise SharderError(
+                f"The {name} scorer has changed since {run.folder} was run. First run "
+                f"`sharder score {run.folder}`, which does not call the assistant."
             )
         if before != now:
             writer.add(Snapshot(instruction=instruction, system=system))

@@ -22,6 +22,11 @@ _REASONING = re.compile(
 )
 
 
+def reasons(model: str) -> bool:
+    """Whether a model's name says that it spends tokens on thought."""
+    return _REASONING.search(model) is not None
+
+
 class Recipe(Record):
     temperature: float = Field(default=1.0, ge=0)
     user_temperature: float = Field(default=1.0, ge=0)
@@ -38,7 +43,7 @@ class Recipe(Record):
     """For Shuffle-Concat's order."""
 
     def token_limit(self, model: str) -> int:
-        return self.max_tokens or (REASONING_TOKENS if _REASONING.search(model) else REPLY_TOKENS)
+        return self.max_tokens or (REASONING_TOKENS if reasons(model) else REPLY_TOKENS)
 
 
 class Conditions(Recipe):

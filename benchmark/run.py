@@ -46,6 +46,10 @@ class Manifest(Record):
     """The last `Model.address` of each model."""
     tasks: dict[str, int] = {}
     """The version of each task."""
+    token_limits: dict[str, int] = {}
+    """Of each assistant. It keeps its first, whatever a later release makes of its name."""
+    versions: tuple[str, ...] = ()
+    """Of sharder: each that has added to the run."""
     folders: tuple[str, ...] = ()
     """Where the instructions' databases and tests were found."""
     plans: tuple[Plan, ...] = ()
@@ -77,8 +81,8 @@ class _Heading(BaseModel):
 class Run:
     """Reads a run's folder. It is safe while another process is writing."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = folder = Path(folder)
         self.manifest_file = folder / "run.json"
         self.instructions_file = folder / "instructions.jsonl"
         self.conversations_file = folder / "conversations.jsonl"

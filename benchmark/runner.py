@@ -10,8 +10,8 @@ from pathlib import Path
 
 from sharder.benchmark.conversation import Conversation, Failure, Trial
 from sharder.benchmark.planning import Agenda, Job
+from sharder.benchmark.registry import setting_named
 from sharder.benchmark.run import RunWriter
-from sharder.benchmark.settings import setting_named
 from sharder.benchmark.simulate import Cast, simulate
 from sharder.concurrency import for_each
 from sharder.errors import RequestFailed, ScoringError, Stop

@@ -1,7 +1,6 @@
 """The settings. They share one loop, and differ only in the user's next turn."""
 
 import random
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +8,9 @@ from dataclasses import dataclass
 from sharder.benchmark.conversation import Trial, Turn, Utterance
 from sharder.benchmark.recipe import Recipe
 from sharder.benchmark.user import User, unrevealed
-from sharder.errors import SharderError
 from sharder.records import ShardedInstruction
 from sharder.tasks.base import Task
 
-FIVE = ("full", "concat", "sharded", "recap", "snowball")
 LEAD_IN = "Please answer this request, taking all of its points together:"
 FINAL_REQUEST = "That is everything. Please give your final answer."
 
@@ -163,19 +160,3 @@ def _at_once(task: Task, shards: Sequence[str]) -> str:
     """Given a bare list, a model may answer each point by itself."""
     joined = task.concat_prompt(shards)
     return joined if task.scripted else f"{LEAD_IN}\n{joined}"
-
-
-SETTINGS = {s.name: s for s in (Full(), Concat(), ShuffleConcat(), Sharded(), Recap(), Snowball())}
-
-
-def setting_named(name: str) -> Setting:
-    if merged := re.fullmatch(r"sharded-([1-9]\d*)", name):
-        return Merged(int(merged[1]))
-    if name not in SETTINGS:
-        raise SharderError(f'There is no setting "{name}". The settings are {", ".join(SETTINGS)}.')
-    return SETTINGS[name]
-
-
-def setting_order(name: str) -> tuple[int, int, str]:
-    """For sorting: as in the paper's table, then the merged ones by size."""
-    return (list(SETTINGS).index(name) if name in SETTINGS else len(SETTINGS), len(name), name)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from sharder.benchmark.analyses import Analysis, Panel, Series
 from sharder.benchmark.metrics import Estimate, Metrics
+from sharder.benchmark.registry import setting_order
 from sharder.benchmark.report import Report
-from sharder.benchmark.settings import setting_order
 from sharder.benchmark.tally import Cell
 from sharder.models.meter import Usage
 

@@ -10,8 +10,8 @@ from sharder.benchmark.behaviour import Course, Endings, Key, Mean, Outline
 from sharder.benchmark.conversation import Conversation, Failure
 from sharder.benchmark.metrics import Pair, Profile, profile
 from sharder.benchmark.recipe import as_flags
+from sharder.benchmark.registry import setting_order
 from sharder.benchmark.run import Run, Snapshot
-from sharder.benchmark.settings import setting_order
 from sharder.errors import FileError
 
 FULL, CONCAT, SHARDED, SNOWBALL = "full", "concat", "sharded", "snowball"

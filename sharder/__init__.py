@@ -9,29 +9,31 @@ from typing import TYPE_CHECKING
 # Each name is imported on first use, so that `import sharder` and the CLI start at once.
 _HOMES = {
     "benchmark.chats": "export_chats",
-    "benchmark.conversation": "Conversation",
-    "benchmark.metrics": "metrics",
+    "benchmark.conversation": "Conversation Trial Turn",
+    "benchmark.grading": "Grade",
+    "benchmark.metrics": "Estimate Metrics metrics",
     "benchmark.recipe": "Recipe",
     "benchmark.report": "Report",
-    "benchmark.rescore": "RescoreResult rescore",
     "benchmark.run": "Run",
     "benchmark.runner": "EvaluationResult",
     "building": "BuildOptions BuildResult build",
     "datasets": "open_dataset",
-    "errors": "BudgetReached ScoringError SharderError Unshardable",
+    "errors": "BudgetReached RequestFailed ScoringError SharderError Unshardable",
     "estimation": "estimate_build estimate_evaluation estimate_validation",
     "evaluation": "Experiment evaluate",
-    "publishing": "PublishResult publish",
+    "models.base": "Message Model Reply Request",
     "models.function": "FunctionModel",
     "models.meter": "Usage",
     "models.prices": "Price",
     "models.spec": "ModelSpec",
     "paper": "ExportResult ImportResult export_paper import_paper",
     "progress": "Progress",
-    "records": "Finding Item Question Shard ShardedInstruction Verdict",
+    "publishing": "PublishResult publish",
+    "records": "Attachment Finding Item Origin Question Review Shard ShardedInstruction Verdict",
     "reporting": "make_report",
+    "rescoring": "RescoreResult rescore",
     "resources": "Resources",
-    "review.decisions": "Reviewer decide edit",
+    "review.decisions": "Changed Reviewer decide edit",
     "scoring": "ScoreResult score_replies",
     "store.attachments": "Attachments",
     "store.dataset": "Dataset",
@@ -45,18 +47,19 @@ _MODULES = {name: home for home, names in _HOMES.items() for name in names.split
 
 if TYPE_CHECKING:
     from sharder.benchmark.chats import export_chats
-    from sharder.benchmark.conversation import Conversation
-    from sharder.benchmark.metrics import metrics
+    from sharder.benchmark.conversation import Conversation, Trial, Turn
+    from sharder.benchmark.grading import Grade
+    from sharder.benchmark.metrics import Estimate, Metrics, metrics
     from sharder.benchmark.recipe import Recipe
     from sharder.benchmark.report import Report
-    from sharder.benchmark.rescore import RescoreResult, rescore
     from sharder.benchmark.run import Run
     from sharder.benchmark.runner import EvaluationResult
     from sharder.building import BuildOptions, BuildResult, build
     from sharder.datasets import open_dataset
-    from sharder.errors import BudgetReached, ScoringError, SharderError, Unshardable
+    from sharder.errors import BudgetReached, RequestFailed, ScoringError, SharderError, Unshardable
     from sharder.estimation import estimate_build, estimate_evaluation, estimate_validation
     from sharder.evaluation import Experiment, evaluate
+    from sharder.models.base import Message, Model, Reply, Request
     from sharder.models.function import FunctionModel
     from sharder.models.meter import Usage
     from sharder.models.prices import Price
@@ -64,10 +67,21 @@ if TYPE_CHECKING:
     from sharder.paper import ExportResult, ImportResult, export_paper, import_paper
     from sharder.progress import Progress
     from sharder.publishing import PublishResult, publish
-    from sharder.records import Finding, Item, Question, Shard, ShardedInstruction, Verdict
+    from sharder.records import (
+        Attachment,
+        Finding,
+        Item,
+        Origin,
+        Question,
+        Review,
+        Shard,
+        ShardedInstruction,
+        Verdict,
+    )
     from sharder.reporting import make_report
+    from sharder.rescoring import RescoreResult, rescore
     from sharder.resources import Resources
-    from sharder.review.decisions import Reviewer, decide, edit
+    from sharder.review.decisions import Changed, Reviewer, decide, edit
     from sharder.scoring import ScoreResult, score_replies
     from sharder.store.attachments import Attachments
     from sharder.store.dataset import Dataset
@@ -85,31 +99,43 @@ else:
 
 
 __all__ = [
+    "Attachment",
     "Attachments",
     "BudgetReached",
     "BuildOptions",
     "BuildResult",
+    "Changed",
     "Checks",
     "Conversation",
     "Credit",
     "Dataset",
+    "Estimate",
     "EvaluationResult",
     "Experiment",
     "ExportResult",
     "Finding",
     "FunctionModel",
+    "Grade",
     "ImportResult",
     "Item",
+    "Message",
+    "Metrics",
+    "Model",
     "ModelSpec",
+    "Origin",
     "Price",
     "Progress",
     "PublishResult",
     "Question",
     "Reading",
     "Recipe",
+    "Reply",
     "Report",
+    "Request",
+    "RequestFailed",
     "RescoreResult",
     "Resources",
+    "Review",
     "Reviewer",
     "Run",
     "Score",
@@ -123,6 +149,8 @@ __all__ = [
     "Skipped",
     "Source",
     "Task",
+    "Trial",
+    "Turn",
     "Unshardable",
     "Usage",
     "ValidationResult",

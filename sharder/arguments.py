@@ -1,12 +1,13 @@
 """Options that come from other people's programs."""
 
 from dataclasses import field
-from typing import TypeVar, dataclass_transform
+from typing import Annotated, TypeVar, dataclass_transform
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
 T = TypeVar("T")
+Count = Annotated[int, Field(ge=1)]
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))

@@ -7,7 +7,9 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from pathlib import Path
 
-from sharder.arguments import checked
+from pydantic import NonNegativeInt
+
+from sharder.arguments import Count, checked
 from sharder.checking import Checker, open_checker
 from sharder.concurrency import for_each, run_sync
 from sharder.drafting.llm import ModelDrafter
@@ -48,12 +50,12 @@ class BuildOptions:
     path: Path | None = None
     starter: bool = False
     selection: Selection = field(default_factory=Selection)
-    limit: int | None = None
+    limit: Count | None = None
     """How many items to try. Those outside the subset do not count."""
     out: Path | None = None
     model: ModelLike | None = None
     """Drafts the shards. With none, rules do."""
-    repairs: int = 2
+    repairs: NonNegativeInt = 2
     checks: Checks = field(default_factory=Checks)
     redraft: bool = False
     """Replace stored drafts that nobody has edited or reviewed."""
@@ -64,21 +66,25 @@ class BuildResult:
     """What became of each item in one build."""
 
     path: Path
-    kept: int = 0
+    passed: int = 0
     repaired: int = 0
-    """Of those kept, how many failed a check at first."""
+    """Of those, how many failed a check at first."""
     flagged: Counter[str] = field(default_factory=Counter)
     """Stored although a check failed, by the kind of the first error."""
     dropped: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
-    errors: Counter[str] = field(default_factory=Counter)
+    failures: Counter[str] = field(default_factory=Counter)
     """Not finished, by cause. The next build tries them again."""
-    already: Counter[str] = field(default_factory=Counter)
+    earlier: Counter[str] = field(default_factory=Counter)
     """In the dataset from before, by who drafted them."""
     drafters: set[str] = field(default_factory=set)
     usage: dict[str, Usage] = field(default_factory=dict)
     fell_back: bool = False
     """The source could not be downloaded, so its starter set was built instead."""
+
+    @property
+    def already_done(self) -> int:
+        return self.earlier.total()
 
 
 def build(options: BuildOptions, resources: Resources = USUAL) -> BuildResult:
@@ -162,7 +168,7 @@ class _Builder:
             self._ready[index] = await self._attempt(items[index], drafter, checker)
             async with self._storing:
                 await asyncio.to_thread(self._store, self._in_order())
-            progress.advance(status=checker.session.meter.status(self.built.errors.total()))
+            progress.advance(status=checker.session.meter.status(self.built.failures.total()))
 
         async with open_checker(self.dataset, self.options.checks, resources) as checker:
             model, self.built.usage = self.options.model, checker.session.meter.by_role
@@ -198,20 +204,20 @@ class _Builder:
         except RequestRefused as refusal:
             self.built.dropped[f"the server refused it: {refusal.reason}"] += 1
         except (RequestFailed, ScoringError) as error:
-            self.built.errors[str(error)] += 1
+            self.built.failures[str(error)] += 1
         return None
 
     async def _complete(self, stored: ShardedInstruction, checker: Checker) -> None:
         if stored.review != "rejected" and checker.lacks_a_check(stored):
             await check_stored(self.dataset, stored.id, checker, thrifty=True)
         origin = stored.origin
-        self.built.already[(origin.model or origin.drafter) if origin else "hand"] += 1
+        self.built.earlier[(origin.model or origin.drafter) if origin else "hand"] += 1
 
     def _counted(self, draft: ShardedInstruction) -> ShardedInstruction:
         if errors := draft.errors:
             self.built.flagged[errors[0].kind] += 1
         else:
-            self.built.kept += 1
+            self.built.passed += 1
             self.built.repaired += bool(draft.origin and draft.origin.tries > 1)
         return draft
 

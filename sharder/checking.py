@@ -55,9 +55,8 @@ class Checker:
         return not instruction.flagged and bool(due_checks(instruction, self.checks))
 
     async def _pay_for(self, check: PaidCheck, instruction: ShardedInstruction) -> Verdict:
-        wanted = check.model_for(instruction)
-        assert wanted is not None, "or the check would not be due"
-        model = self.session.model(wanted, check.role)
+        assert check.model, "or the check would not be due"
+        model = self.session.model(check.model, check.role)
         verdict = await check.verdict(instruction, model, self.grader)
         return verdict.replace(model=model.name, details=check.rule | verdict.details)
 
@@ -74,8 +73,9 @@ async def open_checker(
     cache = dataset.sidecar("requests.sqlite")
     with workers_at(resources.ray) as workers, Cache(cache) as requests, Cache() as scores:
         async with Session(requests, resources.max_cost, workers.open_model) as session:
-            if checks.solver:  # a missing key or price is found before anything is paid for
-                session.model(checks.solver, ConcatCheck.role)
+            for check in paid_checks(checks):
+                if check.model:  # a missing key or price is found before anything is paid for
+                    session.model(check.model, check.role)
             judge = session.model(checks.judge, "judge") if checks.judge else None
             scoring = Scoring(dataset.files, judge, unsafe_no_sandbox=checks.unsafe_no_sandbox)
             yield Checker(checks, session, workers, Grader(scoring, scores, workers))

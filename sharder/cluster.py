@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from sharder.store.attachments import Attachments
 from sharder.store.files import replacing
 from sharder.tasks.base import Score, Scoring
 from sharder.tasks.registry import task_named
+from sharder.text.embedding import MODEL_VARIABLE
 from sharder.workers import HERE, Arguments, T, Workers
 
 RETRIES = 5
@@ -50,8 +52,13 @@ def workers_at(address: str | None) -> Iterator[Workers]:
 class RayWorkers(Workers):
     def __init__(self, ray: Any) -> None:
         self._ray = ray
-        # A task that nobody pins can go to any node, the driver's too.
-        self._run = ray.remote(max_retries=RETRIES, scheduling_strategy="SPREAD")(_outcome)
+        # With another embedding model, a node would give other verdicts than the driver.
+        chosen = {name: os.environ[name] for name in [MODEL_VARIABLE] if name in os.environ}
+        self._run = ray.remote(
+            max_retries=RETRIES,
+            scheduling_strategy="SPREAD",
+            runtime_env={"env_vars": chosen} if chosen else None,
+        )(_outcome)
         self._has_local_model = False
         self._shipped: dict[Path, Any] = {}
 
@@ -63,7 +70,7 @@ class RayWorkers(Workers):
         task = task_named(item.task)
         if scoring.judge and task.scorer_name(scoring.judge.name):
             return await super().score(item, answer, scoring)  # its requests are the driver's
-        files = await asyncio.to_thread(self._ship, task.files_used(item, scoring.files))
+        files = await asyncio.to_thread(lambda: self._ship(task.files_used(item, scoring.files)))
         bare = replace(scoring, files=Attachments(Path()), judge=None)
         return await self.call(_score, item, answer, bare, files)
 

@@ -11,7 +11,7 @@ from sharder.store.places import HUB
 DatasetLike = str | Path | Dataset
 
 
-def open_dataset(name: DatasetLike, search: Iterable[Path] = ()) -> Dataset:
+def open_dataset(name: DatasetLike, search: Iterable[str | Path] = ()) -> Dataset:
     """A name in `data/sharded/`, a path, or `hf:USER/NAME`. `search` may hold its databases."""
     first, *others = open_datasets([name], search)
     if others:
@@ -21,7 +21,7 @@ def open_dataset(name: DatasetLike, search: Iterable[Path] = ()) -> Dataset:
 
 
 def open_datasets(
-    names: DatasetLike | Iterable[DatasetLike], search: Iterable[Path] = ()
+    names: DatasetLike | Iterable[DatasetLike], search: Iterable[str | Path] = ()
 ) -> list[Dataset]:
     """Like `open_dataset`, but a Hub repository stands for all of its configs."""
     folders, opened = list(search), dict[Path, Dataset]()

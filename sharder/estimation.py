@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sharder.benchmark.conversation import Trial
-from sharder.benchmark.recipe import REASONING_TOKENS, Recipe
-from sharder.benchmark.settings import setting_named
+from sharder.benchmark.recipe import Recipe, reasons
+from sharder.benchmark.registry import setting_named
 from sharder.benchmark.simulate import system_prompt
 from sharder.building import BuildOptions, dataset_path, find_supply, is_to_draft, items_to_try
 from sharder.checking import due_checks, paid_checks
@@ -59,6 +59,18 @@ class _Bill:
         if model and requests:
             amounts = {"requests": requests, "read": requests * read, "written": requests * written}
             self._totals[role, model].update(amounts)
+
+    def add_helper(
+        self,
+        role: str,
+        model: ModelLike | None,
+        requests: float,
+        read: float,
+        written: float = HELPER_REPLY_TOKENS,
+    ) -> None:
+        """A drafter, user or judge has a prompt of ours, and may reason before it replies."""
+        thought = THOUGHT_TOKENS if model and reasons(name_of(model)) else 0
+        self.add(role, model, requests, HELPER_PROMPT_TOKENS + read, written + thought)
 
     def forecast(self) -> Forecast:
         forecast = {}
@@ -112,17 +124,10 @@ def _add_trial(
         written,
     )
     if not task.scripted:
-        bill.add(
-            "user",
-            experiment.user,
-            spoken - 1,
-            HELPER_PROMPT_TOKENS + told + history,
-            HELPER_REPLY_TOKENS,
-        )
+        bill.add_helper("user", experiment.user, spoken - 1, told + history)
     share = 0 if task.scripted else 1 if recipe.protocol == "paper" else UNSURE_SHARE
     scorings = bool(task.scorer_name("a judge")) * (1 if task.last_turn_only else turns)
-    case = HELPER_PROMPT_TOKENS + visible + min(told, 1000)
-    bill.add("judge", experiment.judge, share * turns + scorings, case, HELPER_REPLY_TOKENS)
+    bill.add_helper("judge", experiment.judge, share * turns + scorings, visible + min(told, 1000))
 
 
 def estimate_validation(
@@ -153,27 +158,25 @@ def estimate_build(options: BuildOptions) -> Forecast:
 def _add_drafts(bill: _Bill, options: BuildOptions, item: Item) -> None:
     drafter = None if task_named(item.task).scripted else options.model
     size, drafts = _tokens(item.full), 1 + (options.repairs if drafter else 0)
-    bill.add("drafter", drafter, 1 + drafts, 2 * HELPER_PROMPT_TOKENS + 2 * size, 100 + size)
+    bill.add_helper("drafter", drafter, 1 + drafts, HELPER_PROMPT_TOKENS + 2 * size, 100 + size)
     for _ in range(drafts):
         _add_checks(bill, paid_checks(options.checks), item, TYPICAL_SHARDS)
 
 
 def _add_checks(bill: _Bill, due: list[PaidCheck], item: Item, shards: int) -> None:
     size = _tokens(item.full)
-    for check in due:
-        model, requests = check.model_for(item), check.most_requests(shards)
+    task = task_named(item.task)
+    judged = (0 if task.scripted else UNSURE_SHARE) + bool(task.scorer_name("a judge"))
+    for check in (check for check in due if check.suits(item)):
+        model, requests = check.model, check.most_requests(shards)
         if model and isinstance(check, SolverCheck):
             recipe = Recipe(max_tokens=check.checks.max_tokens)
             visible, written = _reply_tokens(recipe, name_of(model))
             prompt = size + _tokens(system_prompt(item, recipe))
             bill.add(check.role, model, requests, prompt, written)
-            case = HELPER_PROMPT_TOKENS + size + visible
-            bill.add(
-                "judge", check.checks.judge, UNSURE_SHARE * requests, case, HELPER_REPLY_TOKENS
-            )
+            bill.add_helper("judge", check.checks.judge, judged * requests, size + visible)
         else:
-            case = HELPER_PROMPT_TOKENS + 2 * size
-            bill.add(check.role, model, requests, case, HELPER_REPLY_TOKENS)
+            bill.add_helper(check.role, model, requests, 2 * size)
 
 
 def _tokens(*texts: str) -> float:
@@ -183,5 +186,4 @@ def _tokens(*texts: str) -> float:
 def _reply_tokens(recipe: Recipe, model: str) -> tuple[int, int]:
     """What stays in the history, and what is paid for."""
     limit = recipe.token_limit(model)
-    thinks = Recipe().token_limit(model) == REASONING_TOKENS
-    return min(limit, REPLY_TOKENS), min(limit, REPLY_TOKENS + THOUGHT_TOKENS * thinks)
+    return min(limit, REPLY_TOKENS), min(limit, REPLY_TOKENS + THOUGHT_TOKENS * reasons(model))

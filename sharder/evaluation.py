@@ -1,18 +1,18 @@
 """Evaluating models on datasets."""
 
 import logging
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, field
 from pathlib import Path
 
-from sharder.arguments import checked
+from sharder.arguments import Count, checked
+from sharder.benchmark.folders import default_folder
 from sharder.benchmark.grading import Grader
 from sharder.benchmark.planning import Agenda, enrol, stored_manifest
 from sharder.benchmark.recipe import Conditions, Recipe
+from sharder.benchmark.registry import FIVE, setting_named
 from sharder.benchmark.run import Plan, Run, RunWriter
 from sharder.benchmark.runner import EvaluationResult, Runner
-from sharder.benchmark.settings import FIVE, setting_named
 from sharder.benchmark.simulate import Cast
 from sharder.benchmark.user import EmbeddedUser, ModelUser
 from sharder.cluster import workers_at
@@ -23,9 +23,7 @@ from sharder.models.base import Model
 from sharder.models.session import Session
 from sharder.models.spec import ModelLike, name_of
 from sharder.readiness import Census, usable
-from sharder.records import digest
 from sharder.resources import USUAL, Resources
-from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.cache import Cache
 from sharder.store.dataset import Dataset
@@ -45,10 +43,10 @@ class Experiment:
     _: KW_ONLY
     settings: Sequence[str] | None = None
     """By default the paper's five, or with `gradual`, Full."""
-    runs: int = 10
-    limit: int | None = None
+    runs: Count = 10
+    limit: Count | None = None
     """The most instructions to take from each dataset."""
-    gradual: int | None = None
+    gradual: Count | None = None
     """Take only instructions with this many shards or more, and run them merged to 1, 2, … too."""
     user: ModelLike | None = None
     judge: ModelLike | None = None
@@ -72,8 +70,8 @@ def prepare(experiment: Experiment) -> tuple[Agenda, Run]:
     usual = ["full"] if experiment.gradual else FIVE
     named = usual if experiment.settings is None else experiment.settings
     settings = tuple(setting_named(name).name for name in named)
-    if not models or not (settings or experiment.gradual) or experiment.runs < 1:
-        raise SharderError("An evaluation needs a model, a setting and at least one run.")
+    if not models or not (settings or experiment.gradual):
+        raise SharderError("An evaluation needs a model and a setting.")
     datasets = open_datasets(experiment.datasets, experiment.search)
     homes = _choose(datasets, experiment.limit, experiment.gradual or 1)
     merged = (f"sharded-{size}" for size in range(1, (experiment.gradual or 0) + 1))
@@ -83,13 +81,15 @@ def prepare(experiment: Experiment) -> tuple[Agenda, Run]:
         user_model=name_of(experiment.user) if experiment.user else None,
         judge_model=name_of(experiment.judge) if experiment.judge else None,
     )
+    if not experiment.user:  # what has no effect must not start another run
+        conditions = conditions.replace(user_temperature=Recipe().user_temperature)
     if conditions.protocol == "paper" and not experiment.judge:
         raise SharderError("--protocol paper has an LLM read every reply: give --judge-model.")
     if conditions.protocol == "paper" and not experiment.user:
         log.warning("The paper's user was an LLM. Without --user-model, the embedded one plays.")
     plan = Plan(models=models, settings=settings, runs=experiment.runs, ids=tuple(homes))
     folders = [*experiment.search, *(dataset.files.folder for dataset in datasets)]
-    run = Run(experiment.out or _default_folder(datasets, conditions))
+    run = Run(experiment.out or default_folder([d.name for d in datasets], conditions, plan))
     stored_manifest(run, conditions)
     unfit = {id for d in datasets for id in d.ids if id not in homes and not usable(d[id])}
     return Agenda(conditions, plan, homes, unfit, folders), run
@@ -128,20 +128,6 @@ def _fit_ids(dataset: Dataset, min_shards: int) -> Iterator[str]:
         log.warning("%s: left out %d with fewer than %d shards.", dataset.name, short, min_shards)
 
 
-def _default_folder(datasets: list[Dataset], conditions: Conditions) -> Path:
-    """Models and settings can be added to a run, so only other conditions need another name."""
-    name = re.sub(r"[^\w.+-]", "_", "+".join(dataset.name for dataset in datasets))[:100]
-    unusual = conditions.differences(Conditions())
-    usual = Run(places.RUNS / (f"{name}-{digest(unusual)[:6]}" if unusual else name))
-    # Grading a run again with another judge changes its conditions, but not its folder.
-    namesakes = (
-        run
-        for run in Run.local()
-        if re.fullmatch(rf"{re.escape(name)}(-[0-9a-f]{{6}})?", run.folder.name)
-    )
-    return next((run for run in namesakes if run.manifest().conditions == conditions), usual).folder
-
-
 async def _evaluate(
     experiment: Experiment,
     agenda: Agenda,
@@ -156,9 +142,13 @@ async def _evaluate(
             user = session.model(experiment.user, "user") if experiment.user else None
             judge = session.model(experiment.judge, "judge") if experiment.judge else None
             grader = Grader(_scoring(experiment, agenda, run, judge), scores, workers)
-            enrol(agenda, {m.name: m.address for m in (*assistants, user, judge) if m}, writer)
+            addresses = {m.name: m.address for m in (*assistants, user, judge) if m}
+            limits = enrol(agenda, addresses, writer).token_limits
             speaker = ModelUser(user, recipe.user_temperature) if user else EmbeddedUser(workers)
-            casts = {model.name: Cast(model, speaker, grader, recipe) for model in assistants}
+            casts = {
+                m.name: Cast(m, speaker, grader, recipe.replace(max_tokens=limits[m.name]))
+                for m in assistants
+            }
             runner = Runner(casts, writer, session.meter, resources.progress)
             return await runner.run(agenda, resources.concurrency)
 

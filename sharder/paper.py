@@ -36,8 +36,7 @@ AUTHORS = "the paper's authors"
 class ImportResult:
     dataset: Dataset
     added: int
-    kept: int
-    """How many were in the dataset already."""
+    already_done: int
     differing: list[str]
     """The ids of those that the dataset has in another version, which stays."""
     pending: int
@@ -208,7 +207,7 @@ def _store(dataset: Dataset, instructions: list[ShardedInstruction]) -> ImportRe
     return ImportResult(
         dataset,
         added=len(instructions) - len(known),
-        kept=len(known),
+        already_done=len(known),
         differing=[new.id for new in known if not _says_the_same(new, dataset[new.id])],
         pending=sum(instruction.review == "pending" for instruction in stored),
         missing=sorted({file.name for file in files if dataset.files.find(file) is None}),

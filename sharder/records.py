@@ -205,6 +205,11 @@ class ShardedInstruction(Item):
         return [finding for finding in self.findings if finding.severity == "error"]
 
     @property
+    def checked(self) -> bool:
+        """Whether the semantic check has seen the instruction as it is now."""
+        return "semantic" in self.standing
+
+    @property
     def flagged(self) -> bool:
         return any(verdict.passed is False for verdict in self.standing.values())
 
@@ -230,9 +235,10 @@ class ShardedInstruction(Item):
         return "accepted" if decision.action == "accept" else "rejected"
 
     def with_verdicts(self, *new: Verdict) -> Self:
-        """Add verdicts. Each replaces an earlier one of the same check, model and content."""
-        replaced = {(verdict.check, verdict.model, verdict.content) for verdict in new}
-        kept = [v for v in self.verdicts if (v.check, v.model, v.content) not in replaced]
+        """The same verdict again changes nothing, so checking twice leaves a file as it was."""
+        standing = self.standing
+        new = tuple(verdict for verdict in new if standing.get(verdict.check) != verdict)
+        kept = [old for old in self.verdicts if not any(_replaces(one, old) for one in new)]
         return self.replace(verdicts=(*kept, *new))
 
     def to_line(self) -> bytes:
@@ -240,3 +246,8 @@ class ShardedInstruction(Item):
         fields = self.model_dump(mode="json")
         first = {name: fields[name] for name in ("id", "task", "full", "shards")}
         return json.dumps(first | fields, ensure_ascii=False).encode() + b"\n"
+
+
+def _replaces(new: Verdict, old: Verdict) -> bool:
+    same = (new.check, new.model, new.content) == (old.check, old.model, old.content)
+    return same and not (old.passed is False and new.passed is None)

@@ -1,11 +1,13 @@
 """Grading replies that were made elsewhere against a source."""
 
+import asyncio
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sharder.benchmark.grading import Grade, Grader
+from sharder.cluster import workers_at
 from sharder.concurrency import for_each, run_sync
 from sharder.errors import RequestFailed, ScoringError, SharderError
 from sharder.limits import MAX_REPLY_CHARS
@@ -119,7 +121,7 @@ async def _grade_all(
         try:
             if isinstance(item, Skipped):
                 raise ScoringError(item.reason)
-            task_named(item.task).prepare(item, grader.scoring)
+            await asyncio.to_thread(task_named(item.task).prepare, item, grader.scoring)
             results[index] = Scored(item.id, await grader.grade(item, reply))
         except (ScoringError, RequestFailed) as error:
             results[index] = Scored(item.id, error=str(error))
@@ -127,11 +129,11 @@ async def _grade_all(
 
     progress.start("Grading", len(work))
     judgements = places.user_cache() / "judgements.sqlite" if judge else None
-    with Cache(judgements) as requests, Cache() as scores:
-        async with Session(requests) as session:
+    with workers_at(resources.ray) as workers, Cache(judgements) as requests, Cache() as scores:
+        async with Session(requests, opener=workers.open_model) as session:
             # This cache serves every file that is scored, so the budget is for this one alone.
             session.meter.max_cost = resources.max_cost
             judge_model = session.model(judge, "judge") if judge else None
-            grader = Grader(replace(scoring, judge=judge_model), scores)
+            grader = Grader(replace(scoring, judge=judge_model), scores, workers)
             await for_each(range(len(work)), grade, resources.concurrency)
     return ScoreResult([results[index] for index in range(len(work))], session.meter.by_role)

@@ -1,6 +1,7 @@
 """Checking a dataset, and storing the verdicts in it."""
 
 import asyncio
+from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from sharder.checking import Checker, open_checker
@@ -19,9 +20,14 @@ class ValidationResult:
     dataset: Dataset
     ids: list[str]
     """The instructions that were to be checked. Their verdicts are in the dataset."""
-    errors: dict[str, str] = field(default_factory=dict)
+    unfinished: dict[str, str] = field(default_factory=dict)
     """By id, why a check could not be finished."""
     usage: dict[str, Usage] = field(default_factory=dict)
+
+    @property
+    def failures(self) -> Counter[str]:
+        """By cause."""
+        return Counter(self.unfinished.values())
 
 
 def validate(
@@ -49,9 +55,9 @@ async def _validate(result: ValidationResult, checks: Checks, resources: Resourc
         try:
             await check_stored(result.dataset, id, free if rejected else checker, thrifty=False)
         except (RequestFailed, ScoringError) as error:
-            result.errors[id] = str(error)
+            result.unfinished[id] = str(error)
             await check_stored(result.dataset, id, free, thrifty=False)
-        resources.progress.advance(status=checker.session.meter.status(len(result.errors)))
+        resources.progress.advance(status=checker.session.meter.status(len(result.unfinished)))
 
     async with open_checker(result.dataset, checks, resources) as checker:
         free = replace(checker, checks=Checks())

@@ -34,6 +34,7 @@ class ChatServer:
         self.respond = respond
         self.requests, self.paths, self.headers = [], [], []
         self.in_flight = self.most_in_flight = 0
+        self.down = False  # whether it refuses to list its models
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
@@ -53,10 +54,14 @@ class ChatServer:
     async def _start(self):
         app = web.Application(client_max_size=1 << 26)
         app.router.add_post("/{path:.*}", self._handle)
+        app.router.add_get("/v1/models", self._models)
         self._runner = web.AppRunner(app, shutdown_timeout=0.1, access_log=None)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+
+    async def _models(self, request):
+        return web.json_response({"data": []}, status=503 if self.down else 200)
 
     async def _handle(self, request):
         body = await request.json()

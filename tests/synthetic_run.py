@@ -8,8 +8,8 @@ from itertools import product
 from sharder.benchmark.conversation import Conversation, Trial, Turn, Utterance
 from sharder.benchmark.grading import Grade
 from sharder.benchmark.recipe import Conditions
+from sharder.benchmark.registry import FIVE
 from sharder.benchmark.run import Manifest, Plan, Run, Snapshot
-from sharder.benchmark.settings import FIVE
 from sharder.benchmark.simulate import system_prompt
 from sharder.models.base import Reply
 from sharder.models.meter import Usage

@@ -366,3 +366,13 @@ def test_a_judges_finding_goes_to_the_shard_with_its_words_unless_the_original_h
     }
     (row,) = cli("validate", "shop", "--judge-model", "j", "--json", code=1).rows
     assert found(row) == [("contradicted", 4)] and len(server.requests) == 1
+
+
+def test_an_inconclusive_verdict_does_not_lift_the_same_models_failure():
+    def verdict(passed):
+        return sharder.Verdict(check="concat", content=shop.content, passed=passed, model="m")
+
+    shop = instruction()
+    failed = shop.with_verdicts(verdict(False))
+    assert failed.with_verdicts(verdict(None)).flagged
+    assert failed.with_verdicts(verdict(None)).with_verdicts(verdict(True)).passed

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import sharder
-from tests.conftest import read_lines
-from tests.shop import instruction, patient, write_shop
+from tests.conftest import read_lines, write_lines
+from tests.shop import FULL, instruction, patient, write_shop
 
 EVAL = (
     "eval",
@@ -26,12 +26,24 @@ EVAL = (
     "--concurrency",
     "4",
 )
+NAMES = ("Noor", "Ines", "Tariq", "Wen")
 CONVERSATIONS, REQUESTS = 3 * 10 * 2, 3 * 10 * 6
 
 
 def start(*arguments, **options):
     command = [sys.executable, "-m", "sharder", *arguments]
+    options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
+
+
+def strike(process, blow, is_time):
+    while not is_time():
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.005)
+    process.send_signal(blow)
+    message = process.communicate()[1]
+    assert "Traceback" not in message and ("is kept" in message) == (blow == signal.SIGINT)
+    assert process.returncode != 0
 
 
 @pytest.fixture
@@ -52,14 +64,7 @@ def assert_whole():
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
 def test_only_requests_in_flight_are_repeated(cli, slow, blow):
-    process = start(*EVAL, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-    while len(slow.requests) < 50:
-        assert process.poll() is None, process.stderr.read()
-        time.sleep(0.005)
-    process.send_signal(blow)
-    message = process.communicate()[1]
-    assert "Traceback" not in message and ("is kept" in message) == (blow == signal.SIGINT)
-    assert process.returncode != 0
+    strike(start(*EVAL), blow, lambda: len(slow.requests) >= 50)
     cli(*EVAL)
     assert REQUESTS <= len(slow.requests) <= REQUESTS + 4
     assert_whole()
@@ -141,3 +146,39 @@ def test_writers_in_several_processes_lose_no_line():
     ]
     assert [writer.wait() for writer in writers] == [0, 0, 0]
     assert sorted(row["id"] for row in read_lines(path)) == sorted(f"shop/{n}" for n in range(60))
+
+
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("job", ["build", "validate"])
+def test_building_and_checking_repeat_only_requests_in_flight(cli, slow, job, blow):
+    rows = [{"question": FULL.replace("Noor", name), "answer": "#### 71"} for name in NAMES]
+    write_lines(Path("test.jsonl"), rows)
+    build = ("build", "gsm8k", "--from", "test.jsonl")
+
+    def command(out):
+        if job == "validate":
+            cli(*build, "--out", out)
+            return "validate", out, "--model", "m", "--concurrency", "2"
+        return *build, "--out", out, "--verify-model", "m", "--concurrency", "2"
+
+    cli(*command("clean.jsonl"))
+    needed, again = len(slow.requests), command("struck.jsonl")
+    strike(start(*again), blow, lambda: len(slow.requests) > 1.5 * needed)
+    cli(*again)
+    assert len(slow.requests) <= 2 * needed + 2
+    struck, clean = (Path(f"{name}.jsonl").read_text() for name in ("struck", "clean"))
+    assert sorted(struck.splitlines()) == sorted(clean.splitlines())
+
+
+def test_checking_stops_at_a_budget_and_goes_on_with_more(cli, slow):
+    priced = ("validate", "shop", "--model", "m", "--max-tokens", 10, "--price", "0,1000")
+    cli(*priced, "--max-cost", 0.305, code=2)
+    assert len(slow.requests) == 30
+    assert "3 passed" in cli(*priced, "--max-cost", 1).err
+
+
+def test_an_instruction_that_could_not_be_read_back_is_not_stored():
+    dataset = write_shop()
+    with pytest.raises(sharder.SharderError, match="shop/0 cannot be stored: shards"):
+        dataset.update("shop/0", lambda stored: stored.replace(shards=()))
+    assert len(sharder.open_dataset("shop")["shop/0"].shards) == 5

@@ -287,3 +287,12 @@ def test_a_hub_dataset_may_be_a_csv_file(hub, monkeypatch, tmp_path):
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "datasets")
     hub.put("me/sheet", {"test.csv": f"question,answer\n{ROW['question']},7\n"})
     assert [item.gold for item in read("hf:me/sheet")] == [{"answer": "7"}]
+
+
+def test_a_sources_options_can_be_given_by_name(cli):
+    write_lines(Path("own.jsonl"), [ROW])
+    build = ("build", "custom", "--from", "own.jsonl", "--option")
+    cli(*build, "name=figs")
+    assert sharder.open_dataset("figs").ids == ["figs/0"]
+    assert "KEY=VALUE" in cli(*build, "figs", code=2).err
+    assert "Its options are" in cli(*build, "colour=red", code=2).err

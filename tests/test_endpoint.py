@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 import socket
 from pathlib import Path
 
@@ -9,6 +10,9 @@ import pytest
 from aiohttp import web
 from genai_prices import Usage, calc_price
 
+import sharder
+from sharder.cli import output
+from sharder.limits import MAX_REPLY_CHARS
 from sharder.models import patience
 from sharder.models.prices import listed_price
 from tests.chat_server import RESET, completion, error, said
@@ -235,3 +239,75 @@ def test_long_and_cached_prompts_cost_what_the_price_table_says(model, tokens):
     names = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
     listed = calc_price(Usage(**dict(zip(names, tokens, strict=True))), model).total_price
     assert listed_price(model, "http://127.0.0.1/v1").cost(*tokens) == pytest.approx(float(listed))
+
+
+def test_an_instruction_that_upsets_the_server_does_not_stop_the_others(cli, server, monkeypatch):
+    monkeypatch.setattr(patience, "PATIENCE", 0.02)
+    write_shop(2)
+    server.respond = lambda body: error(502, "bad") if "Stall 0" in str(body) else RIGHT
+    assert "4 × HTTP 502: bad" in cli(*FULL, "--runs", 4, "--concurrency", 2, code=1).err
+    assert cli("report", "run", "--json").rows[0]["conversations"] == 4
+
+
+def test_a_server_that_goes_down_stops_the_run(cli, server, monkeypatch):
+    monkeypatch.setattr(patience, "PATIENCE", 0.02)
+
+    def respond(body):
+        server.down = len(server.requests) > 2
+        return error(503, "down") if server.down else RIGHT
+
+    server.respond = respond
+    message = cli(*FULL, "--runs", 50, "--concurrency", 1, code=2).err
+    assert "has stopped answering" in message and "after 2 of 50" in message
+
+
+def test_a_long_rate_limit_leaves_patience_for_the_next_fault(cli, server, monkeypatch):
+    monkeypatch.setattr(patience, "PATIENCE", 0.5)
+    limited = [error(429, "wait", **{"Retry-After": "0.2"}) for _ in range(3)]
+    replies = iter([*limited, error(500, "oops"), RIGHT])
+    server.respond = lambda body: next(replies)
+    assert "Finished 1 conversation" in cli(*FULL, "--runs", 1).err
+
+
+def test_many_failures_stop_a_run_only_if_they_span_instructions(cli, server):
+    server.respond = lambda body: error(400, "no")
+    assert "210 conversations failed" in cli(*FULL, "--runs", 210, code=1).err
+    write_shop(10)
+    message = cli(*FULL, "--runs", 100, code=2).err
+    assert "in a row failed" in message and "failed: HTTP 400: no" in message
+
+
+def test_reasoning_that_is_counted_only_in_the_total_is_paid_for(cli, server):
+    usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 1010}
+    choices = [{"message": {"content": RIGHT}}]
+    server.respond = lambda body: web.json_response({"choices": choices, "usage": usage})
+    assert "$1.0000" in cli(*FULL, "--runs", 1, "--price", "m=0,1000").err
+
+
+def test_a_budget_counts_what_was_spent_before_the_price_was_given(cli, server):
+    cli(*FULL, "--runs", 8, "--max-tokens", 10)
+    cli(*FULL, "--runs", 40, "--max-tokens", 10, "--price", "0,1000", "--max-cost", 0.105, code=2)
+    assert len(server.requests) == 10
+
+
+@pytest.mark.parametrize("through_server", [True, False])
+def test_a_reply_past_the_limit_ends_its_conversation(server, through_server):
+    server.respond = endless = lambda _: "x" * (MAX_REPLY_CHARS + 1)
+    model = "m" if through_server else sharder.FunctionModel(endless, "m")
+    result = sharder.evaluate(sharder.Experiment(["shop"], [model], settings=["full"], runs=1))
+    assert result.refusals == {"reply_too_long": 1}
+
+
+def test_progress_has_the_work_spend_failures_and_scores(cli, server, monkeypatch):
+    monkeypatch.setattr(output, "LOG_SECONDS", 0)
+    server.respond = lambda body: error(400, "no") if len(server.requests) == 1 else RIGHT
+    log = cli(*FULL, "--runs", 4, "--concurrency", 1, "--price", "0,1000", code=1).err
+    assert re.search(r"Conversations  3/4  \d:\d\d:\d\d left  \$0.02  1 failed  full 100", log)
+
+
+def test_a_dry_run_counts_the_thought_of_a_reasoning_user():
+    def written(user):
+        experiment = sharder.Experiment(["shop"], ["m"], settings=["sharded"], runs=1, user=user)
+        return sharder.estimate_evaluation(experiment)["user", user].output_tokens
+
+    assert written("o3") - written("gpt-4o") == 4 * 2000

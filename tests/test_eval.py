@@ -10,7 +10,7 @@ from sharder.benchmark.settings import FINAL_REQUEST
 from sharder.records import Verdict
 from tests.chat_server import completion, error, said
 from tests.conftest import read_lines
-from tests.shop import FULL, RIGHT, SHARDS, WRONG, patient, write_shop
+from tests.shop import FULL, RIGHT, SHARDS, WRONG, instruction, patient, write_shop
 
 
 @pytest.fixture
@@ -303,3 +303,35 @@ def test_a_filtered_reply_is_paid_for_once(run, server):
     done = run(respond=lambda body: completion(None, "content_filter"))
     assert {conversation.stop for conversation in done.values()} == {"content_filter"}
     assert len(server.requests) == 3
+
+
+def test_the_order_of_datasets_and_an_idle_option_start_no_new_run(cli, server):
+    write_shop()
+    with sharder.Dataset("data/sharded/other.jsonl") as other:
+        other.add(instruction(7))
+    options = ("--model", "m", "--settings", "full", "--runs", 1)
+    cli("eval", "shop", "other", *options)
+    cli("eval", "other", "shop", *options, "--user-temperature", 0)
+    assert len(server.requests) == 2
+    assert "add --out runs/shop+other" in cli("eval", "shop", *options, "--dry-run").err
+    assert "has no --hint" in cli("eval", "shop", *options, "--hint", "--dry-run").err
+
+
+def test_a_run_keeps_the_token_limit_that_it_began_with(cli, server, monkeypatch):
+    write_shop()
+    cli("eval", "shop", "--model", "m", "--settings", "full", "--runs", 1)
+    monkeypatch.setattr("sharder.benchmark.recipe.REPLY_TOKENS", 5000)
+    cli("eval", "shop", "--model", "m", "--settings", "full", "--runs", 2)
+    assert [body["max_tokens"] for body in server.requests] == [1000, 1000]
+
+
+def test_a_run_goes_on_under_a_new_scorer_once_it_is_graded_again(cli, server, monkeypatch):
+    write_shop()
+    command = ("eval", "shop", "--model", "m", "--settings", "full", "--runs")
+    cli(*command, 1)
+    monkeypatch.setattr("sharder.tasks.math.task.Math.version", 99)
+    assert "sharder score runs/shop" in cli(*command, 2, code=2).err
+    Path("sharder.toml").write_text("seed = 3")  # not meant for `score RUN`, and no obstacle
+    cli("score", "runs/shop")
+    Path("sharder.toml").unlink()
+    assert "1 were done already" in cli(*command, 2).err

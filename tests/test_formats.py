@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import sharder
+from sharder.readiness import usable
 from sharder.tasks.registry import SOURCES
 from tests.conftest import ROOT, read_lines
 
@@ -54,6 +55,21 @@ def test_stored_replies_are_not_paid_for_again(cli, server, stored):
     assert len(server.requests) == len(read_lines(RUN / "failures.jsonl")) == 1
     again = {json.dumps(row["turns"]) for row in read_lines(RUN / "conversations.jsonl")}
     assert {json.dumps(json.loads(line)["turns"]) for line in finished} <= again
+
+
+def test_a_published_repository_opens_and_takes_another_config(cli, hub, stored):
+    files = (path for path in Path("hub").rglob("*") if path.is_file())
+    hub.put("me/mixed", {path.relative_to("hub").as_posix(): path.read_bytes() for path in files})
+    local = {one.id: one.content for one in sharder.open_dataset("mixed") if usable(one)}
+    assert {one.id: one.content for one in sharder.open_dataset("hf:me/mixed")} == local
+    shutil.copy(DATASET, DATASET.with_stem("second"))
+    cli("publish", "second", "--repo", "me/mixed", "--unreviewed", "--dry-run", "hub")
+    assert list(json.loads(Path("hub/sharder.json").read_text())["configs"]) == ["mixed", "second"]
+
+
+def test_a_run_of_a_later_format_asks_for_an_upgrade(cli, stored):
+    (RUN / "run.json").write_text('{"format": 2}')
+    assert "upgrade sharder" in cli("report", RUN, code=2).err
 
 
 @pytest.mark.parametrize("source", [name for name in SOURCES if name != "custom"])

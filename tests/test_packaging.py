@@ -42,7 +42,7 @@ def test_a_clone_without_symlinks_builds_a_whole_wheel():
         wheel.extractall("site")
     script = (
         "import sharder as s; "
-        "print(s.__file__, s.build(s.BuildOptions('spider', starter=True)).kept)"
+        "print(s.__file__, s.build(s.BuildOptions('spider', starter=True)).passed)"
     )
     file, kept = subprocess.check_output(
         [sys.executable, "-c", script], cwd="site", text=True

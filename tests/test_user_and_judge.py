@@ -201,3 +201,12 @@ def test_a_query_is_taken_out_of_the_fence_that_a_judge_copied(server, score):
     judged = ("--starter", "--judge-model", "j", "--protocol", "paper")
     (row,) = score("spider", [("spider-starter/0", reply)], *judged)
     assert (row["by"], row["answer"]) == ("judge", "SELECT title FROM film")
+
+
+def test_questions_that_are_embedded_together_each_get_their_own_answer(cli, server):
+    write_shop(8)
+    questions = {True: "What is the price of one melon?", False: "What is the price of one pear?"}
+    server.respond = lambda body: questions[int(said(body, "system")[0].split("Stall ")[1][0]) > 3]
+    cli(*EVAL, "--settings", "sharded")
+    second = {one.trial.id: order(one)[1] for one in sharder.Run.open("run").conversations()}
+    assert second == {f"shop/{n}": 5 if n > 3 else 3 for n in range(8)}

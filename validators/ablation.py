@@ -7,7 +7,7 @@ from sharder.benchmark.settings import Concat, Scene
 from sharder.errors import RequestRefused
 from sharder.models.base import Model
 from sharder.models.spec import ModelLike
-from sharder.records import Finding, Item, ShardedInstruction, Verdict
+from sharder.records import Finding, ShardedInstruction, Verdict
 from sharder.validators.concat import ConcatCheck, SolverCheck
 from sharder.validators.free import inconclusive, verdict_on
 
@@ -17,7 +17,8 @@ RUNS = 3
 class AblationCheck(SolverCheck):
     name = "ablation"
 
-    def model_for(self, item: Item) -> ModelLike | None:
+    @property
+    def model(self) -> ModelLike | None:
         return self.checks.solver if self.checks.ablate else None
 
     def most_requests(self, shards: int) -> int:

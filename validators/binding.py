@@ -86,6 +86,8 @@ class _Bindings:
 
     def _swapped(self, one: Mark, other: Mark, *gains: float) -> bool:
         """`one` comes first in the shards. Sound shards mostly keep the original's order."""
+        if max(gains) <= 0:
+            return False
         order = list(self.places)
         in_order = order.index(one.value) < order.index(other.value)
         if in_order or max(self._surplus(one), self._surplus(other)) > 0:

@@ -4,19 +4,21 @@ It plays the evaluator's own conversations, but from a cache of its own. Its sam
 select the instructions, so they are biased, and no report ever sees them.
 """
 
+import asyncio
 import random
 from collections.abc import Iterator
 from statistics import fmean
 
 from sharder.benchmark.grading import Grader
 from sharder.benchmark.recipe import Recipe
-from sharder.benchmark.settings import Setting, setting_named
+from sharder.benchmark.registry import setting_named
+from sharder.benchmark.settings import Setting
 from sharder.benchmark.simulate import Cast, simulate
 from sharder.benchmark.user import EmbeddedUser
 from sharder.errors import RequestRefused
 from sharder.models.base import Model
 from sharder.models.spec import ModelLike
-from sharder.records import Finding, Item, Json, ShardedInstruction, Verdict
+from sharder.records import Finding, Json, ShardedInstruction, Verdict
 from sharder.tasks.registry import task_named
 from sharder.validators.free import inconclusive, verdict_on
 from sharder.validators.paid import PaidCheck
@@ -56,7 +58,8 @@ class SolverCheck(PaidCheck):
 class ConcatCheck(SolverCheck):
     name = "concat"
 
-    def model_for(self, item: Item) -> ModelLike | None:
+    @property
+    def model(self) -> ModelLike | None:
         return self.checks.solver
 
     def most_requests(self, shards: int) -> int:
@@ -66,7 +69,7 @@ class ConcatCheck(SolverCheck):
         self, instruction: ShardedInstruction, model: Model, grader: Grader
     ) -> Verdict:
         """Full's requests do not depend on the shards, so a redraft finds them in the cache."""
-        task_named(instruction.task).prepare(instruction, grader.scoring)
+        await asyncio.to_thread(task_named(instruction.task).prepare, instruction, grader.scoring)
         sampling = Sampling(self.checks.runs, self.checks.threshold)
         try:
             while sampling.outcome is None:

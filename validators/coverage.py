@@ -26,9 +26,13 @@ class CoverageCheck(PaidCheck):
     name = "coverage"
     role = "judge"
 
-    def model_for(self, item: Item) -> ModelLike | None:
+    @property
+    def model(self) -> ModelLike | None:
+        return self.checks.judge
+
+    def suits(self, item: Item) -> bool:
         """A scripted task accounts for its shards exactly, so a judge could add nothing."""
-        return None if task_named(item.task).scripted else self.checks.judge
+        return not task_named(item.task).scripted
 
     def most_requests(self, shards: int) -> int:
         return 1

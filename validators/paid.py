@@ -2,15 +2,18 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
+from pydantic import Field
+
+from sharder.arguments import Count, checked
 from sharder.benchmark.grading import Grader
 from sharder.models.base import Model
 from sharder.models.spec import ModelLike, name_of
 from sharder.records import Item, Json, ShardedInstruction, Verdict
 
 
-@dataclass(frozen=True)
+@checked
 class Checks:
     """Which checks to run besides the free ones."""
 
@@ -19,11 +22,11 @@ class Checks:
     """Runs the coverage check, and settles what rules cannot when answers are graded."""
     solver: ModelLike | None = None
     """Runs the Concat-equals-Full check."""
-    runs: int = 10
-    threshold: float = 0.8
+    runs: Count = 10
+    threshold: Annotated[float, Field(gt=0, le=1)] = 0.8
     ablate: bool = False
     """Also test the intent alone, and the shards with each one left out."""
-    max_tokens: int | None = None
+    max_tokens: Count | None = None
     unsafe_no_sandbox: bool = False
 
 
@@ -34,9 +37,13 @@ class PaidCheck(ABC):
     role: ClassVar[str]
     """What its requests are billed as."""
 
+    @property
     @abstractmethod
-    def model_for(self, item: Item) -> ModelLike | None:
-        """None if the user did not ask for this check, or it does not suit the item."""
+    def model(self) -> ModelLike | None:
+        """None if the user did not ask for this check."""
+
+    def suits(self, item: Item) -> bool:
+        return True
 
     @abstractmethod
     def most_requests(self, shards: int) -> int:
@@ -54,7 +61,7 @@ class PaidCheck(ABC):
         return {}
 
     def is_due(self, instruction: ShardedInstruction) -> bool:
-        if (model := self.model_for(instruction)) is None:
+        if (model := self.model) is None or not self.suits(instruction):
             return False
         verdict = instruction.standing.get(self.name)
         if verdict is None or verdict.model != name_of(model):

@@ -51,6 +51,7 @@ def command(
     id_column: opt.IdColumn = "",
     choices_column: opt.ChoicesColumn = "",
     scorer: opt.Scorer = "",
+    source_options: opt.SourceOptions = None,
     base_url: opt.BaseUrl = None,
     api_key_env: opt.ApiKeyEnv = None,
     judge_base_url: opt.JudgeBaseUrl = None,
@@ -82,6 +83,7 @@ def command(
         split,
         subset,
         seed,
+        source_options,
         name=name,
         instruction_column=instruction_column,
         answer_column=answer_column,
@@ -110,23 +112,23 @@ def command(
             options, Resources(concurrency, max_cost=max_cost, ray=ray, progress=progress)
         )
     _summarize(built, model)
-    if not (built.kept or built.flagged or built.already):
+    if not (built.passed or built.flagged or built.earlier):
         say("No instruction was made.", "red")
         raise typer.Exit(1)
     suggest("review", short_name(built.path))
-    if built.errors:
+    if built.failures:
         raise typer.Exit(1)
 
 
 def _summarize(built: BuildResult, model: str | None) -> None:
     repaired = f", {built.repaired:,} of them after repair" if built.repaired else ""
-    rows = [["kept", f"{built.kept:,}", f"passed the checks{repaired}"]]
+    rows = [["kept", f"{built.passed:,}", f"passed the checks{repaired}"]]
     for outcome, counts, wording in (
         ("flagged", built.flagged, "kept for review, with a finding of the kind {}"),
         ("dropped", built.dropped, "{}"),
         ("skipped", built.skipped, "{}"),
-        ("failed", built.errors, "{}; the same command tries again"),
-        ("already there", built.already, "drafted by {}"),
+        ("failed", built.failures, "{}; the same command tries again"),
+        ("already there", built.earlier, "drafted by {}"),
     ):
         lines = [[outcome, f"{n:,}", wording.format(why)] for why, n in counts.most_common()]
         rows += lines or ([[outcome, "0", ""]] if outcome in ("flagged", "dropped") else [])
@@ -135,7 +137,7 @@ def _summarize(built: BuildResult, model: str | None) -> None:
         advice = "This task needs no model." if model else "Give --model to have an LLM draft."
         say(f"The shards were drafted by the rule-based drafter. {advice}")
     if others := sum(
-        n for by, n in built.already.items() if model and by not in (model, *built.drafters)
+        n for by, n in built.earlier.items() if model and by not in (model, *built.drafters)
     ):
         say(
             f"{count(others, 'instruction')} from before had another drafter and stayed as they "

@@ -6,8 +6,8 @@ from typer import Option
 
 from sharder.benchmark.caveats import cut_off_warning
 from sharder.benchmark.recipe import Recipe
+from sharder.benchmark.registry import SETTINGS
 from sharder.benchmark.runner import EvaluationResult
-from sharder.benchmark.settings import SETTINGS
 from sharder.cli import options as opt
 from sharder.cli.forecast_view import show_forecast
 from sharder.cli.output import count, progress_bar, say, say_usage, suggest
@@ -22,7 +22,7 @@ def command(
     models: Annotated[
         list[str] | None,
         Option(
-            "--model", metavar="M", help="A name at the endpoint, or local:REPO. Repeat for more."
+            "--model", metavar="M", help="A name at the endpoint, or local:REPO. Several as A,B."
         ),
     ] = None,
     assistants: Annotated[

@@ -24,7 +24,7 @@ def command(
 ) -> None:
     """Read instructions in the paper's format. Those already in the dataset stay as they are."""
     done = import_paper(file, out, reviewed_by=reviewed_by, search=[path] if path else [])
-    kept = f" It had {done.kept:,} of them already." if done.kept else ""
+    kept = f" It had {done.already_done:,} of them already." if done.already_done else ""
     say(f"Imported {count(done.added, 'instruction')} into {done.dataset.path}.{kept}")
     if done.differing:
         say(

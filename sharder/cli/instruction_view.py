@@ -9,7 +9,7 @@ from rich.text import Text
 
 from sharder.benchmark.conversation import RIGHT, Conversation, Turn
 from sharder.cli.output import plain
-from sharder.records import Finding, ShardedInstruction
+from sharder.records import Finding, Json, ShardedInstruction
 from sharder.tasks.registry import task_of
 
 OUTCOMES = {True: "passed", False: "failed", None: "inconclusive"}
@@ -68,3 +68,14 @@ def _section(title: str, text: str) -> Iterator[RenderableType]:
 
 def _indented(text: str) -> Padding:
     return Padding(plain(text), (0, 0, 0, 2), expand=False)
+
+
+def verdict_fields(instruction: ShardedInstruction) -> Json:
+    """For `--json`, alike in every command."""
+    return {
+        "findings": [finding.model_dump() for finding in instruction.findings],
+        "checks": {
+            name: verdict.model_dump(include={"passed", "model", "details"})
+            for name, verdict in instruction.standing.items()
+        },
+    }

@@ -50,6 +50,11 @@ Scorer = Annotated[
     str, _custom("--scorer", "NAME", "exact, number, choice, python, sql, calls, bleu or judge.")
 ]
 
+SourceOptions = Annotated[
+    list[str] | None,
+    Option("--option", metavar="KEY=VALUE", help="For a source of your own. Repeat for more."),
+]
+
 
 def _url(whose: str) -> object:
     return Option(metavar="URL", help=f"{whose} endpoint, if it has its own.")
@@ -80,7 +85,11 @@ Rpm = Annotated[
 ]
 Prices = Annotated[
     list[str] | None,
-    Option("--price", metavar="M=IN,OUT", help="A model's dollars per million tokens."),
+    Option(
+        "--price",
+        metavar="M=IN,OUT",
+        help="Dollars per million tokens. Without M=, for all models.",
+    ),
 ]
 MaxCost = Annotated[
     float | None,
@@ -117,8 +126,14 @@ def listed(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
 
 
-def selection(split: str = "", subset: str = "", seed: int = 0, **options: str) -> Selection:
+def selection(
+    split: str = "", subset: str = "", seed: int = 0, pairs: list[str] | None = None, **options: str
+) -> Selection:
     given = {name: value for name, value in options.items() if value}
+    for pair in pairs or ():
+        key, equals, given[key] = pair.partition("=")
+        if not equals:
+            raise BadParameter(f"write --option as KEY=VALUE, not {pair}")
     return Selection(split, subset, seed, options=given)
 
 

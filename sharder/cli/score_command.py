@@ -5,17 +5,20 @@ from typing import Annotated
 
 import typer
 
-from sharder.benchmark.rescore import RescoreResult, rescore
 from sharder.benchmark.run import Run
 from sharder.cli import options as opt
 from sharder.cli.output import console, count, emit, progress_bar, say, say_usage, suggest, table
 from sharder.records import Json
+from sharder.rescoring import RescoreResult, rescore
 from sharder.resources import Resources
 from sharder.scoring import Scored, read_replies, score_replies
 from sharder.tasks.registry import SOURCES
 
+FOR_REPLIES_ONLY = ("starter", "split", "subset", "seed", "protocol")
+
 
 def command(
+    ctx: typer.Context,
     target: Annotated[str, typer.Argument(metavar="SOURCE-OR-RUN")],
     replies: Annotated[
         Path | None, typer.Option(metavar="FILE", help='Lines of {"id": ..., "reply": ...}.')
@@ -32,6 +35,7 @@ def command(
     id_column: opt.IdColumn = "",
     choices_column: opt.ChoicesColumn = "",
     scorer: opt.Scorer = "",
+    source_options: opt.SourceOptions = None,
     judge_model: opt.JudgeModel = None,
     base_url: opt.BaseUrl = None,
     api_key_env: opt.ApiKeyEnv = None,
@@ -53,6 +57,7 @@ def command(
         split,
         subset,
         seed,
+        source_options,
         name=name,
         instruction_column=instruction_column,
         answer_column=answer_column,
@@ -64,7 +69,7 @@ def command(
     if replies is None:
         if target in SOURCES and not Run.find(target):
             raise typer.BadParameter("name the replies to grade with --replies")
-        if starter or protocol != "sharder" or selection != opt.selection():
+        if selection.options or any(_was_typed(ctx, name) for name in FOR_REPLIES_ONLY):
             raise typer.BadParameter("a run keeps its own instructions and protocol")
         with progress_bar() as progress:
             rescored = rescore(
@@ -99,6 +104,12 @@ def command(
     suggest("build", target, *(["--from", path] if path else ["--starter"] * starter))
     if any(scored.error for scored in result.replies):
         raise typer.Exit(1)
+
+
+def _was_typed(ctx: typer.Context, option: str) -> bool:
+    """As against one from `sharder.toml`, which may be meant for other commands."""
+    source = ctx.get_parameter_source(option)
+    return source is not None and source.name == "COMMANDLINE"
 
 
 def _show_changes(rescored: RescoreResult, as_json: bool) -> None:

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from sharder.benchmark.conversation import Conversation
+from sharder.benchmark.registry import setting_order
 from sharder.benchmark.run import Run
-from sharder.benchmark.settings import setting_order
 from sharder.cli import options as opt
 from sharder.cli.instruction_view import conversation_view, instruction_view
 from sharder.cli.output import console, emit, say, suggest, table
@@ -21,7 +21,7 @@ def command(
     setting: Annotated[str | None, Option(metavar="NAME", help="In a run, only this one.")] = None,
     model: Annotated[str | None, Option(metavar="M", help="In a run, only this one.")] = None,
     repeat: Annotated[
-        int | None, Option(min=1, metavar="N", help="In a run, only the Nth repeat.")
+        int | None, Option("--run", min=1, metavar="N", help="Only the Nth of the --runs.")
     ] = None,
     as_json: opt.AsJson = False,
 ) -> None:

@@ -6,6 +6,7 @@ from typer import Argument, Exit
 
 from sharder.benchmark.run import Run
 from sharder.cli import options as opt
+from sharder.cli.instruction_view import verdict_fields
 from sharder.cli.output import console, count, emit, say, show_error, suggest, table
 from sharder.cli.review_summary import estimate_text, suggest_after
 from sharder.datasets import local_datasets, open_dataset, short_name
@@ -48,8 +49,7 @@ def _row(instruction: ShardedInstruction) -> Json:
         "shards": len(instruction.shards),
         "passed": instruction.passed,
         "usable": usable(instruction),
-        "checks": {name: verdict.passed for name, verdict in instruction.standing.items()},
-        "findings": [finding.kind for finding in instruction.findings],
+        **verdict_fields(instruction),
         "edits": sum(review.action == "edit" for review in instruction.reviews),
         "sampled": any(review.sampled for review in instruction.reviews),
         "reviewer": decision and decision.reviewer,

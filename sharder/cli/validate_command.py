@@ -6,7 +6,7 @@ from typer import Option
 
 from sharder.cli import options as opt
 from sharder.cli.forecast_view import show_forecast
-from sharder.cli.instruction_view import finding_line
+from sharder.cli.instruction_view import finding_line, verdict_fields
 from sharder.cli.output import console, count, emit, plain, progress_bar, say, say_usage, suggest
 from sharder.cli.review_summary import suggest_after
 from sharder.datasets import open_dataset
@@ -74,14 +74,14 @@ def command(
         )
     outcomes = Counter[bool | None]()
     for id in result.ids:
-        row = _row(instruction := opened[id], result.errors.get(id))
+        row = _row(instruction := opened[id], result.unfinished.get(id))
         outcomes[row["passed"]] += 1
         if as_json:
             emit(row)
         elif instruction.flagged and outcomes[False] <= MOST_SHOWN:
             console().print(plain(id, "bold"), *map(finding_line, instruction.errors), sep="\n")
     _summarize(result, outcomes, dataset, model)
-    if outcomes[False] or result.errors:
+    if outcomes[False] or result.unfinished:
         raise typer.Exit(1)
 
 
@@ -89,11 +89,7 @@ def _row(instruction: ShardedInstruction, error: str | None) -> Json:
     return {
         "id": instruction.id,
         "passed": None if error and not instruction.flagged else instruction.passed,
-        "findings": [finding.model_dump() for finding in instruction.findings],
-        "checks": {
-            name: verdict.model_dump(include={"passed", "model", "details"})
-            for name, verdict in instruction.standing.items()
-        },
+        **verdict_fields(instruction),
         "error": error,
     }
 
@@ -102,7 +98,7 @@ def _summarize(
     result: ValidationResult, outcomes: Counter[bool | None], name: str, model: str | None
 ) -> None:
     say(f"{outcomes[True]:,} passed, {outcomes[False]:,} failed, {outcomes[None]:,} inconclusive.")
-    for cause, number in Counter(result.errors.values()).most_common(5):
+    for cause, number in result.failures.most_common(5):
         say(f"{count(number, 'check')} could not be finished: {cause}", "red")
     say_usage(result.usage)
     census = Census.of(result.dataset[id] for id in result.ids)

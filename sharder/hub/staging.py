@@ -70,7 +70,7 @@ def _reason_to_stay(instruction: ShardedInstruction, unreviewed: bool) -> str | 
         return None if review == "accepted" else REJECTED
     if instruction.flagged:
         return FAILED
-    if "semantic" not in instruction.standing:
+    if not instruction.checked:
         return UNCHECKED
     return None if unreviewed else UNREVIEWED
 

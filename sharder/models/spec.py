@@ -1,7 +1,8 @@
 """From a model's name to a model."""
 
-from dataclasses import dataclass
+from pydantic import PositiveFloat
 
+from sharder.arguments import checked
 from sharder.models.address import endpoint_address, public_url
 from sharder.models.base import Model
 from sharder.models.prices import FREE, Price, listed_price
@@ -10,7 +11,7 @@ LOCAL = "local:"
 PYTHON = "python:"
 
 
-@dataclass(frozen=True)
+@checked
 class ModelSpec:
     """A name at an OpenAI-compatible endpoint, `local:REPO-OR-FOLDER` or `python:MODULE:NAME`."""
 
@@ -20,7 +21,7 @@ class ModelSpec:
     api_key_env: str | None = None
     """The environment variable that holds the key. The key itself is never passed around."""
     price: Price | None = None
-    rpm: float | None = None
+    rpm: PositiveFloat | None = None
     """The most requests a minute to send to the endpoint."""
 
 

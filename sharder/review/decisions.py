@@ -48,7 +48,8 @@ class Reviewer:
 class Done:
     """One stored action, with what `undo` needs."""
 
-    id: str
+    instruction: ShardedInstruction
+    """As it was stored by this action."""
     review: Review
     origin: Origin | None = None
     """The instruction's origin before an edit."""
@@ -63,8 +64,7 @@ def decide(
 ) -> Done:
     """Accept or reject `seen`. Raises `Changed` if that is not what is stored any more."""
     review = reviewer.signed(seen.content, reason, action=decision)
-    _record(dataset, seen, review)
-    return Done(seen.id, review)
+    return Done(_record(dataset, seen, review), review)
 
 
 def edit(
@@ -85,29 +85,31 @@ def edit(
     if edited.texts == seen.texts:
         raise SharderError("The shards are the same as before.")
     review = reviewer.signed(edited.content, reason, action="edit", before=seen.shards)
-    _record(dataset, seen, review, shards=edited.shards, origin=edited.origin)
-    return Done(seen.id, review, seen.origin)
+    stored = _record(dataset, seen, review, shards=edited.shards, origin=edited.origin)
+    return Done(stored, review, seen.origin)
 
 
 def undo(dataset: Dataset, done: Done) -> None:
     """Take back one action and nothing else. Raises `Changed` if others have built on an edit."""
-    review = done.review
+    id, review = done.instruction.id, done.review
 
     def without(latest: ShardedInstruction) -> ShardedInstruction:
         others = tuple(other for other in latest.reviews if other != review)
         if review.before is None:
             return latest.replace(reviews=others)
         if latest.content != review.content or latest.reviews[-1:] != (review,):
-            raise Changed(f"Someone has changed or judged {done.id} since, so the edit stays.")
+            raise Changed(f"Someone has changed or judged {id} since, so the edit stays.")
         return latest.replace(reviews=others, shards=review.before, origin=done.origin)
 
-    dataset.update(done.id, without)
+    dataset.update(id, without)
 
 
-def _record(dataset: Dataset, seen: ShardedInstruction, review: Review, **changes: Any) -> None:
+def _record(
+    dataset: Dataset, seen: ShardedInstruction, review: Review, **changes: Any
+) -> ShardedInstruction:
     def add(latest: ShardedInstruction) -> ShardedInstruction:
         if latest.content != seen.content:
             raise Changed(f"Not saved: someone changed {seen.id} meanwhile.")
         return latest.replace(reviews=(*latest.reviews, review), **changes)
 
-    dataset.update(seen.id, add)
+    return dataset.update(seen.id, add)

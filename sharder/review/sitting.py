@@ -30,12 +30,14 @@ class Sitting:
     @property
     def counts(self) -> Counter[str]:
         """How many instructions have had an "accept", a "reject" and an "edit" in this sitting."""
-        latest = {(d.id, d.review.action == "edit"): d.review.action for d in self._actions()}
+        latest = {
+            (d.instruction.id, d.review.action == "edit"): d.review.action for d in self._actions()
+        }
         return Counter(latest.values())
 
     @property
     def edited(self) -> set[str]:
-        return {done.id for done in self._actions() if done.review.action == "edit"}
+        return {done.instruction.id for done in self._actions() if done.review.action == "edit"}
 
     @property
     def pace(self) -> float | None:

@@ -14,9 +14,9 @@ from sharder.store.files import replacing, sha256
 class Attachments:
     """Stores files in `folder`. Finds them there, or by name in `search` and in `data/raw/`."""
 
-    def __init__(self, folder: Path, search: Iterable[Path] = ()) -> None:
+    def __init__(self, folder: Path, search: Iterable[str | Path] = ()) -> None:
         self.folder = folder
-        self.search = [path if path.is_dir() else path.parent for path in search]
+        self.search = [path if path.is_dir() else path.parent for path in map(Path, search)]
         self._hashes: dict[Path, str] = {}
 
     def add_file(self, name: str, path: Path) -> Attachment:

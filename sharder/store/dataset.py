@@ -29,8 +29,8 @@ Change = Callable[[ShardedInstruction], ShardedInstruction]
 class Dataset:
     """The instructions in one JSON Lines file. Use it in a `with` block to change it."""
 
-    def __init__(self, path: Path, search: Iterable[Path] = ()) -> None:
-        self.path = path
+    def __init__(self, path: str | Path, search: Iterable[str | Path] = ()) -> None:
+        self.path = path = Path(path)
         self.name = path.stem
         self.files = Attachments(path.parent / "files", search)
         self._journal = self.sidecar("journal")
@@ -112,13 +112,14 @@ class Dataset:
     def _write(self, instructions: list[ShardedInstruction]) -> None:
         if not instructions:
             return
+        lines = [_checked_line(instruction) for instruction in instructions]
         if not self.path.exists():
             self.path.touch()
             self._version = _version(self.path)
         with open_log(self._journal, self._journal_read) as journal:
-            for instruction in instructions:
+            for instruction, line in zip(instructions, lines, strict=True):
                 replaced = stored.content if (stored := self.get(instruction.id)) else "new"
-                journal.write(replaced.encode() + b" " + instruction.to_line())
+                journal.write(replaced.encode() + b" " + line)
             journal.flush()
             os.fsync(journal.fileno())
         self._catch_up()
@@ -136,15 +137,26 @@ class Dataset:
             self._journal_read += len(entry)
 
     def _apply(self, entry: bytes) -> None:
-        replaced, _, line = entry.partition(b" ")
+        prefix, _, line = entry.partition(b" ")
+        replaced = prefix.decode(errors="replace")
         new = _parse(self._journal, None, line)
-        if (current := self.get(new.id)) and current.content != replaced.decode():
-            if new.content not in (current.content, replaced.decode()):
+        if (current := self.get(new.id)) and current.content != replaced:
+            if new.content not in (current.content, replaced):
                 log.warning(
                     "%s was edited both by hand and in a review. The file's text stands.", new.id
                 )
             line = _merge(current, new).to_line()
         self._lines[new.id] = line
+
+
+def _checked_line(instruction: ShardedInstruction) -> bytes:
+    """`replace` checks nothing, and one bad line in the journal would close the dataset."""
+    try:
+        ShardedInstruction.model_validate_json(line := instruction.to_line())
+    except ValueError as error:
+        cause = explain(error) if isinstance(error, ValidationError) else error
+        raise SharderError(f"{instruction.id} cannot be stored: {cause}") from None
+    return line
 
 
 def _merge(in_file: ShardedInstruction, in_journal: ShardedInstruction) -> ShardedInstruction:

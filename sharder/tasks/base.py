@@ -53,7 +53,7 @@ class Task(ABC):
 
     name: str
     version: int = 1
-    """Raise it when a change to the prompts or the scorer makes old results incomparable."""
+    """Raise it when `extract` or `score` changes. Runs must then be graded again to go on."""
 
     scripted: bool = False
     """Sharded by rule alone. The shards come in order, and every reply is an attempt."""

@@ -16,6 +16,7 @@ from sharder.errors import Stop
 Matrix = NDArray[np.float32]
 
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+MODEL_VARIABLE = "SHARDER_EMBEDDING_MODEL"
 REMEMBERED = 20_000
 
 _lock = threading.Lock()
@@ -24,7 +25,7 @@ _vectors: dict[str, Matrix] = {}
 
 def embedding_model() -> str:
     """A Hub name or a folder. SHARDER_EMBEDDING_MODEL serves machines without a network."""
-    return os.environ.get("SHARDER_EMBEDDING_MODEL", EMBEDDING_MODEL)
+    return os.environ.get(MODEL_VARIABLE, EMBEDDING_MODEL)
 
 
 def embed(texts: Sequence[str]) -> Matrix:

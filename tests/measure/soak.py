@@ -39,7 +39,8 @@ def main():
             process.wait()
         assert evaluate(url, "soaked").wait() == 0
         repeated = counts[0] - needed
-    print(f"The reports are {'the same' if report('clean') == report('soaked') else 'DIFFERENT'}.")
+    assert report("clean") == report("soaked")
+    print("The reports are the same.")
     print(f"{repeated} of {needed:,} requests were repeated over {KILLS} kills.")
 
 

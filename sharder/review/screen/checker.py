@@ -22,7 +22,7 @@ class Rechecker:
 
     def request(self, instruction: ShardedInstruction) -> bool:
         """Have it checked if it needs that. Returns whether a check is on its way."""
-        if "semantic" in instruction.standing or instruction.content in self._failed:
+        if instruction.checked or instruction.content in self._failed:
             return False
         self._waiting.pop(instruction.id, None)
         self._waiting[instruction.id] = instruction

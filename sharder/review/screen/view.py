@@ -69,7 +69,7 @@ def checks_summary(instruction: ShardedInstruction, checking: bool) -> Text:
         plain(outcomes[verdict.passed][0].format(name), outcomes[verdict.passed][1])
         for name, verdict in instruction.standing.items()
     ]
-    if "semantic" not in instruction.standing:
+    if not instruction.checked:
         parts.append(Text("checking…" if checking else "unchecked", "yellow"))
     return Text("  ").join(parts)
 

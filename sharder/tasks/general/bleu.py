@@ -1,5 +1,7 @@
 """Free text, scored by its overlap with the `references` in `gold`."""
 
+import asyncio
+
 from sharder.prompts import Prompts
 from sharder.records import Item, Question
 from sharder.tasks.base import Reading, Score, Scoring, Task
@@ -23,7 +25,7 @@ class Bleu(Task):
         return reading if reading.sure else Reading(reply, sure=False)
 
     async def score(self, item: Item, answer: str, scoring: Scoring) -> Score:
-        return Score(value=bleu(answer, item.gold["references"]))
+        return Score(value=await asyncio.to_thread(bleu, answer, item.gold["references"]))
 
     def gold_answer(self, item: Item) -> str:
         return "\n".join(item.gold["references"])

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from sharder.arguments import checked
 from sharder.errors import FileError, SharderError
 from sharder.progress import Progress
 from sharder.records import Item
@@ -12,7 +13,7 @@ from sharder.store.attachments import Attachments
 from sharder.store.files import sha256
 
 
-@dataclass(frozen=True)
+@checked
 class Selection:
     """Which items of a source to read. An empty split or subset means the paper's choice."""
 
@@ -75,7 +76,8 @@ class Source(ABC):
     def complete(self, selection: Selection) -> Selection:
         """Fill in the defaults, and refuse what this source does not have."""
         for option in selection.options.keys() - set(self.options):
-            raise SharderError(f"{self.name} has no use for --{option.replace('_', '-')}.")
+            known = f" Its options are {', '.join(self.options)}." if self.options else ""
+            raise SharderError(f"{self.name} has no use for --{option.replace('_', '-')}.{known}")
         return replace(
             selection,
             split=self._choose("split", selection.split, self.splits),

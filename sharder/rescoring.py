@@ -9,11 +9,12 @@ from pathlib import Path
 from sharder.benchmark.conversation import RIGHT, Conversation, Failure, Turn, best_score
 from sharder.benchmark.grading import Grader
 from sharder.benchmark.recipe import Conditions
+from sharder.benchmark.registry import setting_named
 from sharder.benchmark.run import RunLike, RunWriter, open_run
-from sharder.benchmark.settings import setting_named
 from sharder.benchmark.simulate import scored
+from sharder.cluster import workers_at
 from sharder.concurrency import for_each, run_sync
-from sharder.errors import SharderError
+from sharder.errors import FileError, SharderError
 from sharder.models.meter import Usage
 from sharder.models.session import Session
 from sharder.models.spec import ModelLike, name_of
@@ -89,10 +90,14 @@ class _Regrader:
     async def run(self, scoring: Scoring, judge: ModelLike | None, resources: Resources) -> None:
         run = self.writer.run
         self.progress.start("Grading again", self.writer.size)
-        with Cache(run.requests_file) as requests, Cache() as scores:
-            async with Session(requests, resources.max_cost) as session:
+        with (
+            workers_at(resources.ray) as workers,
+            Cache(run.requests_file) as requests,
+            Cache() as scores,
+        ):
+            async with Session(requests, resources.max_cost, workers.open_model) as session:
                 model = session.model(judge, "judge") if judge else None
-                grader = Grader(replace(scoring, judge=model), scores)
+                grader = Grader(replace(scoring, judge=model), scores, workers)
                 self.result.usage = session.meter.by_role
                 with replacing(run.conversations_file) as file:
                     for batch in _batches(run.every_conversation()):
@@ -106,14 +111,17 @@ class _Regrader:
         graded = list(batch)
 
         async def grade(index: int) -> None:
-            trial = batch[index].trial
-            graded[index] = await _regrade(
-                batch[index], self._instructions[trial.id, trial.content], grader
-            )
+            graded[index] = await _regrade(batch[index], self._instruction(batch[index]), grader)
             self.progress.advance()
 
         await for_each(range(len(batch)), grade, concurrency)
         return [new for old, new in zip(batch, graded, strict=True) if self._keeps(old, new)]
+
+    def _instruction(self, conversation: Conversation) -> ShardedInstruction:
+        trial = conversation.trial
+        if instruction := self._instructions.get((trial.id, trial.content)):
+            return instruction
+        raise FileError(self.writer.run.instructions_file, f"it lacks a version of {trial.id}")
 
     def _keeps(self, before: Conversation, after: Conversation) -> bool:
         trial = before.trial
@@ -136,7 +144,7 @@ class _Regrader:
         was, now = _first_right(old), _first_right(new)
         if now is not None:
             return "ended sooner" if now != was and now < len(new) - 1 else None
-        shards = len(self._instructions[before.trial.id, before.trial.content].shards)
+        shards = len(self._instruction(before).shards)
         return (
             "gone on"
             if was is not None and setting.has_more(shards, new, self.conditions)
