@@ -7,6 +7,7 @@ from sharder.benchmark.grading import Grade
 from sharder.models.base import Message
 from sharder.models.meter import Usage
 from sharder.records import Record, digest
+from sharder.tasks.base import Points
 
 StopReason = Literal["solved", "exhausted", "content_filter", "context_length", "reply_too_long"]
 RIGHT = 100.0
@@ -60,7 +61,7 @@ class Turn(Record):
 
 class Conversation(Record):
     trial: Trial
-    score: float | None
+    score: Points | None
     """Null if the server refused before there was any reply to score."""
     stop: StopReason
     turns: tuple[Turn, ...]

@@ -11,7 +11,7 @@ from sharder.models.structured import HELPER_TOKENS, BadReply, ask_json, object_
 from sharder.prompts import Prompts
 from sharder.records import Item, Json, Question, Record, digest
 from sharder.store.cache import Cache
-from sharder.tasks.base import Reading, Score, Scoring, Task
+from sharder.tasks.base import Points, Reading, Score, Scoring, Task
 from sharder.tasks.registry import task_named
 from sharder.text.asking import asks
 from sharder.workers import HERE, Workers
@@ -35,7 +35,7 @@ _REFUSES = re.compile(
 class Grade(Record):
     kind: ReplyClass
     answer: str | None = None
-    score: float | None = None
+    score: Points | None = None
     """Null if the reply is no attempt, or was not to be scored."""
     explanation: str = ""
     by: Literal["rule", "guess", "judge"] = "rule"

@@ -131,7 +131,8 @@ def _instruction(row: Row, files: Attachments) -> ShardedInstruction:
 
 def _with_extras(read: ShardedInstruction, extras: Json) -> ShardedInstruction:
     passage = {"text": extras["text"]} if "text" in extras else {}
-    return read.replace(source=extras.get("source", read.source), context=read.context | passage)
+    given = {"source": extras.get("source", read.source), "context": read.context | passage}
+    return ShardedInstruction(**dict(read) | given)
 
 
 def _extras(instruction: ShardedInstruction) -> Json:

@@ -43,7 +43,8 @@ def explain(error: ValidationError) -> str:
     """The first problem in a record, in one line."""
     first = error.errors(include_url=False)[0]
     field = ".".join(str(part) for part in first["loc"])
-    return f"{field}: {first['msg']}" if field else first["msg"]
+    cause = first["msg"].replace(" at line 1 column", " at column")  # a record is one line
+    return f"{field}: {cause}" if field else cause
 
 
 class Record(BaseModel):

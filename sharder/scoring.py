@@ -9,7 +9,7 @@ from pathlib import Path
 from sharder.benchmark.grading import Grade, Grader
 from sharder.cluster import workers_at
 from sharder.concurrency import for_each, run_sync
-from sharder.errors import RequestFailed, ScoringError, SharderError
+from sharder.errors import FileError, RequestFailed, ScoringError, SharderError
 from sharder.limits import MAX_REPLY_CHARS
 from sharder.models.meter import Usage
 from sharder.models.session import Session
@@ -45,7 +45,9 @@ class ScoreResult:
 
 def read_replies(path: Path) -> list[tuple[str, str]]:
     """The `(id, reply)` pairs in a file of `{"id", "reply"}` objects."""
-    return [(row.get("id", str), _reply_in(row)) for row in read_rows(path)]
+    if pairs := [(row.get("id", str), _reply_in(row)) for row in read_rows(path)]:
+        return pairs
+    raise FileError(path, "it has no replies")
 
 
 def _reply_in(row: Row) -> str:

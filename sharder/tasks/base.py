@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -17,6 +17,7 @@ from sharder.store.rows import Row
 from sharder.tasks.prose import shard_prose
 
 Protocol = Literal["sharder", "paper"]
+Points = Annotated[float, Field(ge=0, le=100)]
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Reading:
 
 
 class Score(Record):
-    value: float = Field(ge=0, le=100)
+    value: Points
     explanation: str = ""
 
 
