@@ -10,8 +10,7 @@ from typing import Literal, NamedTuple, get_args
 from sharder.benchmark.behaviour import FIFTHS, NEVER, Key, Mean
 from sharder.benchmark.grading import ReplyClass
 from sharder.benchmark.metrics import summarize
-from sharder.benchmark.registry import SETTINGS, setting_named
-from sharder.benchmark.settings import Merged
+from sharder.benchmark.registry import SETTINGS, merged_size
 from sharder.benchmark.tally import CONCAT, FULL, SHARDED, Cell, Cells
 
 MOST_COLUMNS = 20
@@ -86,8 +85,7 @@ def _points(means: dict[str, Mean]) -> dict[str, Point]:
 
 
 def _gradual(settings: Settings) -> Series:
-    named = {setting_named(name): cell for name, cell in settings.items()}
-    by_size = {setting.size: cell for setting, cell in named.items() if isinstance(setting, Merged)}
+    by_size = {size: cell for name, cell in settings.items() if (size := merged_size(name))}
     if len(by_size) < 2:
         return {}
     # One set of instructions for the whole curve, each of which really has that many shards.

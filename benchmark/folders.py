@@ -23,7 +23,7 @@ def default_folder(datasets: Sequence[str], conditions: Conditions, plan: Plan) 
         if manifest.conditions == conditions and _is_named(folder, name):
             return folder
     unusual = conditions.differences(Conditions())
-    new = places.RUNS / (f"{name}-{digest(unusual)[:6]}" if unusual else name)
+    new = places.RUNS / (f"{name}@{digest(unusual)[:6]}" if unusual else name)
     if new not in manifests:
         for folder, manifest in manifests.items():
             _warn_of_paying_twice(folder, manifest, conditions, plan)
@@ -42,8 +42,7 @@ def _local_manifests() -> dict[Path, Manifest]:
 
 def _is_named(folder: Path, name: str) -> bool:
     """With the datasets in any order, and with or without the mark of unusual conditions."""
-    stems = (folder.name, re.sub(r"-[0-9a-f]{6}$", "", folder.name))
-    return any(sorted(stem.split("+")) == sorted(name.split("+")) for stem in stems)
+    return sorted(folder.name.partition("@")[0].split("+")) == sorted(name.split("+"))
 
 
 def _warn_of_paying_twice(folder: Path, run: Manifest, conditions: Conditions, plan: Plan) -> None:

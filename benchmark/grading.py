@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
+from sharder.benchmark.asking import asks
 from sharder.errors import RequestRefused, ScoringError, SharderError
 from sharder.models.base import Message, Model, Request, visible
 from sharder.models.structured import HELPER_TOKENS, BadReply, ask_json, object_schema
@@ -13,7 +14,6 @@ from sharder.records import Item, Json, Question, Record, digest
 from sharder.store.cache import Cache
 from sharder.tasks.base import Points, Reading, Score, Scoring, Task
 from sharder.tasks.registry import task_named
-from sharder.text.asking import asks
 from sharder.workers import HERE, Workers
 
 ReplyClass = Literal[

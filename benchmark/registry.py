@@ -18,9 +18,14 @@ FIVE = ("full", "concat", "sharded", "recap", "snowball")
 SETTINGS = {s.name: s for s in (Full(), Concat(), ShuffleConcat(), Sharded(), Recap(), Snowball())}
 
 
+def merged_size(name: str) -> int | None:
+    """The N of `sharded-N`."""
+    return int(match[1]) if (match := re.fullmatch(r"sharded-([1-9]\d*)", name)) else None
+
+
 def setting_named(name: str) -> Setting:
-    if merged := re.fullmatch(r"sharded-([1-9]\d*)", name):
-        return Merged(int(merged[1]))
+    if size := merged_size(name):
+        return Merged(size)
     if name not in SETTINGS:
         raise SharderError(f'There is no setting "{name}". The settings are {", ".join(SETTINGS)}.')
     return SETTINGS[name]

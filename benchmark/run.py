@@ -81,6 +81,8 @@ class _Heading(BaseModel):
 class Run:
     """Reads a run's folder. It is safe while another process is writing."""
 
+    folder: Path
+
     def __init__(self, folder: str | Path) -> None:
         self.folder = folder = Path(folder)
         self.manifest_file = folder / "run.json"

@@ -13,17 +13,13 @@ from sharder.benchmark.planning import Agenda, Job
 from sharder.benchmark.registry import setting_named
 from sharder.benchmark.run import RunWriter
 from sharder.benchmark.simulate import Cast, simulate
-from sharder.concurrency import for_each
+from sharder.concurrency import Breaker, for_each
 from sharder.errors import RequestFailed, ScoringError, Stop
 from sharder.models.meter import Meter, Usage
 from sharder.progress import Progress
 from sharder.records import ShardedInstruction
 
 log = logging.getLogger(__name__)
-
-FAILURES_IN_A_ROW = 200
-FAILING_INSTRUCTIONS = 3
-"""Past both, something is broken for every trial, and going on would only spend money."""
 
 
 @dataclass
@@ -50,7 +46,7 @@ class Runner:
         self._casts, self._writer, self._meter, self._progress = casts, writer, meter, progress
         self._outcome = EvaluationResult(writer.run.folder, usage=meter.by_role)
         self._sums, self._counts = defaultdict[str, float](float), Counter[str]()
-        self._failing = Counter[str]()  # new failures since the last success, by instruction
+        self._breaker = Breaker()
         self._failed_before = set(writer.run.failures())
         # Apart from the loop's own threads, which slow scorers may fill.
         self._disk = ThreadPoolExecutor(1, "run")
@@ -101,12 +97,9 @@ class Runner:
         if isinstance(record, Failure):
             outcome.failures[record.cause] += 1
             if record.trial.key not in self._failed_before:
-                self._failing[record.trial.id] += 1
-            in_a_row = self._failing.total()
-            if in_a_row >= FAILURES_IN_A_ROW and len(self._failing) >= FAILING_INSTRUCTIONS:
-                raise Stop(f"{in_a_row} conversations in a row failed: {record.cause}")
+                self._breaker.failed(record.trial.id, record.cause)
         else:
-            self._failing.clear()
+            self._breaker.succeeded()
             outcome.finished += 1
             outcome.refusals.update([record.stop] if record.refused else [])
             outcome.replies += len(record.own_turns)

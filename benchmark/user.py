@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from sharder.benchmark.asking import asks
 from sharder.benchmark.conversation import Turn, Utterance
 from sharder.concurrency import Batched
 from sharder.errors import RequestRefused
@@ -13,7 +14,6 @@ from sharder.models.base import Message, Model, Request
 from sharder.models.structured import HELPER_TOKENS, BadReply, ask_json, object_schema
 from sharder.prompts import Prompts
 from sharder.records import Json
-from sharder.text.asking import asks
 from sharder.text.embedding import embed, similarity
 from sharder.text.values import is_negated, stated_values, states
 from sharder.text.words import content_lemmas, vocabulary
@@ -118,7 +118,13 @@ class ModelUser(User):
             {"role": "system", "content": PROMPTS.render("user")},
             {"role": "user", "content": PROMPTS.render("user_turn", may_idle=may_idle, **scene)},
         ]
-        request = Request(messages, self.temperature, HELPER_TOKENS, _CHOICE, sample)
+        request = Request(
+            messages,
+            temperature=self.temperature,
+            max_tokens=HELPER_TOKENS,
+            schema=_CHOICE,
+            sample=sample,
+        )
         try:
             return await ask_json(self.model, request, read, tries=2)
         except (BadReply, RequestRefused):

@@ -11,7 +11,7 @@ from pydantic import NonNegativeInt
 
 from sharder.arguments import Count, checked
 from sharder.checking import Checker, open_checker
-from sharder.concurrency import for_each, run_sync
+from sharder.concurrency import Breaker, for_each, run_sync
 from sharder.drafting.llm import ModelDrafter
 from sharder.drafting.rules import draft_by_rule
 from sharder.errors import (
@@ -160,6 +160,7 @@ class _Builder:
         self._ready: dict[int, ShardedInstruction | None] = {}
         self._next = 0
         self._storing = asyncio.Lock()
+        self._breaker = Breaker()
 
     async def run(self, supply: Supply, resources: Resources) -> None:
         progress = resources.progress
@@ -205,15 +206,21 @@ class _Builder:
             self.built.dropped[f"the server refused it: {refusal.reason}"] += 1
         except (RequestFailed, ScoringError) as error:
             self.built.failures[str(error)] += 1
+            self._breaker.failed(item.id, str(error))
         return None
 
     async def _complete(self, stored: ShardedInstruction, checker: Checker) -> None:
         if stored.review != "rejected" and checker.lacks_a_check(stored):
             await check_stored(self.dataset, stored.id, checker, thrifty=True)
+            if (errors := self.dataset[stored.id].errors) and not stored.flagged:
+                self.built.flagged[errors[0].kind] += 1
+                return
+        self._breaker.succeeded()
         origin = stored.origin
         self.built.earlier[(origin.model or origin.drafter) if origin else "hand"] += 1
 
     def _counted(self, draft: ShardedInstruction) -> ShardedInstruction:
+        self._breaker.succeeded()
         if errors := draft.errors:
             self.built.flagged[errors[0].kind] += 1
         else:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sharder.benchmark.grading import Grader
 from sharder.cluster import workers_at
+from sharder.errors import RequestRefused
 from sharder.models.session import Session
 from sharder.records import ShardedInstruction, Verdict
 from sharder.resources import Resources
@@ -15,7 +16,7 @@ from sharder.tasks.base import Scoring
 from sharder.validators.ablation import AblationCheck
 from sharder.validators.concat import ConcatCheck
 from sharder.validators.coverage import CoverageCheck
-from sharder.validators.free import FREE_CHECKS, run_free_checks
+from sharder.validators.free import FREE_CHECKS, inconclusive, run_free_checks
 from sharder.validators.paid import Checks, PaidCheck
 from sharder.workers import Workers
 
@@ -57,7 +58,10 @@ class Checker:
     async def _pay_for(self, check: PaidCheck, instruction: ShardedInstruction) -> Verdict:
         assert check.model, "or the check would not be due"
         model = self.session.model(check.model, check.role)
-        verdict = await check.verdict(instruction, model, self.grader)
+        try:
+            verdict = await check.verdict(instruction, model, self.grader)
+        except RequestRefused as refusal:
+            verdict = inconclusive(instruction, check.name, f"{model.name} refused it ({refusal}).")
         return verdict.replace(model=model.name, details=check.rule | verdict.details)
 
 

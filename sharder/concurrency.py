@@ -2,16 +2,19 @@
 
 import asyncio
 import gc
+from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
-from sharder.errors import BudgetReached
+from sharder.errors import BudgetReached, Stop
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+FAILURES_IN_A_ROW = 200
+FAILING_INSTRUCTIONS = 3
 OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
@@ -42,6 +45,22 @@ async def for_each(jobs: Iterable[T], work: Callable[[T], Awaitable[None]], work
         raise spent[0]
 
 
+class Breaker:
+    """Ends a job in which everything fails, since going on would only spend time and money."""
+
+    def __init__(self) -> None:
+        self._failing = Counter[str]()
+
+    def succeeded(self) -> None:
+        self._failing.clear()
+
+    def failed(self, id: str, cause: str) -> None:
+        self._failing[id] += 1
+        in_a_row = self._failing.total()
+        if in_a_row >= FAILURES_IN_A_ROW and len(self._failing) >= FAILING_INSTRUCTIONS:
+            raise Stop(f"{in_a_row} tries in a row failed: {cause}")
+
+
 class Batched(Generic[T, R]):
     """Does the calls that come within `window` seconds of each other as one call of `work`."""
 
@@ -70,7 +89,8 @@ def _collecting_rarely() -> Iterator[None]:
     try:
         yield
     finally:
-        gc.set_threshold(*usual)
+        if usual[0] != OBJECTS_BETWEEN_COLLECTIONS:  # or another thread's job will restore it
+            gc.set_threshold(*usual)
 
 
 @_collecting_rarely()

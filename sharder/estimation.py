@@ -8,7 +8,6 @@ on the assumptions below.
 import math
 import tempfile
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from sharder.benchmark.conversation import Trial
@@ -46,11 +45,10 @@ Forecast = dict[tuple[str, str], Usage]
 """By role and model."""
 
 
-@dataclass
 class _Bill:
-    _totals: defaultdict[tuple[str, ModelLike], Counter[str]] = field(
-        default_factory=lambda: defaultdict(Counter)
-    )
+    def __init__(self) -> None:
+        self._totals = defaultdict[tuple[str, str], Counter[str]](Counter)
+        self._models: dict[tuple[str, str], ModelLike] = {}
 
     def add(
         self, role: str, model: ModelLike | None, requests: float, read: float, written: float
@@ -58,7 +56,8 @@ class _Bill:
         """`read` and `written` are the tokens of one request."""
         if model and requests:
             amounts = {"requests": requests, "read": requests * read, "written": requests * written}
-            self._totals[role, model].update(amounts)
+            self._totals[role, name_of(model)].update(amounts)
+            self._models[role, name_of(model)] = model
 
     def add_helper(
         self,
@@ -74,9 +73,9 @@ class _Bill:
 
     def forecast(self) -> Forecast:
         forecast = {}
-        for (role, model), total in self._totals.items():
-            price, requests = price_of(model), total["requests"]
-            forecast[role, name_of(model)] = Usage(
+        for payer, total in self._totals.items():
+            price, requests = price_of(self._models[payer]), total["requests"]
+            forecast[payer] = Usage(
                 requests=math.ceil(round(requests, 6)),
                 input_tokens=round(total["read"]),
                 output_tokens=round(total["written"]),
@@ -90,14 +89,17 @@ class _Bill:
 def estimate_evaluation(experiment: Experiment) -> Forecast:
     """For the trials that the run still lacks."""
     (agenda, run), bill = prepare(experiment), _Bill()
-    models, done = {name_of(model): model for model in experiment.models}, run.finished_keys()
+    models = {name_of(model): model for model in experiment.models}
+    counted = set(run.finished_keys())
     for job in agenda.jobs():
-        for trial in (trial for trial in job.trials if trial.key not in done):
-            _add_trial(bill, experiment, job.instruction, trial, models[trial.model])
-            continued = setting_named(trial.setting).continues
-            base = trial.replace(setting=continued)
-            if continued and continued not in agenda.plan.settings and base.key not in done:
-                _add_trial(bill, experiment, job.instruction, base, models[trial.model])
+        for trial in job.trials:
+            # A trial that goes on from another pays for that one too, planned or not.
+            while trial.key not in counted:
+                counted.add(trial.key)
+                _add_trial(bill, experiment, job.instruction, trial, models[trial.model])
+                trial = trial.replace(
+                    setting=setting_named(trial.setting).continues or trial.setting
+                )
     return bill.forecast()
 
 

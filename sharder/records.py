@@ -237,10 +237,12 @@ class ShardedInstruction(Item):
 
     def with_verdicts(self, *new: Verdict) -> Self:
         """The same verdict again changes nothing, so checking twice leaves a file as it was."""
-        standing = self.standing
-        new = tuple(verdict for verdict in new if standing.get(verdict.check) != verdict)
-        kept = [old for old in self.verdicts if not any(_replaces(one, old) for one in new)]
-        return self.replace(verdicts=(*kept, *new))
+        now = self
+        for verdict in new:
+            if now.standing.get(verdict.check) != verdict:
+                kept = [old for old in now.verdicts if not _replaces(verdict, old)]
+                now = now.replace(verdicts=(*kept, verdict))
+        return now
 
     def to_line(self) -> bytes:
         """One line of a dataset, with the fields that people read first."""

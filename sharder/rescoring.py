@@ -136,20 +136,20 @@ class _Regrader:
     def _course(self, before: Conversation, after: Conversation) -> str | None:
         if self.conditions.run_to_end:
             return None
-        # For Recap, the course is that of the conversation which it continues.
-        setting = setting_named(
-            setting_named(before.trial.setting).continues or before.trial.setting
-        )
-        old, new = (one.turns[: one.inherited or None] for one in (before, after))
-        was, now = _first_right(old), _first_right(new)
-        if now is not None:
-            return "ended sooner" if now != was and now < len(new) - 1 else None
-        shards = len(self._instruction(before).shards)
-        return (
-            "gone on"
-            if was is not None and setting.has_more(shards, new, self.conditions)
-            else None
-        )
+        setting, cut = setting_named(before.trial.setting), before.inherited
+        parts = [(setting, slice(cut, None))]
+        if setting.continues:  # its course is first that of the conversation which it goes on from
+            parts.insert(0, (setting_named(setting.continues), slice(cut)))
+        for played, part in parts:
+            new = after.turns[part]
+            was, now = _first_right(before.turns[part]), _first_right(new)
+            if now is not None and now != was and now < len(new) - 1:
+                return "ended sooner"
+            if now is None and was is not None:
+                shards = len(self._instruction(before).shards)
+                if played.has_more(shards, new, self.conditions):
+                    return "gone on"
+        return None
 
     def _back_up(self) -> None:
         run = self.writer.run

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from sharder.checking import Checker, open_checker
-from sharder.concurrency import for_each, run_sync
+from sharder.concurrency import Breaker, for_each, run_sync
 from sharder.datasets import DatasetLike, open_dataset
 from sharder.errors import RequestFailed, ScoringError, SharderError
 from sharder.models.meter import Usage
@@ -54,13 +54,15 @@ async def _validate(result: ValidationResult, checks: Checks, resources: Resourc
         rejected = result.dataset[id].review == "rejected"
         try:
             await check_stored(result.dataset, id, free if rejected else checker, thrifty=False)
+            breaker.succeeded()
         except (RequestFailed, ScoringError) as error:
             result.unfinished[id] = str(error)
             await check_stored(result.dataset, id, free, thrifty=False)
+            breaker.failed(id, str(error))
         resources.progress.advance(status=checker.session.meter.status(len(result.unfinished)))
 
     async with open_checker(result.dataset, checks, resources) as checker:
-        free = replace(checker, checks=Checks())
+        free, breaker = replace(checker, checks=Checks()), Breaker()
         result.usage = checker.session.meter.by_role
         resources.progress.start("Checking", len(result.ids))
         await for_each(result.ids, check, resources.concurrency)

@@ -376,3 +376,13 @@ def test_an_inconclusive_verdict_does_not_lift_the_same_models_failure():
     failed = shop.with_verdicts(verdict(False))
     assert failed.with_verdicts(verdict(None)).flagged
     assert failed.with_verdicts(verdict(None)).with_verdicts(verdict(True)).passed
+
+
+def test_the_same_verdicts_again_change_nothing():
+    shop = instruction()
+    verdicts = [
+        sharder.Verdict(check="concat", content=shop.content, passed=passed, model=model)
+        for model, passed in (("a", True), ("b", False))
+    ]
+    judged = shop.with_verdicts(*verdicts)
+    assert judged.flagged and judged.with_verdicts(*verdicts) == judged

@@ -311,3 +311,26 @@ def test_a_dry_run_counts_the_thought_of_a_reasoning_user():
         return sharder.estimate_evaluation(experiment)["user", user].output_tokens
 
     assert written("o3") - written("gpt-4o") == 4 * 2000
+
+
+def test_a_slow_reply_that_fails_leaves_the_whole_patience(cli, server, monkeypatch):
+    monkeypatch.setattr(patience, "PATIENCE", 0.5)
+
+    async def respond(body):
+        await asyncio.sleep(0.6 * (len(server.requests) == 1))
+        return error(502, "restarting") if len(server.requests) <= 3 else RIGHT
+
+    server.respond = respond
+    assert "Finished 1 conversation" in cli(*FULL, "--runs", 1).err
+
+
+def test_a_models_own_price_beats_the_one_for_all(cli, server):
+    assert "$0.0100" in cli(*FULL, "--runs", 1, "--price", "0,0", "--price", "m=0,1000").err
+
+
+def test_checking_stops_when_everything_fails(cli, server, monkeypatch):
+    monkeypatch.setattr("sharder.concurrency.FAILURES_IN_A_ROW", 3)
+    write_shop(10)
+    server.respond = lambda body: error(400, "no")
+    assert "in a row" in cli("validate", "shop", "--model", "m", "--concurrency", 1, code=2).err
+    assert len(server.requests) == 3

@@ -331,7 +331,7 @@ def test_a_run_goes_on_under_a_new_scorer_once_it_is_graded_again(cli, server, m
     cli(*command, 1)
     monkeypatch.setattr("sharder.tasks.math.task.Math.version", 99)
     assert "sharder score runs/shop" in cli(*command, 2, code=2).err
-    Path("sharder.toml").write_text("seed = 3")  # not meant for `score RUN`, and no obstacle
+    Path("sharder.toml").write_text("seed = 3\nid_column = 'k'")  # not meant for `score RUN`
     cli("score", "runs/shop")
     Path("sharder.toml").unlink()
     assert "1 were done already" in cli(*command, 2).err

@@ -8,18 +8,27 @@ import pydantic
 import pytest
 
 import sharder
+from sharder.benchmark.conversation import Utterance
+from sharder.benchmark.report import Difference, Headline, Row
+from sharder.benchmark.tally import Place
 from sharder.cli import COMMANDS, _command
+from sharder.rescoring import Change
+from sharder.review.decisions import Done
+from sharder.scoring import Scored
+from tests.shop import RIGHT, write_shop
 
 CONSTRUCTED = {"Dataset", "FunctionModel"}
 PROMISED = Path(__file__).with_name("interface.txt")
 # Of these classes, only what docs/python.md names is public.
 PARTLY_PUBLIC = {
-    "Run": {"open", "conversations", "failures"},
+    "Row": {"place", "metrics", "ratio"},
+    "Run": {"open", "folder", "conversations", "failures"},
     "Report": {"rows", "headlines", "differences", "usage", "notes"},
-    "Dataset": {"ids", "get", "add", "update", "refresh", "close"},
+    "Dataset": {"path", "name", "files", "ids", "get", "add", "update", "refresh", "close"},
     "Attachments": {"add_file", "add_bytes", "find", "path"},
-    "Reviewer": {"name", "person"},
 }
+INTERNAL = {"forget", "imported", "to_line", "from_paper", "to_paper", "at_keyboard", "signed"}
+RETURNED = (Change, Difference, Done, Headline, Place, Row, Scored, Utterance)
 
 
 def arguments(name, function):
@@ -33,10 +42,10 @@ def arguments(name, function):
 def members(name, kind):
     ours = [base for base in kind.__mro__ if base.__module__.startswith("sharder.")]
     names = {member for base in ours for member in (*vars(base), *inspect.get_annotations(base))}
-    public = {member for member in names if not member.startswith(("_", "model_"))}
+    public = {member for member in names - INTERNAL if not member.startswith(("_", "model_"))}
     for member in public & PARTLY_PUBLIC.get(name, public):
         yield f"{name}.{member}"
-        if inspect.isfunction(method := getattr(kind, member, None)):
+        if inspect.isroutine(method := getattr(kind, member, None)):
             yield from arguments(f"{name}.{member}", method)
 
 
@@ -50,6 +59,8 @@ def interface():
         is_result = name.endswith("Result") or name == "Report"
         if not is_result and (dataclasses.is_dataclass(value) or name in CONSTRUCTED):
             yield from arguments(name, value)
+    for kind in RETURNED:
+        yield from members(kind.__name__, kind)
     for command in COMMANDS:
         flags = (flag for option in _command(command).params for flag in option.opts)
         yield from (f"sharder {command} {flag}" for flag in flags if flag.startswith("-"))
@@ -74,3 +85,18 @@ def test_the_interface_is_what_was_promised():
 def test_a_mistaken_option_is_refused_at_once(mistake):
     with pytest.raises(pydantic.ValidationError):
         mistake()
+
+
+def test_a_model_of_ones_own_is_priced_from_its_tokens():
+    @dataclasses.dataclass
+    class Own(sharder.Model):
+        name: str
+        price: sharder.Price
+
+        async def complete(self, request):
+            return sharder.Reply.of(RIGHT, input_tokens=0, output_tokens=10)
+
+    model = Own("own", sharder.Price(0, 1000))
+    experiment = sharder.Experiment([write_shop()], [model], settings=["full"], runs=3)
+    assert sharder.estimate_evaluation(experiment)["assistant", "own"].requests == 3
+    assert sharder.evaluate(experiment).usage["assistant"].cost == pytest.approx(0.03)

@@ -4,12 +4,11 @@ from statistics import fmean
 
 from sharder.benchmark.grading import Grader
 from sharder.benchmark.settings import Concat, Scene
-from sharder.errors import RequestRefused
 from sharder.models.base import Model
 from sharder.models.spec import ModelLike
 from sharder.records import Finding, ShardedInstruction, Verdict
 from sharder.validators.concat import ConcatCheck, SolverCheck
-from sharder.validators.free import inconclusive, verdict_on
+from sharder.validators.free import verdict_on
 
 RUNS = 3
 
@@ -43,19 +42,16 @@ class AblationCheck(SolverCheck):
                     return False
             return True
 
-        try:
-            if await suffices([1]):
-                message = "The intent alone already yields the answer."
-                findings = [Finding(kind="intent-suffices", shard=1, message=message)]
-            else:
-                message = "The answer does not need this shard."
-                findings = [
-                    Finding(kind="unneeded", severity="warning", shard=left_out, message=message)
-                    for left_out in numbers[1:]
-                    if await suffices([n for n in numbers if n != left_out])
-                ]
-        except RequestRefused as refusal:
-            return inconclusive(instruction, self.name, f"{model.name} refused it ({refusal}).")
+        if await suffices([1]):
+            message = "The intent alone already yields the answer."
+            findings = [Finding(kind="intent-suffices", shard=1, message=message)]
+        else:
+            message = "The answer does not need this shard."
+            findings = [
+                Finding(kind="unneeded", severity="warning", shard=left_out, message=message)
+                for left_out in numbers[1:]
+                if await suffices([n for n in numbers if n != left_out])
+            ]
         return verdict_on(instruction, self.name, findings)
 
 

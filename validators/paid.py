@@ -53,7 +53,7 @@ class PaidCheck(ABC):
     async def verdict(
         self, instruction: ShardedInstruction, model: Model, grader: Grader
     ) -> Verdict:
-        """The caller signs it with the model's name and `rule`."""
+        """The caller signs it with the model's name and `rule`. A refusal is inconclusive."""
 
     @property
     def rule(self) -> Json:

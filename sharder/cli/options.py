@@ -88,7 +88,7 @@ Prices = Annotated[
     Option(
         "--price",
         metavar="M=IN,OUT",
-        help="Dollars per million tokens. Without M=, for all models.",
+        help="Dollars per million tokens. Without M=, for all others.",
     ),
 ]
 MaxCost = Annotated[
@@ -131,9 +131,10 @@ def selection(
 ) -> Selection:
     given = {name: value for name, value in options.items() if value}
     for pair in pairs or ():
-        key, equals, given[key] = pair.partition("=")
+        key, equals, value = pair.partition("=")
         if not equals:
             raise BadParameter(f"write --option as KEY=VALUE, not {pair}")
+        given[key] = value
     return Selection(split, subset, seed, options=given)
 
 
@@ -149,7 +150,13 @@ class Endpoint:
     def spec(self, name: str, base_url: str | None = None, key_env: str | None = None) -> ModelSpec:
         # A key that was named for one endpoint is never sent to another.
         key_env = key_env or (None if base_url else self.api_key_env)
-        return ModelSpec(name, base_url or self.base_url, key_env, self._price(name), self.rpm)
+        return ModelSpec(
+            name,
+            base_url or self.base_url,
+            api_key_env=key_env,
+            price=self._price(name),
+            rpm=self.rpm,
+        )
 
     def optional(
         self, name: str | None, base_url: str | None = None, key_env: str | None = None
@@ -157,12 +164,12 @@ class Endpoint:
         return self.spec(name, base_url, key_env) if name else None
 
     def _price(self, name: str) -> Price | None:
+        prices = {}
         for entry in self.prices or ():
             model, _, rates = entry.rpartition("=")
             try:
                 read, written = map(float, rates.split(","))
             except ValueError:
                 raise BadParameter(f"write --price as MODEL=INPUT,OUTPUT, not {entry}") from None
-            if model in (name, name_of(name), ""):
-                return Price(read, written)
-        return None
+            prices[name_of(model)] = Price(read, written)
+        return prices.get(name_of(name), prices.get(""))

@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 from pathlib import Path
 from statistics import fmean
@@ -14,7 +15,9 @@ from sharder.resources import Resources
 from sharder.scoring import Scored, read_replies, score_replies
 from sharder.tasks.registry import SOURCES
 
-FOR_REPLIES_ONLY = ("starter", "split", "subset", "seed", "protocol")
+FOR_REPLIES_ONLY = re.compile(
+    r"starter|split|subset|seed|protocol|name|scorer|source_options|\w+_column"
+)
 
 
 def command(
@@ -69,7 +72,7 @@ def command(
     if replies is None:
         if target in SOURCES and not Run.find(target):
             raise typer.BadParameter("name the replies to grade with --replies")
-        if selection.options or any(_was_typed(ctx, name) for name in FOR_REPLIES_ONLY):
+        if any(_was_typed(ctx, name) for name in filter(FOR_REPLIES_ONLY.fullmatch, ctx.params)):
             raise typer.BadParameter("a run keeps its own instructions and protocol")
         with progress_bar() as progress:
             rescored = rescore(

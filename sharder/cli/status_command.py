@@ -15,6 +15,7 @@ from sharder.readiness import Census, usable
 from sharder.records import Json, ShardedInstruction
 from sharder.review.sampling import estimates
 from sharder.store.dataset import Dataset
+from sharder.validators.free import FREE_CHECKS
 
 MOST_KINDS = 8
 
@@ -74,7 +75,7 @@ def _show_reviews(dataset: Dataset, census: Census) -> None:
 
 def _show_checks(dataset: Dataset) -> None:
     outcomes = defaultdict[str, Counter[bool | None]](Counter)
-    outcomes.update(structure=Counter(), semantic=Counter(), concat=Counter())
+    outcomes.update({name: Counter() for name in (*FREE_CHECKS, "concat")})
     kinds, examples = Counter[tuple[str, str]](), dict[tuple[str, str], str]()
     for instruction in dataset:
         for name, verdict in instruction.standing.items():

@@ -68,7 +68,9 @@ class ModelDrafter:
         for example in guide.examples:
             answer = json.dumps({"segments": example.segments}, ensure_ascii=False)
             messages += [said("user", example.full), said("assistant", answer)]
-        request = Request([*messages, said("user", item.full)], 0, DRAFT_TOKENS, _SEGMENTS)
+        request = Request(
+            [*messages, said("user", item.full)], max_tokens=DRAFT_TOKENS, schema=_SEGMENTS
+        )
         try:
             return await ask_json(self.model, request, lambda r: locate(item.full, r["segments"]))
         except BadReply as error:
@@ -90,7 +92,9 @@ class ModelDrafter:
                 for number, text in zip(numbers, texts, strict=True)
             ]
 
-        request = Request(_rephrasing(item, spans, notes), 0, DRAFT_TOKENS, _MESSAGES)
+        request = Request(
+            _rephrasing(item, spans, notes), max_tokens=DRAFT_TOKENS, schema=_MESSAGES
+        )
         return await ask_json(self.model, request, read)
 
     def _instruction(self, item: Item, shards: list[Shard], tries: int) -> ShardedInstruction:

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self, TypedDict
 
 from sharder.limits import MAX_REPLY_CHARS
@@ -28,6 +28,7 @@ def said(role: Role, content: str) -> Message:
 @dataclass(frozen=True)
 class Request:
     messages: Sequence[Message]
+    _: KW_ONLY
     temperature: float = 0.0
     max_tokens: int = 1000
     schema: Json | None = None
@@ -50,7 +51,7 @@ class Reply(Record):
     adjustments: tuple[str, ...] = ()
     """The parameters that had to be changed for the server to accept the request."""
 
-    refusal: str | None = None
+    refusal: Literal["content_filter", "context_length", "reply_too_long"] | None = None
     """Why a reply that was paid for cannot be used: a conversation's stop reason."""
 
     @classmethod
@@ -78,7 +79,10 @@ class Model(ABC):
 
     @abstractmethod
     async def complete(self, request: Request) -> Reply:
-        """Raises `RequestRefused`, `RequestFailed` or `Stop`. An error never becomes text."""
+        """An error never becomes text: raise `RequestFailed` to be asked again at the next start.
+
+        For a request that will never be answered, set `Reply.refusal`, or raise `RequestRefused`.
+        """
 
     async def forget(self, request: Request) -> None:  # noqa: B027 - only a cache remembers
         """Let the next start ask again, since the reply was of no use."""

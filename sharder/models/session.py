@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from sharder.errors import RequestRefused, SharderError, Stop
 from sharder.models.base import Model, Reply, Request
 from sharder.models.meter import Meter, tally
-from sharder.models.spec import ModelLike, open_model
+from sharder.models.spec import ModelLike, ModelSpec, open_model
 from sharder.records import Record, digest, explain
 from sharder.store.cache import Cache
 
@@ -54,7 +54,7 @@ class Session:
     ) -> None:
         self.cache, self._opener = cache, opener
         self.meter = Meter(max_cost)
-        self._models: dict[ModelLike, Model] = {}
+        self._opened: dict[str | ModelSpec, Model] = {}
         self._unpriced = defaultdict[str, list[tuple[int, int]]](list)
         for receipt in receipts(cache) if max_cost is not None else ():
             self.meter.spent += receipt.charged
@@ -63,9 +63,9 @@ class Session:
                 self._unpriced[receipt.model].append(tokens)
 
     def model(self, model: ModelLike, role: str) -> "CachedModel":
-        if model not in self._models:
-            self._models[model] = self._opener(model)
-        opened = self._models[model]
+        if not isinstance(model, Model) and model not in self._opened:
+            self._opened[model] = self._opener(model)
+        opened = model if isinstance(model, Model) else self._opened[model]
         if self.meter.max_cost is not None and opened.price is None:
             raise SharderError(
                 f"--max-cost needs the price of {opened.name}, which is unknown. Give it in "
@@ -79,9 +79,8 @@ class Session:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        for given, opened in self._models.items():
-            if opened is not given:
-                await opened.close()
+        for opened in self._opened.values():
+            await opened.close()
 
 
 @dataclass(eq=False)
@@ -110,11 +109,18 @@ class CachedModel(Model):
     async def _pay(self, request: Request) -> str:
         meter, most = self.session.meter, self._upper_bound(request)
         async with meter.reserving(most):
-            reply = await self.inner.complete(request)
+            reply = self._priced(await self.inner.complete(request))
             charged = most if reply.cost is None else reply.cost
             meter.count(self.role, reply, charged)
         receipt = Receipt(role=self.role, model=self.name, charged=charged, reply=reply)
         return receipt.model_dump_json()
+
+    def _priced(self, reply: Reply) -> Reply:
+        """A user's own model may count tokens, and leave the cost to its price."""
+        read, written = reply.input_tokens, reply.output_tokens
+        if reply.cost is not None or not self.price or read is None or written is None:
+            return reply
+        return reply.replace(cost=self.price.cost(read, written))
 
     def _upper_bound(self, request: Request) -> float:
         size = sum(len(message["content"].encode()) + 16 for message in request.messages)

@@ -1,5 +1,7 @@
 """From a model's name to a model."""
 
+from dataclasses import KW_ONLY
+
 from pydantic import PositiveFloat
 
 from sharder.arguments import checked
@@ -18,6 +20,7 @@ class ModelSpec:
     name: str
     base_url: str | None = None
     """By default OPENAI_BASE_URL, else AZURE_OPENAI_ENDPOINT, else OpenAI."""
+    _: KW_ONLY
     api_key_env: str | None = None
     """The environment variable that holds the key. The key itself is never passed around."""
     price: Price | None = None

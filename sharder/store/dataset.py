@@ -29,6 +29,10 @@ Change = Callable[[ShardedInstruction], ShardedInstruction]
 class Dataset:
     """The instructions in one JSON Lines file. Use it in a `with` block to change it."""
 
+    path: Path
+    name: str
+    files: Attachments
+
     def __init__(self, path: str | Path, search: Iterable[str | Path] = ()) -> None:
         self.path = path = Path(path)
         self.name = path.stem

@@ -8,7 +8,6 @@ from itertools import pairwise
 
 from sharder.tasks.actions.calls import Call, Names, find_calls
 from sharder.tasks.base import Reading
-from sharder.text.asking import asks
 
 NEARBY = 300  # characters around a call that can say what it is there for
 
@@ -17,6 +16,11 @@ _SENTENCE_END = re.compile(r"(?<!e\.g)[.?!](?=\s|$)")
 _EXAMPLE = re.compile(
     r"\b(?:for example|for instance|e\.g|examples?\b|such as|(?:something|looks?) like|like this"
     r"|once (?:you|i)|if you(?:'d| would)? (?:also|want|need|like|meant?|prefer|provide|tell))",
+    re.I,
+)
+_ASKS = re.compile(
+    r"\?|\b(?:please|once you|if you) (?:provide|specify|tell|give|share|clarify|confirm)"
+    r"|\bi(?:'ll| will)? need (?:to know|the|more)|\blet me know (?:the|which|what)",
     re.I,
 )
 _CORRECTION = re.compile(
@@ -84,7 +88,7 @@ def _choose(reply: str, names: Names) -> Choice:
     blocks = [b for b in known or blocks if not any(call.template for call in b.calls)]
     if offered := [b for b in blocks if not b.in_question and not _EXAMPLE.search(b.lead)]:
         return _settle(offered)
-    if blocks and asks(_prose_of(blocks)):
+    if blocks and _ASKS.search(_prose_of(blocks)):
         return Choice([], sure=all(_EXAMPLE.search(block.lead) for block in blocks))
     return Choice(_settle(blocks).blocks, sure=False) if blocks else Choice([])
 

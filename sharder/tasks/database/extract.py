@@ -11,7 +11,6 @@ from itertools import islice
 
 from sharder.tasks.base import Reading
 from sharder.tasks.database.parsing import tokens
-from sharder.text.asking import asks
 
 MAX_BARE_QUERIES = 40  # the last so many starts are tried, which keeps the work linear
 QUERY_CHARS = 10_000  # how far a query is read to tell what it is
@@ -35,6 +34,7 @@ _PLACEHOLDER = re.compile(
     r"(?<!\w)<[a-z_][\w ]{0,40}+>(?!\w)|\{[a-z_]++\}|\byour_\w|\bsome_(?:table|column|value)\b",
     re.I,
 )
+_ASKS = re.compile(r"\?|\bplease (?:provide|specify|tell|clarify|confirm)|\bi need to know", re.I)
 _EXAMPLE = re.compile(
     r"\b(?:for (?:example|instance)|e\.g\b|such as|an? (?:\w+ )?example|something like"
     r"|(?:might|could|would) look like|do you (?:mean|want))",
@@ -82,12 +82,12 @@ def read_reply(schema: str, reply: str) -> Reading:
     last = max(reversed(whole), key=lambda query: query.rank)
     firm = (q for q in reversed(whole) if q.rank == last.rank and not _OFFER.search(lead_to(q)))
     lead = lead_to(best := next(firm, last))
-    asks_first = asks(reply[: best.start])
+    asks_first = bool(_ASKS.search(reply, 0, best.start))
     if _EXAMPLE.search(lead) and (asks_first or reply[best.end :].lstrip("` \n").startswith("?")):
         return Reading(None, sure=False)
     doubtful = (
         asks_first
-        or (bool(_EXAMPLE.search(lead)) and asks(reply[best.end :]))
+        or (bool(_EXAMPLE.search(lead)) and bool(_ASKS.search(reply, best.end)))
         or best is not last
         or (ends[0] <= best.start and bool(_ALTERNATIVE.search(lead)))
     )

@@ -3,7 +3,6 @@
 import re
 
 from sharder.tasks.base import Reading
-from sharder.text.asking import TELL
 
 _LABELLED = re.compile(
     r"^[ \t>#*_-]{0,12}(?:(?:the|my) )?(?:(?:final|correct|best) )?answer"
@@ -17,7 +16,7 @@ _IN_PASSING = re.compile(
     re.IGNORECASE,
 )
 _DECLINES = re.compile(
-    rf"\b(?:please {TELL}|(?:could|can) you"
+    r"\b(?:please (?:provide|specify|tell|give|share|clarify|send|paste)|(?:could|can) you"
     r"|i(?:'d| would| will|'ll)? need (?:more|to know|the|some|a)|i (?:do not|don't) (?:know|have)"
     r"|(?:i|i am|i'm) (?:cannot|can't|unable|not sure)|(?:not enough|insufficient) information)\b",
     re.IGNORECASE,

@@ -7,7 +7,6 @@ from fractions import Fraction
 
 from sharder.tasks.base import Reading
 from sharder.tasks.math.statements import DECLARES, MIXED_UNITS, Statement, statements, stems
-from sharder.text.asking import TELL
 
 READ_CHARS = 50_000  # a reply ends in its answer, and a megabyte of figures is slow to weigh
 
@@ -45,7 +44,7 @@ _LACKS = re.compile(
     r"|(?:i|we)(?:'d|'ll| would| will| just| also| still)* need (?:to know|more|some|a bit|a little"
     r"|additional|the following)|\b(?:i|we)(?:'m|'re| am| are)? still (?:missing|awaiting|don't)"
     r"|(?:not|n't) (?:have )?(?:enough|sufficient) (?:info|detail|data)|insufficient"
-    rf"|(?:please|(?:can|could) you) {TELL}"
+    r"|(?:please|(?:can|could) you) (?:provide|specify|tell|give|share|clarify)"
     r"|once (?:i|we|you) (?:have|know|provide|give|tell)|if you (?:can )?(?:provide|give|tell))"
 )
 _OFFERS = re.compile(r"more (?:accurate|precise)|\b(?:any|other|else|if (?!you (?:can|provide)))")
