@@ -138,7 +138,9 @@ class HubServer:
         await self._runner.setup()
         for _ in range(2):
             await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url, self.storage = (f"http://127.0.0.1:{at[1]}" for at in self._runner.addresses)
+        front, back = (address[1] for address in self._runner.addresses)
+        # Some clients tell the Hub from its storage by the host's name alone.
+        self.url, self.storage = f"http://127.0.0.1:{front}", f"http://localhost:{back}"
 
     @web.middleware
     async def _intercept(self, request, handler):
