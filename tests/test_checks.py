@@ -386,3 +386,11 @@ def test_the_same_verdicts_again_change_nothing():
     ]
     judged = shop.with_verdicts(*verdicts)
     assert judged.flagged and judged.with_verdicts(*verdicts) == judged
+
+
+def test_another_temperature_makes_the_check_due_again(cli, server):
+    write_shop()
+    server.respond = patient
+    for temperature in (1, 0, 0):
+        cli("validate", "shop", "--model", "m", "--runs", 1, "--temperature", temperature)
+    assert [body["temperature"] for body in server.requests] == [1] * 3 + [0] * 3

@@ -36,7 +36,7 @@ class SolverCheck(PaidCheck):
 
     @property
     def rule(self) -> Json:
-        options = ("runs", "threshold", "max_tokens")
+        options = ("runs", "threshold", "temperature", "max_tokens")
         judged = self.checks.judge is not None
         return {name: getattr(self.checks, name) for name in options} | {"judged": judged}
 
@@ -48,7 +48,8 @@ class SolverCheck(PaidCheck):
         model: Model,
         grader: Grader,
     ) -> float:
-        players = Cast(model, EmbeddedUser(), grader, Recipe(max_tokens=self.checks.max_tokens))
+        recipe = Recipe(temperature=self.checks.temperature, max_tokens=self.checks.max_tokens)
+        players = Cast(model, EmbeddedUser(), grader, recipe)
         conversation = await simulate(instruction, setting, repeat, players)
         if conversation.score is None:
             raise RequestRefused(conversation.stop, setting.name)
@@ -95,7 +96,9 @@ def _shortfalls(sampling: Sampling, model: str) -> Iterator[Finding]:
             f"{fmean(full):.0f} over {len(full)} of full."
         )
         if _chance_of_gap(full, scores) > NOISE:
-            message += " That is within noise: check again with a stronger model or more runs."
+            message += (
+                " That is within noise: try a stronger model, more --runs or less --temperature."
+            )
         yield Finding(kind=f"{arm}-below-full", message=message)
 
 

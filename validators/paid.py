@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, ClassVar
 
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat
 
 from sharder.arguments import Count, checked
 from sharder.benchmark.grading import Grader
@@ -24,6 +24,8 @@ class Checks:
     """Runs the Concat-equals-Full check."""
     runs: Count = 10
     threshold: Annotated[float, Field(gt=0, le=1)] = 0.8
+    temperature: NonNegativeFloat = 1.0
+    """The solver's."""
     ablate: bool = False
     """Also test the intent alone, and the shards with each one left out."""
     max_tokens: Count | None = None

@@ -42,6 +42,7 @@ def command(
     ] = None,
     runs: opt.CheckRuns = 10,
     threshold: opt.Threshold = 0.8,
+    temperature: opt.CheckTemperature = 1.0,
     max_tokens: opt.MaxTokens = None,
     judge_model: opt.CoverageJudge = None,
     name: opt.Name = "",
@@ -76,6 +77,7 @@ def command(
         solver=endpoint.optional(verify_model or (model if verify else None)),
         runs=runs,
         threshold=threshold,
+        temperature=temperature,
         max_tokens=max_tokens,
         unsafe_no_sandbox=unsafe_no_sandbox,
     )

@@ -15,7 +15,16 @@ from sharder.errors import FileError
 
 CONFIG = Path("sharder.toml")
 # A model costs money, and the others mean something else to each command.
-_PER_COMMAND = ("model", "user-model", "judge-model", "verify-model", "runs", "out", "dry-run")
+_PER_COMMAND = (
+    "model",
+    "user-model",
+    "judge-model",
+    "verify-model",
+    "runs",
+    "temperature",
+    "out",
+    "dry-run",
+)
 
 
 def defaults_for(

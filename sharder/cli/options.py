@@ -103,6 +103,9 @@ CheckRuns = Annotated[
 Threshold = Annotated[
     float, Option(min=0.01, max=1, help="The share of Full's score that Concat must reach.")
 ]
+CheckTemperature = Annotated[
+    float, Option(min=0, help="In that check. The paper's is 1; a small model is steadier at 0.")
+]
 DryRun = Annotated[
     bool, Option("--dry-run", help="Estimate requests, tokens and dollars, and send nothing.")
 ]

@@ -28,6 +28,7 @@ def command(
     ] = None,
     runs: opt.CheckRuns = 10,
     threshold: opt.Threshold = 0.8,
+    temperature: opt.CheckTemperature = 1.0,
     ablate: Annotated[
         bool, Option("--ablate", help="Also test the intent alone, and leaving out each shard.")
     ] = False,
@@ -55,6 +56,7 @@ def command(
         solver=endpoint.optional(model),
         runs=runs,
         threshold=threshold,
+        temperature=temperature,
         ablate=ablate,
         max_tokens=max_tokens,
         unsafe_no_sandbox=unsafe_no_sandbox,
