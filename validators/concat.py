@@ -21,7 +21,7 @@ from sharder.models.spec import ModelLike
 from sharder.records import Finding, Json, ShardedInstruction, Verdict
 from sharder.tasks.registry import task_named
 from sharder.validators.free import inconclusive, verdict_on
-from sharder.validators.paid import PaidCheck
+from sharder.validators.paid import Checks, PaidCheck
 from sharder.validators.stopping import FULL, SHARDED_ARMS, Sampling
 
 NOISE = 0.05
@@ -81,13 +81,15 @@ class ConcatCheck(SolverCheck):
         except RequestRefused as refusal:
             doubt = f"{model.name} refused it ({refusal})."
         if sampling.outcome in ("pass", "fail"):
-            verdict = verdict_on(instruction, self.name, _shortfalls(sampling, model.name))
+            verdict = verdict_on(
+                instruction, self.name, _shortfalls(sampling, model.name, self.checks)
+            )
         else:
             verdict = inconclusive(instruction, self.name, doubt)
         return verdict.replace(details={"scores": sampling.scores})
 
 
-def _shortfalls(sampling: Sampling, model: str) -> Iterator[Finding]:
+def _shortfalls(sampling: Sampling, model: str, checks: Checks) -> Iterator[Finding]:
     full = sampling.scores[FULL]
     for arm in sampling.failing_arms():
         scores = sampling.scores[arm]
@@ -95,7 +97,7 @@ def _shortfalls(sampling: Sampling, model: str) -> Iterator[Finding]:
             f"{model} averaged {fmean(scores):.0f} over {len(scores)} runs of {arm}, against "
             f"{fmean(full):.0f} over {len(full)} of full."
         )
-        if _chance_of_gap(full, scores) > NOISE:
+        if checks.temperature and _chance_of_gap(full, scores) > NOISE:
             message += (
                 " That is within noise: try a stronger model, more --runs or less --temperature."
             )
