@@ -23,7 +23,7 @@ PROMPTS = Prompts(__file__)
 RELEVANT = 0.2
 """Below this cosine, a shard does not answer the question."""
 GATHER_SECONDS = 0.1
-"""Questions that come within this time are embedded together, at a tenth of the CPU for each."""
+"""Questions that come within this time are embedded together, at a fifth of the CPU for each."""
 IDLE_TURNS = 2
 """How often a user model may reveal nothing. It bounds a conversation's length."""
 READ_CHARS = 4000
@@ -64,9 +64,8 @@ class EmbeddedUser(User):
         # "Can you tell me more?" asks for nothing in particular.
         if len(left) > 1 and (questions := [*filter(_terms, questions_in(turns[-1].reply))]):
             unsaid = [shards[number - 1] for number in left]
-            chosen = (
-                _named(questions, shards, left) or left[await self._nearest((questions, unsaid))]
-            )
+            named = _named(questions, shards, left)
+            chosen = named or left[await self._nearest((questions, unsaid))]
         return Utterance(text=shards[chosen - 1], shards=(chosen,))
 
 

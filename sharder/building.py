@@ -206,7 +206,8 @@ class _Builder:
             self.built.dropped[f"the server refused it: {refusal.reason}"] += 1
         except (RequestFailed, ScoringError) as error:
             self.built.failures[str(error)] += 1
-            self._breaker.failed(item.id, str(error))
+            if isinstance(error, RequestFailed):
+                self._breaker.failed(item.id, str(error))
         return None
 
     async def _complete(self, stored: ShardedInstruction, checker: Checker) -> None:

@@ -97,9 +97,8 @@ def estimate_evaluation(experiment: Experiment) -> Forecast:
             while trial.key not in counted:
                 counted.add(trial.key)
                 _add_trial(bill, experiment, job.instruction, trial, models[trial.model])
-                trial = trial.replace(
-                    setting=setting_named(trial.setting).continues or trial.setting
-                )
+                if continued := setting_named(trial.setting).continues:
+                    trial = trial.replace(setting=continued)
     return bill.forecast()
 
 

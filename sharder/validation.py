@@ -58,7 +58,8 @@ async def _validate(result: ValidationResult, checks: Checks, resources: Resourc
         except (RequestFailed, ScoringError) as error:
             result.unfinished[id] = str(error)
             await check_stored(result.dataset, id, free, thrifty=False)
-            breaker.failed(id, str(error))
+            if isinstance(error, RequestFailed):  # a missing database must not block other tasks
+                breaker.failed(id, str(error))
         resources.progress.advance(status=checker.session.meter.status(len(result.unfinished)))
 
     async with open_checker(result.dataset, checks, resources) as checker:

@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 
 import sharder
+from sharder.benchmark.conversation import Utterance
+from sharder.benchmark.registry import SETTINGS
+from sharder.benchmark.settings import Setting
 from sharder.tasks.base import Score
 from tests.chat_server import ChatServer, said
 from tests.shop import RIGHT, SHARDS, WRONG, paraphrasing_user, patient, write_shop
@@ -210,3 +213,30 @@ def test_questions_that_are_embedded_together_each_get_their_own_answer(cli, ser
     cli(*EVAL, "--settings", "sharded")
     second = {one.trial.id: order(one)[1] for one in sharder.Run.open("run").conversations()}
     assert second == {f"shop/{n}": 5 if n > 3 else 3 for n in range(8)}
+
+
+def test_a_new_setting_that_goes_on_for_turns_is_estimated_and_reopened(cli, server, monkeypatch):
+    class Nudge(Setting):
+        name, continues = "nudge", "recap"
+
+        def turns(self, shards):
+            return 2
+
+        def has_more(self, shards, turns, recipe):
+            return len(turns) < 2
+
+        async def next_turn(self, scene):
+            more = self.has_more(0, scene.turns[scene.inherited :], scene.recipe)
+            return Utterance(text="Sure?") if more else None
+
+    monkeypatch.setitem(SETTINGS, "nudge", Nudge())
+    experiment = sharder.Experiment([write_shop()], ["m"], settings=["nudge"], runs=1, out="run")
+    assert sharder.estimate_evaluation(experiment)["assistant", "m"].requests == 5 + 1 + 2
+    server.respond = lambda body: RIGHT if said(body)[-1] == "Sure?" else WRONG
+    sharder.evaluate(experiment)
+
+    async def never_right(*arguments):
+        return Score(value=0)
+
+    monkeypatch.setattr("sharder.tasks.math.task.Math.score", never_right)
+    assert [change.course for change in sharder.rescore("run").changes] == ["gone on"]
