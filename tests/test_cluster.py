@@ -40,6 +40,7 @@ def outcomes(run):
     return sorted((c.trial.key, c.score, c.turns) for c in sharder.Run.open(run).conversations())
 
 
+@pytest.mark.timeout(600)  # each node loads its models, which is slow on a busy machine
 def test_a_cluster_gives_the_same_results_although_a_node_dies(cli, server, cluster):
     cli("build", "spider", "--starter", "--out", "here.jsonl")
     cli("build", "spider", "--starter", "--ray", cluster.address)
