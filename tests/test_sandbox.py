@@ -134,6 +134,27 @@ def test_it_recovers_when_its_server_has_died():
     assert run("print(1)") == ("1\n", None)
 
 
+def boot_with(monkeypatch, prelude):
+    monkeypatch.setattr(launcher, "_server", launcher._Server())
+    monkeypatch.setattr(launcher, "_BOOT", prelude + launcher._BOOT)
+
+
+def test_a_process_may_end_before_its_keeper_gets_a_core(monkeypatch):
+    boot_with(
+        monkeypatch,
+        "import os, time\nos.register_at_fork(after_in_parent=lambda: time.sleep(0.5))",
+    )
+    assert run("print(1)") == ("1\n", None)
+    assert run("import os\nos._exit(3)") == ("", "exited with status 3")
+
+
+def test_a_keeper_that_fails_says_why(monkeypatch):
+    open_sandbox()
+    boot_with(monkeypatch, "import os\nos.pipe = lambda: os.dup(-1)")
+    with pytest.raises(ScoringError, match="Bad file descriptor"):
+        run("pass")
+
+
 def test_a_sandbox_that_cannot_start_is_an_error(monkeypatch):
     sandbox = open_sandbox()
     monkeypatch.setattr(launcher, "_server", launcher._Server())
@@ -143,9 +164,7 @@ def test_a_sandbox_that_cannot_start_is_an_error(monkeypatch):
 
 
 def test_without_a_sandbox_code_runs_only_if_the_user_says_so(monkeypatch, score):
-    without_nono = "import sys\nsys.modules['nono_py'] = None" + launcher._BOOT
-    monkeypatch.setattr(launcher, "_server", launcher._Server())
-    monkeypatch.setattr(launcher, "_BOOT", without_nono)
+    boot_with(monkeypatch, "import sys\nsys.modules['nono_py'] = None")
     monkeypatch.setattr(launcher, "_problem", launcher._problem.__wrapped__)
     with pytest.raises(Stop, match="--unsafe-no-sandbox"):
         open_sandbox()

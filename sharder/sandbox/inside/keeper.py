@@ -31,8 +31,21 @@ _ROLES: dict[str, Callable[..., int]] = {
 def keep(control_descriptor: int, job: int, stdin: int, stdout: int, *channel: int) -> None:
     control = socket.socket(fileno=control_descriptor)
     order = json.loads(control.makefile().readline())
+    try:
+        report = _run(order, control, job, stdin, stdout, *channel)
+    except Exception as error:
+        report = {"fault": answer.describe(error)}
+    shutil.rmtree(order["scratch"], ignore_errors=True)
+    control.sendall(json.dumps(report).encode() + b"\n")
+
+
+def _run(
+    order: dict[str, Any], control: socket.socket, job: int, stdin: int, stdout: int, *channel: int
+) -> dict[str, Any]:
     (setup, setup_end), (woken, wake) = os.pipe(), os.pipe()
     os.set_blocking(wake, False)
+    # The server ignores SIGCHLD. Until that is undone, a child that ends leaves no status.
+    signal.signal(signal.SIGCHLD, lambda *_: None)
     if (child := os.fork()) == 0:
         for descriptor in (control.detach(), setup, woken, wake):
             os.close(descriptor)
@@ -40,13 +53,11 @@ def keep(control_descriptor: int, job: int, stdin: int, stdout: int, *channel: i
         _work(order["role"], job, channel)
     for descriptor in (job, stdin, stdout, setup_end, *channel):
         os.close(descriptor)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(wake)
     report = _watch(child, order, control, woken)
     if (state := os.read(setup, 1000)) != _READY and not report.get("dismissed"):
-        report = {"fault": state.decode(errors="replace") or "its process did not start"}
-    shutil.rmtree(order["scratch"], ignore_errors=True)
-    control.sendall(json.dumps(report).encode() + b"\n")
+        return {"fault": state.decode(errors="replace") or "its process did not start"}
+    return report
 
 
 def _become_confined(order: dict[str, Any], setup: int, stdin: int, stdout: int) -> None:
