@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 from sharder.cli import main
+from sharder.text.embedding import embed
 from tests.chat_server import ChatServer
 
 pytest_plugins = ["tests.hub_server"]
@@ -17,7 +19,7 @@ ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=100
+    "seeded", derandomize=True, database=None, deadline=None, print_blob=True, max_examples=100
 )
 settings.load_profile("seeded")
 
@@ -36,6 +38,12 @@ def workspace(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.fixture(scope="session")
+def embedder():
+    """Loads the embedding model before a loopback Hub takes the real one's place."""
+    embed(["Loaded."])
+
+
 @pytest.fixture
 def shared():
     """The real benchmark files, for the tests that can run only where they are."""
@@ -49,6 +57,14 @@ def server(monkeypatch):
     with ChatServer() as running:
         monkeypatch.setenv("OPENAI_BASE_URL", running.url)
         yield running
+
+
+@pytest.fixture
+def ctrl_c():
+    """Call it to press Ctrl-C. That works even in a job that was started with SIGINT ignored."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, usual)
 
 
 @dataclass

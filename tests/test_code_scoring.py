@@ -140,6 +140,24 @@ def test_an_endless_answer_is_wrong(monkeypatch):
     assert grade("def f(v, k):\n    while True:\n        print(v)") == 0
 
 
+def test_an_interruption_ends_the_tests_that_are_running(monkeypatch, tmp_path):
+    monkeypatch.setattr(runs, "IDLE_SECONDS", 3600)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    item, scoring = case_item(("1", "1"), stdin=True), Scoring(Attachments(Path("files")))
+    answer = "import time\nopen('started', 'w')\ntime.sleep(3600)"
+
+    async def interrupted():
+        grading = asyncio.create_task(CODE.score(item, answer, scoring))
+        while not grading.done() and not any(tmp_path.glob("*/started")):
+            await asyncio.sleep(0.01)
+        grading.cancel()
+        await grading
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(interrupted())
+    assert not list(tmp_path.glob("sharder-*"))
+
+
 def test_parameters_are_reordered_only_if_the_signature_was_not_shown():
     assert grade("def f(k, v):\n    return [x * k for x in v]", saw_original=True) == 0
 

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -146,6 +147,34 @@ def test_a_process_may_end_before_its_keeper_gets_a_core(monkeypatch):
     )
     assert run("print(1)") == ("1\n", None)
     assert run("import os\nos._exit(3)") == ("", "exited with status 3")
+
+
+@linux_only
+def test_an_answer_is_not_on_the_clock_while_its_tests_wait_for_a_core(monkeypatch):
+    boot_with(monkeypatch, "import os\nos.sched_setaffinity(0, [min(os.sched_getaffinity(0))])")
+    monkeypatch.setattr(runs, "IDLE_SECONDS", 1)
+    monkeypatch.setattr(runs, "_cores", threading.Semaphore(8))
+    answer = runs.Candidate("def f(): return 1", "f")
+    slow = runs.PythonTests("import time\nwhile time.process_time() < 0.3: pass\nassert f()", "f")
+    with ThreadPoolExecutor(8) as pool:
+        failures = list(pool.map(lambda _: runs.run_tests(open_sandbox(), answer, slow), range(8)))
+    assert failures == [None] * 8
+
+
+def test_an_answer_that_keeps_its_tests_busy_for_ever_is_wrong(monkeypatch):
+    monkeypatch.setattr(runs, "IDLE_SECONDS", 0.5)
+    answer = runs.Candidate("def f():\n    while True: yield 1", "f")
+    tests = runs.PythonTests("assert sum(f()) == 3", "f")
+    assert runs.run_tests(open_sandbox(), answer, tests) == runs.OUT_OF_TIME
+
+
+def test_a_failure_on_a_full_disk_is_not_the_answers(monkeypatch):
+    open_sandbox()
+    full = "lambda path: types.SimpleNamespace(free=0)"
+    boot_with(monkeypatch, f"import shutil, types\nshutil.disk_usage = {full}")
+    assert run("pass") == ("", None)
+    with pytest.raises(ScoringError, match="no space left in"):
+        run("raise OSError(28, 'No space left on device')")
 
 
 def test_a_keeper_that_fails_says_why(monkeypatch):

@@ -4,16 +4,17 @@ import atexit
 import json
 import logging
 import os
+import selectors
 import site
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass
-from functools import cache
+from dataclasses import asdict, dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -37,6 +38,7 @@ _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "MALLOC_ARENA_MAX": "1",  # each arena would take 64 MB of the memory limit
 }
+_HALT_SECONDS = 0.1
 _NEEDED_TO_START = ("LD_LIBRARY_PATH", "PYTHONHOME")
 
 
@@ -44,7 +46,7 @@ _NEEDED_TO_START = ("LD_LIBRARY_PATH", "PYTHONHOME")
 class Limits:
     cpu_seconds: int
     idle_seconds: float
-    """Time asleep or blocked. Time spent waiting for a core is free."""
+    """Time asleep or blocked, and its caller's CPU time. Waiting for a core is free."""
     memory_bytes: int = 2 << 30
 
 
@@ -92,16 +94,13 @@ _server = _Server()
 
 @dataclass(frozen=True)
 class Process:
-    _control: socket.socket
+    pid: int
+    _report: Callable[[], Json]
     _stdout: BinaryIO
 
     def wait(self) -> str | None:
         """Why it failed, such as "ran out of time", or None if it ended well."""
-        with self._control.makefile() as reports:
-            report = json.loads(reports.readline() or '{"fault": "it ended without a report"}')
-        if "fault" in report:
-            raise ScoringError(f"the sandbox failed: {report['fault']}")
-        failure: str | None = report.get("failure")
+        failure: str | None = self._report().get("failure")
         return failure
 
     def output(self) -> str:
@@ -113,6 +112,8 @@ class Process:
 class Sandbox:
     isolated: bool = True
     """If not, only the limits and the empty environment are left."""
+    halted: threading.Event = field(default_factory=threading.Event)
+    """Set it, from any thread, to end what is running. Whoever waits gets a `ScoringError`."""
 
     @contextmanager
     def start(
@@ -123,6 +124,7 @@ class Sandbox:
         *channel: int,
         stdin: str = "",
         quiet: bool = False,
+        caller: Process | None = None,
     ) -> Iterator[Process]:
         """Run a role of `inside.keeper`. The process does not outlive the block."""
         try:
@@ -135,22 +137,41 @@ class Sandbox:
                 stdout = stack.enter_context(printed.open("w+b"))
                 control, keepers_end = map(stack.enter_context, socket.socketpair())
                 order = {"role": role, "scratch": str(scratch), "isolated": self.isolated}
-                control.sendall(json.dumps(order | asdict(limits)).encode() + b"\n")
+                order |= asdict(limits) | {"caller": caller and caller.pid}
+                control.sendall(json.dumps(order).encode() + b"\n")
                 with keepers_end, tempfile.TemporaryFile() as details:
                     details.write(json.dumps(job).encode())
                     details.seek(0)
                     files = (keepers_end, details, given, stdout)
                     _server.request([*(file.fileno() for file in files), *channel])
                 stack.callback(_dismiss, control)
-                yield Process(control, stdout)
+                report = partial(self._next_report, control)
+                yield Process(report()["pid"], report, stdout)
         except OSError as error:
             raise ScoringError(f"the sandbox failed: {error}") from error
+
+    def _next_report(self, control: socket.socket) -> Json:
+        """A keeper says when its process has started, and how it ended."""
+        with selectors.DefaultSelector() as selector:
+            selector.register(control, selectors.EVENT_READ)
+            while not self.halted.is_set() and not selector.select(_HALT_SECONDS):
+                pass
+        if self.halted.is_set():
+            raise ScoringError("it was interrupted")
+        with control.makefile("rb", buffering=0) as reports:  # a buffer would take the next one
+            report: Json = json.loads(
+                reports.readline() or '{"fault": "it ended without a report"}'
+            )
+        if "fault" in report:
+            raise ScoringError(f"the sandbox failed: {report['fault']}")
+        return report
 
 
 def _dismiss(control: socket.socket) -> None:
     with suppress(OSError):
         control.shutdown(socket.SHUT_WR)
-        control.recv(1)  # the keeper answers once the process is gone
+        while control.recv(1024):  # the keeper hangs up once the process is gone
+            pass
 
 
 def open_sandbox(unsafe_no_sandbox: bool = False) -> Sandbox:

@@ -69,7 +69,9 @@ def _test(sandbox: Sandbox, candidate: Candidate, tests: Json, limits: Limits) -
         other_end,
         _cores,
         sandbox.start("tester", tests, _TESTER_LIMITS, one_end.fileno()) as tester,
-        sandbox.start("functions", job, limits, other_end.fileno(), quiet=True) as answer,
+        sandbox.start(
+            "functions", job, limits, other_end.fileno(), quiet=True, caller=tester
+        ) as answer,
     ):
         one_end.close()  # so that each process notices when the other ends
         other_end.close()

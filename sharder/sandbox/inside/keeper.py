@@ -11,12 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import answer, confine, probe, tester
+from . import answer, confine, gauges, probe, tester
 
 TICK_SECONDS = 0.05
 MAX_THREADS = 64
-MAX_SCRATCH_BYTES = 256 << 20
-MAX_SCRATCH_FILES = 1000
 
 OUT_OF_TIME = "ran out of time"
 _READY = b"ready"
@@ -36,7 +34,12 @@ def keep(control_descriptor: int, job: int, stdin: int, stdout: int, *channel: i
     except Exception as error:
         report = {"fault": answer.describe(error)}
     shutil.rmtree(order["scratch"], ignore_errors=True)
-    control.sendall(json.dumps(report).encode() + b"\n")
+    _tell(control, report)
+
+
+def _tell(control: socket.socket, report: dict[str, Any]) -> None:
+    with suppress(OSError):  # sharder has died, and the child must still be ended
+        control.sendall(json.dumps(report).encode() + b"\n")
 
 
 def _run(
@@ -54,9 +57,12 @@ def _run(
     for descriptor in (job, stdin, stdout, setup_end, *channel):
         os.close(descriptor)
     signal.set_wakeup_fd(wake)
+    _tell(control, {"pid": child})
     report = _watch(child, order, control, woken)
     if (state := os.read(setup, 1000)) != _READY and not report.get("dismissed"):
         return {"fault": state.decode(errors="replace") or "its process did not start"}
+    if "failure" in report and gauges.disk_is_full(order["scratch"]):
+        return {"fault": f"there is no space left in {Path(order['scratch']).parent}"}
     return report
 
 
@@ -88,8 +94,9 @@ def _work(role: str, job: int, channel: tuple[int, ...]) -> None:
 
 
 def _watch(child: int, order: dict[str, Any], control: socket.socket, woken: int) -> dict[str, Any]:
-    """Time spent waiting for a core is not counted, so a busy machine fails no answer."""
+    """Neither its wait for a core nor its caller's counts, so a busy machine fails no answer."""
     asleep, report = 0.0, dict[str, Any]()
+    callers = [order["caller"]] if order["caller"] else []
     while not (ended := os.wait4(child, 0 if report else os.WNOHANG))[0]:
         ready = select.select([control.fileno(), woken], [], [], TICK_SECONDS)[0]
         if woken in ready:
@@ -97,13 +104,13 @@ def _watch(child: int, order: dict[str, Any], control: socket.socket, woken: int
         elif ready:  # sharder has what it needs, or has died
             report = {"dismissed": True}
         else:
-            states = _thread_states(child)
-            asleep += 0 if {"R", "D"} & set(states) else TICK_SECONDS
-            if asleep > order["idle_seconds"]:
+            asleep += 0 if any(map(gauges.is_awake, [child, *callers])) else TICK_SECONDS
+            # An answer can keep its tests busy for ever, say with an endless generator.
+            if asleep + sum(map(gauges.cpu_seconds, callers)) > order["idle_seconds"]:
                 report = {"failure": OUT_OF_TIME}
-            elif len(states) > MAX_THREADS:
+            elif len(gauges.thread_states(child)) > MAX_THREADS:
                 report = {"failure": "started too many threads"}
-            elif _overfull(order["scratch"]):
+            elif gauges.is_overfull(order["scratch"]):
                 report = {"failure": "wrote too much"}
         if report:
             os.kill(child, signal.SIGKILL)
@@ -124,22 +131,3 @@ def _ending(code: int, out_of_time: bool) -> dict[str, Any]:
     if code < 0:
         return {"failure": f"crashed ({signal.strsignal(-code)})"}
     return {"failure": f"exited with status {code}"} if code else {}
-
-
-def _thread_states(process: int) -> list[str]:
-    """Empty without Linux's /proc, and then all time counts as sleep."""
-    states = []
-    with suppress(OSError, IndexError):
-        for thread in Path(f"/proc/{process}/task").iterdir():
-            states.append((thread / "stat").read_text().rpartition(")")[2].split()[0])
-    return states
-
-
-def _overfull(scratch: str) -> bool:
-    size = count = 0
-    for folder, folders, files in os.walk(scratch):
-        if (count := count + len(folders) + len(files)) > MAX_SCRATCH_FILES:
-            return True
-        with suppress(OSError):
-            size += sum(Path(folder, name).lstat().st_size for name in files if name != "stdin")
-    return size > MAX_SCRATCH_BYTES

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from threading import Event
 
 from sharder.errors import ScoringError
 from sharder.records import Item, storable
@@ -26,9 +27,9 @@ _DECIMAL = re.compile(r"-?\d{1,300}(\.\d+)?(?:[eE][-+]?\d{1,3})?")
 
 
 class Scorer:
-    def __init__(self, item: Item, scoring: Scoring) -> None:
+    def __init__(self, item: Item, scoring: Scoring, halted: Event | None = None) -> None:
         self.item, self.scoring, self.kind = item, scoring, item.gold.get("kind")
-        self.sandbox = open_sandbox(scoring.unsafe_no_sandbox)
+        self.sandbox = replace(open_sandbox(scoring.unsafe_no_sandbox), halted=halted or Event())
 
     def check_tests(self) -> None:
         """Raises `ScoringError` unless there are tests, and all can be read."""

@@ -12,6 +12,7 @@ Further cases, in LiveCodeBench's encoding, are in `gold["private"]` or, if long
 
 import asyncio
 import re
+import threading
 
 from sharder.prompts import Prompts
 from sharder.records import Finding, Item, Json, Question, Shard, ShardedInstruction, digest
@@ -58,11 +59,16 @@ class Code(Task):
             self._checked.add(key)
 
     async def score(self, item: Item, answer: str, scoring: Scoring) -> Score:
+        halted = threading.Event()
+
         def run() -> Score:
             self.prepare(item, scoring)
-            return Scorer(item, scoring).score(answer)
+            return Scorer(item, scoring, halted).score(answer)
 
-        return await asyncio.to_thread(run)
+        try:
+            return await asyncio.to_thread(run)
+        finally:
+            halted.set()  # or Ctrl-C would wait for the remaining tests
 
     def gold_answer(self, item: Item) -> str:
         if solution := str(item.gold.get("solution", "")):
