@@ -80,7 +80,7 @@ def test_building_again_adds_what_is_missing_and_keeps_edits_and_reviews(cli):
     assert path.read_bytes() == before
 
 
-def test_an_impossible_download_builds_the_starter_set_under_its_own_name(cli, hub):
+def test_an_impossible_download_builds_the_starter_set_under_its_own_name(cli, hub, embedder):
     outcome = cli("build", "spider", "--out", "mine/spider.jsonl")
     assert "--from" in outcome.err and "not the benchmark" in outcome.err
     assert [path.name for path in Path("mine").glob("*.jsonl")] == ["spider-starter.jsonl"]

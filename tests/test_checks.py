@@ -1,14 +1,17 @@
 """The semantic check, the judge's coverage check, and Concat-equals-Full."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
+from huggingface_hub import try_to_load_from_cache
 from hypothesis import given
 from hypothesis import strategies as st
 
 import sharder
 from sharder import Shard
+from sharder.text.embedding import EMBEDDING_MODEL, embed
 from tests.chat_server import error, said
 from tests.measure import early_stopping, semantic_check
 from tests.shop import FULL, RIGHT, SHARDS, WRONG, instruction, patient, write_shop
@@ -394,3 +397,11 @@ def test_another_temperature_makes_the_check_due_again(cli, server):
     for temperature in (1, 0, 0):
         cli("validate", "shop", "--model", "m", "--runs", 1, "--temperature", temperature)
     assert [body["temperature"] for body in server.requests] == [1] * 3 + [0] * 3
+
+
+def test_an_embedding_model_with_a_file_missing_is_said(monkeypatch, embedder):
+    config = try_to_load_from_cache(EMBEDDING_MODEL, "modules.json")
+    shutil.copytree(Path(config).parent, "model", ignore=shutil.ignore_patterns("*Pooling"))
+    monkeypatch.setenv("SHARDER_EMBEDDING_MODEL", "model")
+    with pytest.raises(sharder.SharderError, match="Cannot load model"):
+        embed(["A sentence that no other test has."])

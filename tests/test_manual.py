@@ -10,7 +10,6 @@ import pytest
 
 import sharder
 from sharder.store import places
-from sharder.text.embedding import embed
 from tests.chat_server import said
 from tests.conftest import ROOT, write_lines
 from tests.hub_server import TOKEN
@@ -40,8 +39,7 @@ def any_role(body):
 
 
 @pytest.fixture(autouse=True)
-def files():
-    embed(["Loaded before the loopback Hub takes the real one's place."])
+def files(embedder):
     shutil.copytree(places.STARTER, places.RAW)
     shutil.copytree(places.STARTER / "spider", "spider_data")
     Path("sharder.toml").write_text("limit = 2\n[eval]\nruns = 1\n[validate]\nruns = 1\n")

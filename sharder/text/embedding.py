@@ -36,7 +36,7 @@ def embed(texts: Sequence[str]) -> Matrix:
         new = sorted({text for text in texts if text not in _vectors}, key=lambda t: (len(t), t))
         # A batch is padded to its longest text, so only texts of like length share one.
         for _, group in groupby(new, key=lambda text: (len(text) // 32).bit_length() // 2):
-            model, batch = load("SentenceTransformer", embedding_model()), list(group)
+            model, batch = _load(embedding_model()), list(group)
             encoded = model.encode(batch, normalize_embeddings=True, show_progress_bar=False)
             _vectors.update(zip(batch, encoded, strict=True))
         return np.array([_vectors[text] for text in texts], dtype=np.float32)
@@ -51,19 +51,23 @@ def similarity(rows: Sequence[str], columns: Sequence[str]) -> Matrix:
 
 
 @cache
-def load(kind: str, name: str) -> Any:
-    """A `sentence-transformers` model of the class `kind`, from disk if it is there."""
+def _load(name: str) -> Any:
+    """From disk if all of it is there. A download that was cut short is finished."""
     import sentence_transformers
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    model_class = getattr(sentence_transformers, kind)
     for offline in (True, False):
         try:
-            return model_class(name, local_files_only=offline)
-        except (OSError, ValueError, RuntimeError) as error:
+            return sentence_transformers.SentenceTransformer(name, local_files_only=offline)
+        except (
+            OSError,
+            ValueError,
+            RuntimeError,
+            TypeError,
+        ) as error:  # the last: a missing config
             cause = str(error).partition("\n")[0]
     raise Stop(
         f"Cannot load {name}: {cause}\nIt is downloaded from the Hugging Face Hub once. Without a "
