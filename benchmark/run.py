@@ -164,6 +164,7 @@ class RunWriter:
     def __init__(self, run: Run, files: ExitStack) -> None:
         self.run = run
         self._offsets = run.finished_keys()
+        self._fault: OSError | None = None
         self._logs = {
             path: files.enter_context(open_log(path, sum(map(len, whole_lines(path)))))
             for path in (run.instructions_file, run.conversations_file, run.failures_file)
@@ -186,11 +187,16 @@ class RunWriter:
             return Conversation.model_validate_json(file.readline())
 
     def add(self, record: Snapshot | Conversation | Failure) -> None:
-        line = record.model_dump_json().encode() + b"\n"
+        if self._fault:  # a line may be torn, and only the last one is ever cut off
+            raise self._fault
         log = self._logs[self._file_for(record)]
-        offset = log.seek(0, 2)
-        log.write(line)
-        log.flush()
+        try:
+            offset = log.seek(0, 2)
+            log.write(record.model_dump_json().encode() + b"\n")
+            log.flush()
+        except OSError as error:
+            self._fault = error
+            raise
         if isinstance(record, Conversation):
             self._offsets[record.trial.key] = offset
 

@@ -75,8 +75,6 @@ def rescore(
         scoring = Scoring(files, None, conditions.protocol, unsafe_no_sandbox=unsafe_no_sandbox)
         regrader = _Regrader(writer, conditions, resources.progress)
         run_sync(regrader.run(scoring, judge, resources))
-        tasks = {name: task_named(name).version for name in manifest.tasks}
-        writer.save_manifest(manifest.replace(conditions=conditions, tasks=tasks))
     return regrader.result
 
 
@@ -104,6 +102,7 @@ class _Regrader:
                         for one in await self._regraded(batch, grader, resources.concurrency):
                             file.write(one.model_dump_json().encode() + b"\n")
                     self._back_up()
+                self._sign()  # with no await before it, Ctrl-C cannot come between the two files
 
     async def _regraded(
         self, batch: list[Conversation], grader: Grader, concurrency: int
@@ -160,6 +159,12 @@ class _Regrader:
             number = len(list(run.folder.glob("conversations.before-*.jsonl"))) + 1
             self.result.backup = run.folder / f"conversations.before-{number}.jsonl"
             shutil.copyfile(run.conversations_file, self.result.backup)
+
+    def _sign(self) -> None:
+        """Record which judge and scorers gave the scores."""
+        manifest = self.writer.run.manifest()
+        tasks = {name: task_named(name).version for name in manifest.tasks}
+        self.writer.save_manifest(manifest.replace(conditions=self.conditions, tasks=tasks))
 
 
 def _first_right(turns: Sequence[Turn]) -> int | None:

@@ -2,17 +2,21 @@
 
 import asyncio
 import resource
+import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 import sharder
+from sharder.models import endpoint
 from tests.conftest import read_lines, write_lines
-from tests.shop import FULL, instruction, patient, write_shop
+from tests.shop import FULL, RIGHT, instruction, patient, write_shop
 
 EVAL = (
     "eval",
@@ -36,11 +40,23 @@ def start(*arguments, **options):
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
 
 
-def strike(process, blow, is_time):
-    while not is_time():
-        assert process.poll() is None, process.stderr.read()
-        time.sleep(0.005)
-    process.send_signal(blow)
+def strike(server, command, blow, after):
+    """From request number `after` on, no reply comes until the blow has been dealt."""
+    respond, dealt = server.respond, threading.Event()
+
+    async def holding(body):
+        while len(server.requests) >= after and not dealt.is_set():
+            await asyncio.sleep(0.005)
+        return await respond(body)
+
+    server.respond, process = holding, start(*command)
+    try:
+        while len(server.requests) < after:
+            assert process.poll() is None, process.stderr.read()
+            time.sleep(0.005)
+    finally:
+        process.send_signal(blow)
+        dealt.set()
     message = process.communicate()[1]
     assert "Traceback" not in message and ("is kept" in message) == (blow == signal.SIGINT)
     assert process.returncode != 0
@@ -64,10 +80,36 @@ def assert_whole():
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
 def test_only_requests_in_flight_are_repeated(cli, slow, blow):
-    strike(start(*EVAL), blow, lambda: len(slow.requests) >= 50)
+    strike(slow, EVAL, blow, after=50)
     cli(*EVAL)
     assert REQUESTS <= len(slow.requests) <= REQUESTS + 4
     assert_whole()
+
+
+def test_ctrl_c_as_the_first_reply_comes_stops_everything(cli, slow, monkeypatch, ctrl_c):
+    send = endpoint.EndpointModel._send
+
+    async def interrupted(self, body):
+        reply = await send(self, body)
+        if len(slow.requests) == 1:
+            ctrl_c()
+        return reply
+
+    monkeypatch.setattr(endpoint, "HEAD_START", 300)
+    monkeypatch.setattr(endpoint.EndpointModel, "_send", interrupted)
+    cli(*EVAL, code=130)
+    assert len(slow.requests) <= 4
+
+
+def test_ctrl_c_never_parts_new_scores_from_their_judge(cli, slow, monkeypatch, ctrl_c):
+    cli("eval", "shop", "--model", "m", "--settings", "full", "--runs", 1)
+    log = Path("runs/shop/conversations.jsonl")
+    log.write_text(log.read_text().replace('"score":100.0', '"score":0.0'))
+    monkeypatch.setattr(shutil, "copyfile", lambda *files: ctrl_c())
+    cli("score", "runs/shop", "--judge-model", "j", code=130)
+    run = sharder.Run.open("shop")
+    assert {conversation.score for conversation in run.conversations()} == {100}
+    assert run.manifest().conditions.judge_model == "j"
 
 
 def test_a_torn_last_line_is_done_again_from_the_cache(cli, slow):
@@ -101,6 +143,53 @@ def test_a_full_disk_is_said_and_loses_nothing(cli, slow):
     cli(*EVAL)
     assert len(slow.requests) <= REQUESTS + 4
     assert_whole()
+
+
+@contextmanager
+def files_of_at_most(size):
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+
+
+def test_a_line_torn_by_a_full_disk_stays_the_last_when_space_comes_back(cli, slow):
+    evaluate = ("eval", "shop", "--model", "m", "--settings", "full", "--runs")
+    cli(*evaluate, 1)
+    run = sharder.Run.open("shop")
+    short = next(run.conversations())
+    long = short.replace(turns=(short.turns[0].replace(reply=RIGHT * 1_000_000),))
+    with run.writing() as writer:
+        with pytest.raises(OSError), files_of_at_most(10_000_000):
+            writer.add(long)
+        with suppress(OSError):
+            writer.add(short)
+    assert "3 were done already" in cli(*evaluate, 2).err
+
+
+def test_a_dataset_that_is_moved_while_in_use_loses_nothing():
+    path, away = write_shop().path, Path("shop.jsonl~")
+    dataset = sharder.Dataset(path)
+    dataset.add(instruction(1))
+    path.rename(away)
+    assert not len(sharder.Dataset(path))
+    with pytest.raises(sharder.SharderError, match="put it back"):
+        dataset.add(instruction(2))
+    away.rename(path)
+    with dataset:
+        dataset.add(instruction(3))
+    assert [row["id"] for row in read_lines(path)] == ["shop/0", "shop/1", "shop/3"]
+
+
+def test_what_a_kill_left_of_a_deleted_dataset_does_not_come_back():
+    path = write_shop().path
+    sharder.Dataset(path).add(instruction(7))
+    path.unlink()
+    sharder.Dataset(path).close()
+    assert not path.exists()
+    assert write_shop(2).ids == ["shop/0", "shop/1"]
 
 
 def test_a_dataset_that_was_never_closed_has_lost_nothing():
@@ -163,7 +252,7 @@ def test_building_and_checking_repeat_only_requests_in_flight(cli, slow, job, bl
 
     cli(*command("clean.jsonl"))
     needed, again = len(slow.requests), command("struck.jsonl")
-    strike(start(*again), blow, lambda: len(slow.requests) > 1.5 * needed)
+    strike(slow, again, blow, after=1.5 * needed)
     cli(*again)
     assert len(slow.requests) <= 2 * needed + 2
     struck, clean = (Path(f"{name}.jsonl").read_text() for name in ("struck", "clean"))

@@ -1,10 +1,11 @@
 """Servers that misbehave, and what a run costs."""
 
 import asyncio
-import itertools
 import re
 import socket
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
@@ -13,8 +14,9 @@ from genai_prices import Usage, calc_price
 import sharder
 from sharder.cli import output
 from sharder.limits import MAX_REPLY_CHARS
-from sharder.models import patience
+from sharder.models import endpoint, patience
 from sharder.models.prices import listed_price
+from sharder.models.throttle import Throttle
 from tests.chat_server import RESET, completion, error, said
 from tests.shop import RIGHT, WRONG, paraphrasing_user, write_shop
 
@@ -80,7 +82,9 @@ def test_a_paid_endpoint_needs_its_key_before_anything_is_sent(cli):
     assert "needs a key in OPENAI_API_KEY" in cli(*FULL, code=2).err
 
 
-def test_a_rejected_parameter_is_changed_once_and_recorded(cli, server):
+def test_a_rejected_parameter_is_changed_once_and_recorded(cli, server, monkeypatch):
+    monkeypatch.setattr(endpoint, "HEAD_START", 300)
+
     def reasoning_model(body):
         if "max_tokens" in body:
             return error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens'.")
@@ -122,31 +126,49 @@ def test_missing_usage_is_unknown_and_never_zero(cli, server):
 
 
 def test_concurrency_backs_off_under_a_rate_limit_and_recovers(cli, server):
-    served, refused, crowds = itertools.count(), [], []
+    served, refused, crowded = [], [], asyncio.Event()
 
     async def limited_at_first(body):
-        if len(crowds) < 100 and server.in_flight > 4:
+        if len(served) < 100 and server.in_flight > 4:
             refused.append(body)
             return error(429, "slow down")
-        crowds.append(server.in_flight)
+        served.append(body)
+        if len(served) > 200:
+            if server.in_flight > 12:
+                crowded.set()
+            await crowded.wait()
+        while not refused and len(served) > 1:
+            await asyncio.sleep(0.01)
         await asyncio.sleep(0.05)
-        return f"The answer is {next(served)}."
+        return RIGHT
 
     server.respond = limited_at_first
     cli(*FULL, "--runs", 400, "--concurrency", 32)
     assert len(refused) < 150, "without backing off, 28 workers would be refused again and again"
-    assert max(crowds[100:]) > 12
+    assert crowded.is_set()
 
 
 def test_rpm_spaces_the_requests(cli, server):
-    async def brief(body):
-        await asyncio.sleep(0.001)
-        return RIGHT
+    started, arrivals = time.monotonic(), []
+    server.respond = lambda body: arrivals.append(time.monotonic() - started) or RIGHT
+    assert "Finished 4" in cli(*FULL, "--runs", 4, "--rpm", 150).err
+    assert all(arrival >= 0.4 * number for number, arrival in enumerate(arrivals))
 
-    server.respond = brief
-    outcome = cli(*FULL, "--runs", 4, "--rpm", 300)
-    assert "Finished 4" in outcome.err
-    assert server.most_in_flight == 1
+
+def test_a_pause_holds_back_requests_that_were_booked_before_it():
+    async def wait_for_a_slot():
+        async with throttle.slot():
+            return time.monotonic()
+
+    async def scene():
+        await wait_for_a_slot()
+        booked = asyncio.create_task(wait_for_a_slot())
+        await asyncio.sleep(0)
+        throttle.rate_limited(paused := time.monotonic(), retry_after=0.7)
+        return await booked - paused
+
+    throttle = Throttle(rpm=120)
+    assert asyncio.run(scene()) >= 0.69
 
 
 def test_a_budget_is_never_passed_and_the_run_goes_on_with_more(cli, server):
@@ -314,13 +336,11 @@ def test_a_dry_run_counts_the_thought_of_a_reasoning_user():
 
 
 def test_a_slow_reply_that_fails_leaves_the_whole_patience(cli, server, monkeypatch):
-    monkeypatch.setattr(patience, "PATIENCE", 0.5)
-
-    async def respond(body):
-        await asyncio.sleep(0.6 * (len(server.requests) == 1))
-        return error(502, "restarting") if len(server.requests) <= 3 else RIGHT
-
-    server.respond = respond
+    # The first reply takes ten minutes.
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 600 * bool(server.requests))
+    for module in (patience, endpoint):
+        monkeypatch.setattr(module, "time", clock)
+    server.respond = lambda body: error(502, "restarting") if len(server.requests) <= 3 else RIGHT
     assert "Finished 1 conversation" in cli(*FULL, "--runs", 1).err
 
 

@@ -70,7 +70,8 @@ class EndpointModel(Model):
                 self._first_request.set()
         if not self._first_request.is_set():
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._first_request.wait(), HEAD_START)
+                async with asyncio.timeout(HEAD_START):  # Python 3.11's wait_for can lose a Ctrl-C
+                    await self._first_request.wait()
             self._first_request.set()
         return await self._persist(request)
 

@@ -47,13 +47,15 @@ class Throttle:
             self._last_cut = now
 
     async def _pace(self) -> None:
-        while (pause := self._paused_until - time.monotonic()) > 0:
-            await asyncio.sleep(pause)
-        if self._interval:
+        """Book a start, and another if the server has asked for a pause in the meantime."""
+        while True:
             now = time.monotonic()
-            start = max(now, self._next_start)
+            start = max(now, self._next_start, self._paused_until)
             self._next_start = start + self._interval
-            await asyncio.sleep(start - now)
+            if start > now:
+                await asyncio.sleep(start - now)
+            if self._paused_until <= start:
+                return
 
     def _wake(self) -> None:
         free = self._limit - self._in_flight

@@ -8,6 +8,7 @@ process that was killed before closing has lost nothing.
 import codecs
 import logging
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -22,6 +23,9 @@ from sharder.store.attachments import Attachments
 from sharder.store.files import open_log, replacing, whole_lines
 
 log = logging.getLogger(__name__)
+
+SAVING_SECONDS = 1.0
+"""How long a file may be missing because an editor or git is replacing it."""
 
 Change = Callable[[ShardedInstruction], ShardedInstruction]
 
@@ -98,6 +102,8 @@ class Dataset:
             return
         with self._lock():
             self._catch_up()
+            if self._version is None:
+                return
             with replacing(self.path) as file:
                 file.writelines(self._lines.values())
             self._journal.unlink(missing_ok=True)
@@ -117,7 +123,8 @@ class Dataset:
         if not instructions:
             return
         lines = [_checked_line(instruction) for instruction in instructions]
-        if not self.path.exists():
+        if self._version is None:
+            self._journal.unlink(missing_ok=True)  # left by a kill, of a dataset since deleted
             self.path.touch()
             self._version = _version(self.path)
         with open_log(self._journal, self._journal_read) as journal:
@@ -129,16 +136,23 @@ class Dataset:
         self._catch_up()
 
     def _catch_up(self) -> None:
-        if (version := _version(self.path)) is None:
-            # The user deleted the dataset, so what a killed process left of it goes too.
-            self._journal.unlink(missing_ok=True)
-            self._lines, self._version, self._journal_read = {}, None, 0
+        if (version := self._file_version()) is None:
             return
         if version != self._version:
             self._lines, self._version, self._journal_read = _read(self.path), version, 0
         for entry in whole_lines(self._journal, self._journal_read):
             self._apply(entry)
             self._journal_read += len(entry)
+
+    def _file_version(self) -> tuple[int, int, int] | None:
+        """None for a dataset that is yet to be written."""
+        deadline = time.monotonic() + SAVING_SECONDS
+        while (version := _version(self.path)) is None and self._version is not None:
+            if time.monotonic() > deadline:
+                cause = "it was moved or deleted while in use; put it back, and nothing is lost"
+                raise FileError(self.path, cause)
+            time.sleep(0.01)
+        return version
 
     def _apply(self, entry: bytes) -> None:
         prefix, _, line = entry.partition(b" ")
