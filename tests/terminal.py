@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-import time
 
 import pexpect
 import pyte
@@ -44,18 +43,19 @@ class Terminal:
         self.child.send(keys)
         return self.wait(then, gone) if then or gone else None
 
-    def wait(self, then=None, gone=None, seconds=120):
+    def wait(self, then=None, gone=None):
         """Until the screen has the text `then`, and no longer the text `gone`."""
-        deadline = time.monotonic() + seconds
-        while (then or "") not in (text := self.text) or (gone and gone in text):
-            assert self.read(1) and time.monotonic() < deadline, f"No {then!r} in:\n{self.text}"
-        return text
+        return self.until(lambda text: (then or "") in text and not (gone and gone in text))
 
-    def settled(self):
-        """The screen, once the frame that is being drawn is whole."""
-        while (size := len(self.raw)) and self.read(0.15) and len(self.raw) > size:
-            pass
-        return self.text
+    def until(self, holds):
+        """A frame comes in pieces, so wait for all that is asserted. The timeout is the test's."""
+        try:
+            while not holds(text := self.text):
+                assert self.read(1), "It has ended."
+        except BaseException as error:
+            error.add_note(self.text)
+            raise
+        return text
 
     def cell(self, text):
         """The emulator's cell at the start of `text`, with its colours."""
@@ -69,9 +69,8 @@ class Terminal:
     def finish(self, keys="q", code=0):
         """Wait for the end, and return what was printed after the screen closed."""
         self.child.send(keys)
-        deadline = time.monotonic() + 60
         while self.read(1):
-            assert time.monotonic() < deadline, self.text
+            pass
         output = self.raw.rpartition(b"\x1b[?1049l")[2].decode()
         assert self.child.wait() == code and "Traceback" not in output, output
         return output

@@ -21,7 +21,7 @@ NODE = {"num_cpus": 1, "object_store_memory": 100 << 20, "node_ip_address": "127
 
 
 @pytest.fixture
-def cluster(monkeypatch, tmp_path):
+def cluster(request, monkeypatch, tmp_path):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     (token := tmp_path / "token").write_text(secrets.token_hex())  # or Ray writes one in the home
     monkeypatch.setenv("RAY_AUTH_TOKEN_PATH", str(token))
@@ -31,17 +31,17 @@ def cluster(monkeypatch, tmp_path):
     with monkeypatch.context() as patch:
         patch.chdir(tmp_path / "elsewhere")  # the workers see none of our relative paths
         running = cluster_utils.Cluster(True, head_node_args=NODE | {"include_dashboard": False})
+        request.addfinalizer(running.shutdown)
         running.add_node(**NODE)
-    yield running
-    running.shutdown()
+    return running
 
 
 def outcomes(run):
     return sorted((c.trial.key, c.score, c.turns) for c in sharder.Run.open(run).conversations())
 
 
-@pytest.mark.timeout(600)  # each node loads its models, which is slow on a busy machine
-def test_a_cluster_gives_the_same_results_although_a_node_dies(cli, server, cluster):
+@pytest.mark.timeout(1200)  # each node loads its models, which is slow on a busy machine
+def test_a_cluster_gives_the_same_results_although_a_node_dies(request, cli, server, cluster):
     cli("build", "spider", "--starter", "--out", "here.jsonl")
     cli("build", "spider", "--starter", "--ray", cluster.address)
     assert Path("data/sharded/spider-starter.jsonl").read_bytes() == Path("here.jsonl").read_bytes()
@@ -61,6 +61,7 @@ def test_a_cluster_gives_the_same_results_although_a_node_dies(cli, server, clus
     spread = subprocess.Popen(
         [sys.executable, "-m", "sharder", *evaluate, "--out", "spread", "--ray", cluster.address]
     )
+    request.addfinalizer(spread.kill)
     while len(server.requests) < paid // 2:
         assert spread.poll() is None
         time.sleep(0.01)
@@ -69,3 +70,5 @@ def test_a_cluster_gives_the_same_results_although_a_node_dies(cli, server, clus
     assert outcomes("spread") == outcomes("alone")
     assert {score for _, score, _ in outcomes("spread")} >= {100}
     assert len(server.requests) == paid
+    regraded = sharder.rescore("spread", resources=sharder.Resources(ray=cluster.address))
+    assert regraded.conversations == len(outcomes("alone")) and not regraded.changes

@@ -5,6 +5,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
@@ -157,7 +158,7 @@ def test_a_mangled_token_is_not_quoted(hub, monkeypatch, token):
 )
 def test_an_impossible_download_is_soon_given_up(hub, monkeypatch, fault, said, tries):
     if fault == HANG:
-        monkeypatch.setattr(downloads, "SILENCE_SECONDS", 0.5)
+        monkeypatch.setattr(downloads, "SILENCE_SECONDS", 2)
     hub.fail("/web/", fault)
     with pytest.raises(DownloadError, match=said):
         download(WebFile(hub.serve("big", DATA), "big"), FOLDER, SILENT)
@@ -203,7 +204,7 @@ def test_the_gsm8k_starter_set_adds_up(score):
 
 
 def test_a_rate_limit_is_waited_for_as_long_as_the_hub_asks(hub, monkeypatch):
-    monkeypatch.setattr(downloads.time, "sleep", (pauses := []).append)
+    monkeypatch.setattr(downloads, "time", SimpleNamespace(sleep=(pauses := []).append))
     hub.fail("/web/", lambda: web.Response(status=429, headers={"RateLimit": '"api";r=0;t=55'}))
     with pytest.raises(DownloadError, match="HTTP 429"):
         download(WebFile(hub.serve("big", DATA), "big"), FOLDER, SILENT)

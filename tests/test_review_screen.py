@@ -5,6 +5,9 @@ import shlex
 import signal
 import sys
 import threading
+import time
+
+from filelock import FileLock
 
 from sharder.records import Finding
 from sharder.review import edits
@@ -60,8 +63,9 @@ def test_keys_typed_before_the_first_screen_all_count():
 def test_looking_around_and_a_kill():
     store("one", draft("two", [DOUBTFUL, LOST], context={"text": "Prices are in dollars."}))
     with review() as terminal:
-        terminal.wait("q quit")
-        lines = [line.strip() for line in terminal.settled().splitlines()]
+        parts = ("1/2", "«2»", "Wrapping", "Which cook?", LOST.message, "q quit")
+        screen = terminal.until(lambda text: all(part in text for part in parts))
+        lines = [line.strip() for line in screen.splitlines()]
         assert lines[0].startswith("two") and lines[0].endswith("1/2")
         assert lines[lines.index(f"3 {PLUMS}") + 1] == "! reference: Which cook?"
         assert f"✗ lost: {LOST.message}" in lines
@@ -74,7 +78,7 @@ def test_looking_around_and_a_kill():
         assert "44" in terminal.press("g", "Prices are in dollars.")
         terminal.press("g", "Original")
         terminal.press("?", "is a warning")
-        assert all(key.help in terminal.settled() for key in KEYS)
+        terminal.until(lambda text: all(key.help in text for key in KEYS))
         terminal.press(ESC, "Original")
         terminal.press("w", "needs a model")
         terminal.press("u", "nothing to undo")
@@ -154,8 +158,11 @@ def test_a_second_reviewer():
         terminal.wait("q quit")
         edit(dataset, dataset["a"], edits.rewrite(dataset["a"], 1, "A cook buys 99 pears."), other)
         decide(dataset, dataset["b"], "reject", other)
-        terminal.press("aa", "were ignored")
-        assert "99 pears" in terminal.settled() and stored("a").review == "pending"
+        with FileLock(dataset.sidecar("lock")):  # so that the second key is in before the refusal
+            terminal.press("aa")
+            time.sleep(0.5)
+        terminal.until(lambda text: "were ignored" in text and "99 pears" in text)
+        assert stored("a").review == "pending"
         terminal.press("a", "3/3")
         decide(dataset, dataset["c"], "reject", other)
         terminal.press("a", "which other had just rejected")
@@ -199,8 +206,8 @@ def test_hostile_and_long_text_without_colour_or_spans():
     first = draft("[/a]\x1b", [finding], f"Walnuts {hostile}", [f"{hostile}!"], task="[unknown]")
     store(first, draft("long", full=long, texts=["Read it.", f"Here:\n{long}", "Be brief."]))
     with review(NO_COLOR="1") as terminal:
-        terminal.wait("q quit")
-        assert terminal.settled().count(shown) == 3 and terminal.cell("Walnuts").underscore
+        terminal.until(lambda text: "q quit" in text and text.count(shown) == 3)
+        assert terminal.cell("Walnuts").underscore
         cells = [cell for line in terminal.screen.buffer.values() for cell in line.values()]
         assert {cell.fg for cell in cells} | {cell.bg for cell in cells} == {"default"}
         terminal.press("ge", "Enter save")
