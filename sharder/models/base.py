@@ -81,7 +81,7 @@ class Model(ABC):
     async def complete(self, request: Request) -> Reply:
         """An error never becomes text: raise `RequestFailed` to be asked again at the next start.
 
-        For a request that will never be answered, set `Reply.refusal`, or raise `RequestRefused`.
+        For a request that will never be answered, set `Reply.refusal`.
         """
 
     async def forget(self, request: Request) -> None:  # noqa: B027 - only a cache remembers
