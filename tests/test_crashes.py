@@ -188,7 +188,9 @@ def test_what_a_kill_left_of_a_deleted_dataset_does_not_come_back():
     sharder.Dataset(path).add(instruction(7))
     path.unlink()
     sharder.Dataset(path).close()
-    assert not path.exists()
+    assert (
+        not path.exists() and "shop/7" in sharder.Dataset(path).sidecar("journal.old").read_text()
+    )
     assert write_shop(2).ids == ["shop/0", "shop/1"]
 
 

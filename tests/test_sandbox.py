@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -172,16 +173,21 @@ def test_a_failure_on_a_full_disk_is_not_the_answers(monkeypatch):
     open_sandbox()
     full = "lambda path: types.SimpleNamespace(free=0)"
     boot_with(monkeypatch, f"import shutil, types\nshutil.disk_usage = {full}")
-    assert run("pass") == ("", None)
     with pytest.raises(ScoringError, match="no space left in"):
         run("raise OSError(28, 'No space left on device')")
 
 
-def test_a_keeper_that_fails_says_why(monkeypatch):
-    open_sandbox()
-    boot_with(monkeypatch, "import os\nos.pipe = lambda: os.dup(-1)")
-    with pytest.raises(ScoringError, match="Bad file descriptor"):
-        run("pass")
+def test_a_keeper_that_fails_says_why_and_leaves_nothing_running(monkeypatch):
+    sandbox, job = open_sandbox(), {"code": "import time\ntime.sleep(60)"}
+    boot_with(monkeypatch, "import os\nos.walk = lambda folder: os.dup(-1)")
+    with (
+        tempfile.TemporaryFile() as errors,
+        pytest.raises(ScoringError, match="Bad file descriptor"),
+        sandbox.start("program", job, launcher.Limits(1, 60), errors.fileno()) as program,
+    ):
+        program.wait()
+    with pytest.raises(ProcessLookupError):
+        os.kill(program.pid, 0)
 
 
 def test_a_sandbox_that_cannot_start_is_an_error(monkeypatch):

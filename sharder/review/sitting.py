@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from sharder.errors import SharderError
+from sharder.errors import FileError, SharderError
 from sharder.records import Shard, ShardedInstruction, Verdict
 from sharder.review import decisions
 from sharder.review.decisions import Changed, Decision, Done, Reviewer
@@ -88,8 +88,9 @@ class Sitting:
         try:
             if done:
                 decisions.undo(self.dataset, done)
-        except SharderError:
-            self._history.pop()  # it can never be undone, and must not block what came before
+        except SharderError as error:
+            if not isinstance(error, FileError):
+                self._history.pop()  # it can never be undone, and must not block what came before
             raise
         finally:
             self._go(place)

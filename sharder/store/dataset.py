@@ -103,6 +103,7 @@ class Dataset:
         with self._lock():
             self._catch_up()
             if self._version is None:
+                self._set_journal_aside()
                 return
             with replacing(self.path) as file:
                 file.writelines(self._lines.values())
@@ -124,7 +125,7 @@ class Dataset:
             return
         lines = [_checked_line(instruction) for instruction in instructions]
         if self._version is None:
-            self._journal.unlink(missing_ok=True)  # left by a kill, of a dataset since deleted
+            self._set_journal_aside()
             self.path.touch()
             self._version = _version(self.path)
         with open_log(self._journal, self._journal_read) as journal:
@@ -134,6 +135,12 @@ class Dataset:
             journal.flush()
             os.fsync(journal.fileno())
         self._catch_up()
+
+    def _set_journal_aside(self) -> None:
+        """It belongs to a file that is gone, and must not get into the next one of that name."""
+        if self._journal.exists():
+            kept = self._journal.replace(self.sidecar("journal.old"))
+            log.warning("%s is gone. The changes that it still lacked are in %s.", self.path, kept)
 
     def _catch_up(self) -> None:
         if (version := self._file_version()) is None:
@@ -149,7 +156,7 @@ class Dataset:
         deadline = time.monotonic() + SAVING_SECONDS
         while (version := _version(self.path)) is None and self._version is not None:
             if time.monotonic() > deadline:
-                cause = "it was moved or deleted while in use; put it back, and nothing is lost"
+                cause = "it was moved or deleted while in use; put it back before you go on"
                 raise FileError(self.path, cause)
             time.sleep(0.01)
         return version

@@ -58,10 +58,15 @@ def _run(
         os.close(descriptor)
     signal.set_wakeup_fd(wake)
     _tell(control, {"pid": child})
-    report = _watch(child, order, control, woken)
+    try:
+        report = _watch(child, order, control, woken)
+    except Exception:
+        os.kill(child, signal.SIGKILL)  # nothing would limit it any more
+        os.waitpid(child, 0)
+        raise
     if (state := os.read(setup, 1000)) != _READY and not report.get("dismissed"):
         return {"fault": state.decode(errors="replace") or "its process did not start"}
-    if "failure" in report and gauges.disk_is_full(order["scratch"]):
+    if gauges.disk_is_full(order["scratch"]):  # so a write may have failed, by no fault of the code
         return {"fault": f"there is no space left in {Path(order['scratch']).parent}"}
     return report
 

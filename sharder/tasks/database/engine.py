@@ -102,7 +102,8 @@ def _authorize(action: int, table: str | None, *_: str | None) -> int:
 
 def _serve() -> None:
     """Answer each `(location, sql, seconds, max_rows)` on standard input with rows or a cause."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # SQLite would report Ctrl-C as a timeout
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # or SQLite would report Ctrl-C as a timeout
     sqlite3.connect(":memory:").execute(f"PRAGMA hard_heap_limit = {MAX_HEAP_BYTES}")
     while True:  # until it is killed, or its input ends
         location, *query = marshal.load(sys.stdin.buffer)
