@@ -56,14 +56,16 @@ def _gaps(cells: Cells) -> Iterator[str]:
 
 def _pooling(runs: Sequence[Run], cells: Cells) -> Iterator[str]:
     if any(place.condition for place in cells):
-        yield "These runs were made under different conditions, so they are kept apart."
+        yield "These runs were made under different conditions or shards, so they are kept apart."
     if any(len(cell.runs) > 1 for cell in cells.values()):
         yield "Runs under the same conditions are pooled by model, task and setting."
     mixed = {p.task: sorted(cell.sources) for p, cell in cells.items() if len(cell.sources) > 1}
     for task, sources in mixed.items():
         yield f"{task} pools {', '.join(sources)}. --by-source keeps them apart."
-    served = Counter(name for name, _ in {e for r in runs for e in r.manifest().endpoints.items()})
-    for name in sorted(name for name, endpoints in served.items() if endpoints > 1):
+    manifests = [run.manifest() for run in runs]
+    served = Counter(name for name, _ in {e for m in manifests for e in m.endpoints.items()})
+    moved = {name for manifest in manifests for name in manifest.moved}
+    for name in sorted(moved | {name for name, endpoints in served.items() if endpoints > 1}):
         yield f"{name} was served at more than one endpoint, and is taken to be one model."
 
 

@@ -34,7 +34,7 @@ class Agenda:
     homes: dict[str, Dataset]
     """The dataset of each instruction, from which it is parsed only when it is needed."""
     unfit: set[str]
-    """Those that failed a check or were rejected. They leave the run, if it had them."""
+    """Those that leave the run, if it had them: failed, rejected, or edited and not run again."""
     folders: Sequence[Path]
 
     def instructions(self) -> Iterator[ShardedInstruction]:
@@ -77,12 +77,12 @@ def enrol(agenda: Agenda, endpoints: dict[str, str | None], writer: RunWriter) -
     """Record a start's plan and instructions in its run."""
     run = writer.run
     manifest = stored_manifest(run, agenda.conditions)
-    for name, url in endpoints.items():
-        if (before := manifest.endpoints.get(name, url)) != url:
-            log.warning(
-                "%s was %s and is now %s. It is taken to be the same model; if it is not, use "
-                "another --out.", name, before, url,
-            )  # fmt: skip
+    moved = [name for name, url in endpoints.items() if manifest.endpoints.get(name, url) != url]
+    for name in moved:
+        log.warning(
+            "%s was %s and is now %s. It is taken to be the same model; if it is not, use "
+            "another --out.", name, manifest.endpoints[name], endpoints[name],
+        )  # fmt: skip
     tasks = _snapshot_all(agenda, manifest, writer)
     folders = (*manifest.folders, *(str(folder.resolve()) for folder in agenda.folders))
     plans = [
@@ -92,6 +92,7 @@ def enrol(agenda: Agenda, endpoints: dict[str, str | None], writer: RunWriter) -
     limits = {model: agenda.conditions.token_limit(model) for model in agenda.plan.models}
     manifest = manifest.replace(
         endpoints=manifest.endpoints | endpoints,
+        moved=tuple(dict.fromkeys([*manifest.moved, *moved])),
         tasks=manifest.tasks | tasks,
         token_limits=limits | manifest.token_limits,
         versions=tuple(

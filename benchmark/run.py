@@ -44,6 +44,8 @@ class Manifest(Record):
     conditions: Conditions
     endpoints: dict[str, str | None] = {}
     """The last `Model.address` of each model."""
+    moved: tuple[str, ...] = ()
+    """The models that have had more than one."""
     tasks: dict[str, int] = {}
     """The version of each task."""
     token_limits: dict[str, int] = {}
@@ -57,6 +59,10 @@ class Manifest(Record):
     @property
     def ids(self) -> set[str]:
         return {id for plan in self.plans for id in plan.ids}
+
+    @property
+    def models(self) -> set[str]:
+        return {model for plan in self.plans for model in plan.models}
 
     def planned(self) -> dict[tuple[str, str, str], int]:
         """The number of runs for each model, setting and instruction."""

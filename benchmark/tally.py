@@ -108,7 +108,10 @@ def cause_of(unscored: Conversation | Failure) -> str:
 
 
 def condition_labels(runs: Sequence[Run]) -> list[str]:
-    """For each run, its values of the conditions and task versions in which the runs differ."""
+    """For each run, its values of the conditions and task versions in which the runs differ.
+
+    Runs that differ only in their shards are told apart by their folders.
+    """
     manifests = [run.manifest() for run in runs]
     varying = {
         name for m in manifests for name in m.conditions.differences(manifests[0].conditions)
@@ -119,7 +122,23 @@ def condition_labels(runs: Sequence[Run]) -> list[str]:
         flags = as_flags({name: value for name, value in manifest.conditions if name in varying})
         tasks = [f"{task} v{n}" for task, n in sorted(manifest.tasks.items()) if versions[task] > 1]
         labels.append(", ".join(filter(None, [flags, *tasks])))
+    for shared in [label for label, count in Counter(labels).items() if count > 1]:
+        alike = [index for index, label in enumerate(labels) if label == shared]
+        if _versions_clash([runs[index] for index in alike]):
+            for index in alike:
+                labels[index] = ", ".join(filter(None, [shared, str(runs[index].folder)]))
     return labels
+
+
+def _versions_clash(runs: Sequence[Run]) -> bool:
+    """Whether pooling would put two versions of an instruction into one cell."""
+    seen: dict[tuple[str, str, str], str | None] = {}
+    for run in runs:
+        planned, contents = run.manifest().planned(), run.contents()
+        for model, setting, id in planned:
+            if seen.setdefault((model, setting, id), contents.get(id)) != contents.get(id):
+                return True
+    return False
 
 
 def current_snapshots(run: Run) -> Iterator[Snapshot]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from sharder.benchmark.grading import Grader
 from sharder.cluster import workers_at
-from sharder.errors import RequestRefused
+from sharder.errors import RequestFailed, RequestRefused
 from sharder.models.session import Session
+from sharder.models.structured import BadReply
 from sharder.records import ShardedInstruction, Verdict
 from sharder.resources import Resources
 from sharder.store.cache import Cache
@@ -27,8 +28,16 @@ def paid_checks(checks: Checks) -> list[PaidCheck]:
     return [kind(checks) for kind in PAID_CHECKS]
 
 
-def due_checks(instruction: ShardedInstruction, checks: Checks) -> list[PaidCheck]:
-    return [check for check in paid_checks(checks) if check.is_due(instruction)]
+def due_checks(
+    instruction: ShardedInstruction, checks: Checks, *, thrifty: bool
+) -> list[PaidCheck]:
+    """Those that would run, if each passed."""
+    due: dict[str, PaidCheck] = {}
+    for check in paid_checks(checks):
+        ready = check.needs in due or check.is_ready(instruction)
+        if ready and check.is_due(instruction, thrifty=thrifty):
+            due[check.name] = check
+    return list(due.values())
 
 
 @dataclass(frozen=True)
@@ -39,13 +48,13 @@ class Checker:
     grader: Grader
 
     async def check(self, instruction: ShardedInstruction, *, thrifty: bool) -> ShardedInstruction:
-        """Add every verdict. If `thrifty`, pay for no check once an earlier one has failed."""
+        """Add every verdict. If `thrifty`, judge nothing again, and stop paying at a failure."""
         instruction = await self.workers.call(run_free_checks, instruction)
         earlier = list(FREE_CHECKS)
         for check in paid_checks(self.checks):
             if thrifty and _failed(instruction, earlier):
                 break
-            if check.is_due(instruction):
+            if check.is_ready(instruction) and check.is_due(instruction, thrifty=thrifty):
                 instruction = instruction.with_verdicts(await self._pay_for(check, instruction))
             earlier.append(check.name)
         return instruction
@@ -53,7 +62,7 @@ class Checker:
     def lacks_a_check(self, instruction: ShardedInstruction) -> bool:
         if not FREE_CHECKS.keys() <= instruction.standing.keys():
             return True
-        return not instruction.flagged and bool(due_checks(instruction, self.checks))
+        return not instruction.flagged and bool(due_checks(instruction, self.checks, thrifty=True))
 
     async def _pay_for(self, check: PaidCheck, instruction: ShardedInstruction) -> Verdict:
         assert check.model, "or the check would not be due"
@@ -62,6 +71,8 @@ class Checker:
             verdict = await check.verdict(instruction, model, self.grader)
         except RequestRefused as refusal:
             verdict = inconclusive(instruction, check.name, f"{model.name} refused it ({refusal}).")
+        except BadReply as error:  # the judge's fault, which must not pass for the drafter's
+            raise RequestFailed(str(error)) from error
         return verdict.replace(model=model.name, details=check.rule | verdict.details)
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from sharder.benchmark.conversation import Trial
 from sharder.benchmark.recipe import Recipe, reasons
 from sharder.benchmark.registry import setting_named
+from sharder.benchmark.settings import Sharded
 from sharder.benchmark.simulate import system_prompt
 from sharder.building import BuildOptions, dataset_path, find_supply, is_to_draft, items_to_try
 from sharder.checking import due_checks, paid_checks
@@ -38,7 +39,8 @@ TYPICAL_SHARDS = 6
 
 ASSUMPTIONS = (
     f"This takes replies of {REPLY_TOKENS} tokens ({THOUGHT_TOKENS:,} more for a reasoning model), "
-    "no early end and no discount for cached prompts."
+    "no early end and no discount for cached prompts. It also counts the stored replies of "
+    "unfinished or dropped work, which will cost nothing."
 )
 
 Forecast = dict[tuple[str, str], Usage]
@@ -112,7 +114,7 @@ def _add_trial(
     setting, task, recipe = setting_named(trial.setting), task_of(instruction), experiment.recipe
     shards, told = len(instruction.shards), _tokens(*instruction.texts)
     spoken = setting.turns(shards)
-    turns = spoken + (recipe.final_turn and spoken > 1)
+    turns = spoken + (recipe.final_turn and isinstance(setting, Sharded))
     visible, written = _reply_tokens(recipe, trial.model)
     # The mean prompt over the turns: each holds all that was said before it.
     history = (turns - 1) / 2 * visible + told * (1 + turns / 6 if setting.recites else 1)
@@ -137,7 +139,8 @@ def estimate_validation(
     opened, bill = open_dataset(dataset), _Bill()
     for instruction in (opened[id] for id in opened.ids[:limit]):
         if instruction.review != "rejected":
-            _add_checks(bill, due_checks(instruction, checks), instruction, len(instruction.shards))
+            due = due_checks(instruction, checks, thrifty=False)
+            _add_checks(bill, due, instruction, len(instruction.shards))
     return bill.forecast()
 
 
@@ -152,7 +155,8 @@ def estimate_build(options: BuildOptions) -> Forecast:
         if is_to_draft(item, dataset, options):
             _add_drafts(bill, options, item)
         elif (stored := dataset[item.id]).review != "rejected" and not stored.flagged:
-            _add_checks(bill, due_checks(stored, options.checks), stored, len(stored.shards))
+            due = due_checks(stored, options.checks, thrifty=True)
+            _add_checks(bill, due, stored, len(stored.shards))
     return bill.forecast()
 
 

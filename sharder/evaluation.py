@@ -1,7 +1,7 @@
 """Evaluating models on datasets."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, field
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from sharder.models.base import Model
 from sharder.models.session import Session
 from sharder.models.spec import ModelLike, name_of
 from sharder.readiness import Census, usable
+from sharder.records import ShardedInstruction
 from sharder.resources import USUAL, Resources
 from sharder.store.attachments import Attachments
 from sharder.store.cache import Cache
@@ -91,8 +92,17 @@ def prepare(experiment: Experiment) -> tuple[Agenda, Run]:
     folders = [*experiment.search, *(dataset.files.folder for dataset in datasets)]
     run = Run(experiment.out or default_folder([d.name for d in datasets], conditions, plan))
     stored_manifest(run, conditions)
-    unfit = {id for d in datasets for id in d.ids if id not in homes and not usable(d[id])}
-    return Agenda(conditions, plan, homes, unfit, folders), run
+    others = (dataset[id] for dataset in datasets for id in dataset.ids if id not in homes)
+    return Agenda(conditions, plan, homes, _outdated(others, run), folders), run
+
+
+def _outdated(left_out: Iterable[ShardedInstruction], run: Run) -> set[str]:
+    """Those whose stored conversations no longer stand for them."""
+    now = {one.id: one.content if usable(one) else None for one in left_out}
+    then = run.contents() if now and run.manifest_file.exists() else {}
+    return {
+        id for id, content in now.items() if content is None or then.get(id, content) != content
+    }
 
 
 def _choose(datasets: list[Dataset], limit: int | None, min_shards: int) -> dict[str, Dataset]:

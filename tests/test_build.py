@@ -229,3 +229,20 @@ def test_a_nearly_exact_excerpt_costs_no_second_request(cli, drafter, server, ne
     cli(*BUILD, "--model", "m")
     assert len(server.requests) == 2
     assert "Noor also buys 7 melons" in FULL[slice(*built().shards[3].span)]
+
+
+def test_building_again_does_not_undo_a_later_validation(cli, drafter):
+    drafter(solver=lambda b: WRONG if b["model"] == "weak" and said(b) != [FULL] else RIGHT)
+    cli(*BUILD, "--verify-model", "weak", code=None)
+    assert built().flagged
+    cli("validate", "gsm8k", "--model", "strong")
+    cli(*BUILD, "--verify-model", "weak")
+    assert built().passed and built().standing["concat"].model == "strong"
+
+
+def test_a_judge_that_breaks_its_format_fails_an_item_and_does_not_drop_it(cli, server):
+    write_lines(Path("own.jsonl"), [{"question": FULL, "answer": "71"}])
+    server.respond = lambda body: {"faults": []} if body["model"] == "j" else RIGHT
+    options = ("--scorer", "judge", "--verify-model", "m", "--judge-model", "j")
+    outcome = cli("build", "custom", "--from", "own.jsonl", *options, code=1)
+    assert "j gave no usable reply" in outcome.out and "breaking the format" not in outcome.out

@@ -405,3 +405,27 @@ def test_an_embedding_model_with_a_file_missing_is_said(monkeypatch, embedder):
     monkeypatch.setenv("SHARDER_EMBEDDING_MODEL", "model")
     with pytest.raises(sharder.SharderError, match="Cannot load model"):
         embed(["A sentence that no other test has."])
+
+
+def test_another_judge_grades_the_solvers_stored_replies_again(cli, server):
+    def respond(body):
+        if body["model"] == "m":
+            return RIGHT if said(body) == [FULL] else "It is 5 or so, though 71 and 9 come up."
+        if "faults" in str(body["response_format"]):
+            return {"faults": []}
+        return {"kind": "answer_attempt", "answer": "71" if body["model"] == "good" else "9"}
+
+    write_shop()
+    server.respond = respond
+    cli("validate", "shop", "--model", "m", "--runs", 1, "--judge-model", "bad", code=1)
+    cli("validate", "shop", "--model", "m", "--runs", 1, "--judge-model", "good")
+    assert len(server.requests_to("m")) == 3
+
+
+def test_an_estimate_counts_the_ablation_that_a_new_verdict_may_allow(cli, server):
+    write_shop()
+    server.respond = lambda body: WRONG if body["model"] == "weak" else patient(body)
+    cli("validate", "shop", "--model", "weak", "--runs", 1)
+    forecast = sharder.estimate_validation("shop", sharder.Checks(solver="m", runs=1, ablate=True))
+    cli("validate", "shop", "--model", "m", "--runs", 1, "--ablate")
+    assert forecast["solver", "m"].requests == len(server.requests_to("m")) == 3 + 5

@@ -354,3 +354,36 @@ def test_checking_stops_when_everything_fails(cli, server, monkeypatch):
     server.respond = lambda body: error(400, "no")
     assert "in a row" in cli("validate", "shop", "--model", "m", "--concurrency", 1, code=2).err
     assert len(server.requests) == 3
+
+
+def test_a_limit_that_fills_the_window_stops_the_run_and_ends_no_conversation(cli, server):
+    complaint = "The maximum context length is 8192: 80 in the messages, 10000 in the completion."
+    server.respond = lambda body: error(400, complaint)
+    assert "Lower --max-tokens" in cli(*FULL, "--runs", 2, "--max-tokens", 10_000, code=2).err
+    server.respond = lambda body: RIGHT
+    assert "Finished 2" in cli(*FULL, "--runs", 2, "--max-tokens", 10_000).err
+
+
+def test_a_budget_allows_for_reasoning_that_is_billed_beyond_the_limit(cli, server):
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 5100}
+    choices = [{"message": {"content": RIGHT}, "finish_reason": "stop"}]
+    server.respond = lambda body: web.json_response({"choices": choices, "usage": usage})
+    for _ in range(2):  # 50 cents a reply
+        cli(*FULL, "--price", "0,100", "--max-cost", 1.2, "--concurrency", 1, code=2)
+    assert len(server.requests) == 2
+
+
+def test_uncounted_replies_of_a_start_without_a_price_count_at_their_most(cli, server):
+    server.respond = lambda body: completion(RIGHT, usage=False)
+    cli(*FULL, "--runs", 10)
+    cli(*FULL, "--runs", 20, "--price", "0,100", "--max-cost", 1.25, code=2)  # 10 cents a reply
+    assert len(server.requests) == 12
+
+
+def test_a_dry_run_counts_the_final_turn_after_a_single_message(cli, server):
+    server.respond = lambda body: WRONG
+    recipe = sharder.Recipe(final_turn=True)
+    experiment = sharder.Experiment(["shop"], ["m"], settings=["sharded-1"], runs=1, recipe=recipe)
+    forecast = sharder.estimate_evaluation(experiment)
+    sharder.evaluate(experiment)
+    assert forecast["assistant", "m"].requests == len(server.requests) == 2

@@ -8,7 +8,7 @@ import pytest
 import sharder
 from sharder.benchmark.settings import FINAL_REQUEST
 from sharder.records import Verdict
-from tests.chat_server import completion, error, said
+from tests.chat_server import ChatServer, completion, error, said
 from tests.conftest import read_lines
 from tests.shop import FULL, RIGHT, SHARDS, WRONG, instruction, patient, write_shop
 
@@ -335,3 +335,46 @@ def test_a_run_goes_on_under_a_new_scorer_once_it_is_graded_again(cli, server, m
     cli("score", "runs/shop")
     Path("sharder.toml").unlink()
     assert "1 were done already" in cli(*command, 2).err
+
+
+def reshard(texts):
+    with sharder.open_dataset("shop") as dataset:
+        dataset.update("shop/0", lambda old: old.replace(shards=instruction(texts=texts).shards))
+
+
+def test_runs_on_different_shards_of_one_item_are_never_pooled(cli, server):
+    write_shop()
+    command = ("eval", "shop", "--model", "m", "--settings", "concat", "--runs", 1, "--out")
+    cli(*command, "a")
+    reshard([*SHARDS[:4], "Melons are 5 coins each."])
+    cli(*command, "b")
+    rows = cli("report", "a", "b", "--json").rows
+    assert [(row["condition"], row["conversations"]) for row in rows] == [("a", 1), ("b", 1)]
+
+
+def test_an_edited_instruction_that_is_not_run_again_leaves_the_report(cli, server):
+    write_shop(2)
+    command = ("eval", "shop", "--model", "m", "--runs", 1, "--gradual", 5)
+    cli(*command)
+    reshard([*SHARDS[:3], " ".join(SHARDS[3:])])
+    cli(*command)
+    assert {row["conversations"] for row in cli("report", "shop", "--json").rows} == {1}
+
+
+def test_a_command_keeps_its_folder_when_another_run_is_given_the_same_judge(cli, server):
+    write_shop()
+    server.respond = patient
+    command = ("eval", "shop", "--settings", "full", "--runs", 1, "--model")
+    cli(*command, "a")
+    cli(*command, "b", "--judge-model", "j")
+    cli("score", "runs/shop", "--judge-model", "j")
+    cli(*command, "b", "--judge-model", "j")
+    assert len(server.requests_to("b")) == 1
+
+
+def test_a_report_says_that_a_model_changed_its_endpoint_within_a_run(run, cli):
+    run("--settings", "full")
+    assert "more than one endpoint" not in cli("report", "run").out
+    with ChatServer() as other:
+        run("--settings", "concat", "--base-url", other.url)
+    assert "more than one endpoint" in cli("report", "run").out

@@ -15,6 +15,7 @@ RUNS = 3
 
 class AblationCheck(SolverCheck):
     name = "ablation"
+    needs = ConcatCheck.name  # only shards that suffice together are worth taking apart
 
     @property
     def model(self) -> ModelLike | None:
@@ -22,11 +23,6 @@ class AblationCheck(SolverCheck):
 
     def most_requests(self, shards: int) -> int:
         return min(self.checks.runs, RUNS) * shards
-
-    def is_due(self, instruction: ShardedInstruction) -> bool:
-        """Only shards that are known to suffice together are worth taking apart."""
-        concat = instruction.standing.get(ConcatCheck.name)  # in an estimate it has yet to run
-        return super().is_due(instruction) and (concat is None or bool(concat.passed))
 
     async def verdict(
         self, instruction: ShardedInstruction, model: Model, grader: Grader

@@ -17,7 +17,7 @@ from sharder.benchmark.simulate import Cast, simulate
 from sharder.benchmark.user import EmbeddedUser
 from sharder.errors import RequestRefused
 from sharder.models.base import Model
-from sharder.models.spec import ModelLike
+from sharder.models.spec import ModelLike, name_of
 from sharder.records import Finding, Json, ShardedInstruction, Verdict
 from sharder.tasks.registry import task_named
 from sharder.validators.free import inconclusive, verdict_on
@@ -37,8 +37,8 @@ class SolverCheck(PaidCheck):
     @property
     def rule(self) -> Json:
         options = ("runs", "threshold", "temperature", "max_tokens")
-        judged = self.checks.judge is not None
-        return {name: getattr(self.checks, name) for name in options} | {"judged": judged}
+        judge = name_of(self.checks.judge) if self.checks.judge else None
+        return {name: getattr(self.checks, name) for name in options} | {"judge": judge}
 
     async def score(
         self,

@@ -38,6 +38,8 @@ class PaidCheck(ABC):
     name: ClassVar[str]
     role: ClassVar[str]
     """What its requests are billed as."""
+    needs: ClassVar[str | None] = None
+    """A check that must have passed first."""
 
     @property
     @abstractmethod
@@ -62,10 +64,17 @@ class PaidCheck(ABC):
         """The options that a verdict depends on. Under others, the check is due again."""
         return {}
 
-    def is_due(self, instruction: ShardedInstruction) -> bool:
+    def is_ready(self, instruction: ShardedInstruction) -> bool:
+        if self.needs is None:
+            return True
+        return self.needs in instruction.standing and bool(instruction.standing[self.needs].passed)
+
+    def is_due(self, instruction: ShardedInstruction, *, thrifty: bool) -> bool:
+        """If `thrifty`, a pass or a failure stands, whichever model and options gave it."""
         if (model := self.model) is None or not self.suits(instruction):
             return False
-        verdict = instruction.standing.get(self.name)
-        if verdict is None or verdict.model != name_of(model):
+        if (verdict := instruction.standing.get(self.name)) is None:
             return True
-        return not self.rule.items() <= verdict.details.items()
+        if thrifty and verdict.passed is not None:
+            return False
+        return verdict.model != name_of(model) or not self.rule.items() <= verdict.details.items()

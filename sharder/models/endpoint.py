@@ -92,6 +92,11 @@ class EndpointModel(Model):
                 continue
             if fault.is_cut_off:
                 return self._watched(request, Reply(raw="", cut_off=True))
+            if fault.leaves_no_room(request.max_tokens):
+                raise Stop(
+                    f"{self.name} has no room for a reply of {request.max_tokens:,} tokens "
+                    f"({fault}). Lower --max-tokens, or serve it with a longer context."
+                )
             if final := fault.final(self.name, self.url, self._key_env):
                 raise final
             if (fault.retry_after or 0) > RATE_LIMIT_PATIENCE:

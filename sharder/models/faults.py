@@ -13,6 +13,7 @@ _TOO_LONG = re.compile(
     r"context[_ ](?:length|window|size)|prompt is too long|too many tokens|maximum model length"
 )
 _LIMIT_TOO_LARGE = re.compile(r"_tokens\W{1,3}is too large|\d+ in the completion")
+_WINDOW = re.compile(r"context length (?:is|of) (\d{1,12})")
 _NO_MODEL = re.compile(
     r"model_not_found|deploymentnotfound|(?:invalid|unknown|not a valid) model"
     r"|model\b.{0,80}(?:not found|not exist)"
@@ -45,6 +46,11 @@ class Fault(Exception):
     def is_limit_too_large(self) -> bool:
         """The prompt and the most that the reply may take do not fit together."""
         return self.status == 400 and bool(_LIMIT_TOO_LARGE.search(self.complaint))
+
+    def leaves_no_room(self, max_tokens: int) -> bool:
+        """The reply's limit alone fills the server's window, so no prompt will ever fit."""
+        window = _WINDOW.search(self.complaint)
+        return self.is_limit_too_large and window is not None and max_tokens >= int(window[1])
 
     def final(self, model: str, url: str, key_env: str) -> SharderError | None:
         """The error to raise, or None if waiting may help."""

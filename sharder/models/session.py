@@ -1,6 +1,7 @@
 """The models of one job, behind one request cache and one meter."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import starmap
@@ -29,6 +30,8 @@ class Receipt(Record):
     charged: float
     """What counts against the budget: the cost, or its upper bound if the server gave no usage."""
     reply: Reply
+    most_tokens: tuple[int, int] | None = None
+    """Upper bounds of the tokens read and written, if the server did not count them."""
 
 
 def receipts(cache: Cache) -> Iterator[Receipt]:
@@ -56,11 +59,14 @@ class Session:
         self.meter = Meter(max_cost)
         self._opened: dict[str | ModelSpec, Model] = {}
         self._unpriced = defaultdict[str, list[tuple[int, int]]](list)
+        self.longest = Counter[tuple[str, str]]()
+        """The most tokens in a reply, by role and model. Some bill reasoning beyond the limit."""
         for receipt in receipts(cache) if max_cost is not None else ():
             self.meter.spent += receipt.charged
+            self.note_length(receipt)
             if not receipt.charged and (reply := receipt.reply).cost is None:
                 tokens = reply.input_tokens or 0, reply.output_tokens or 0
-                self._unpriced[receipt.model].append(tokens)
+                self._unpriced[receipt.model].append(receipt.most_tokens or tokens)
 
     def model(self, model: ModelLike, role: str) -> "CachedModel":
         if not isinstance(model, Model) and model not in self._opened:
@@ -74,6 +80,10 @@ class Session:
         if price := opened.price:  # an earlier start that lacked the price spent money too
             self.meter.spent += sum(starmap(price.cost, self._unpriced.pop(opened.name, ())))
         return CachedModel(opened, role, self)
+
+    def note_length(self, receipt: Receipt) -> None:
+        payer = receipt.role, receipt.model
+        self.longest[payer] = max(self.longest[payer], receipt.reply.output_tokens or 0)
 
     async def __aenter__(self) -> Self:
         return self
@@ -107,12 +117,16 @@ class CachedModel(Model):
         return digest(self.name, {name: getattr(request, name) for name in KEYED})
 
     async def _pay(self, request: Request) -> str:
-        meter, most = self.session.meter, self._upper_bound(request)
+        meter, tokens = self.session.meter, self._most_tokens(request)
+        most = self.price.cost(*tokens) if self.price else 0.0
         async with meter.reserving(most):
             reply = self._priced(await self.inner.complete(request))
             charged = most if reply.cost is None else reply.cost
             meter.count(self.role, reply, charged)
         receipt = Receipt(role=self.role, model=self.name, charged=charged, reply=reply)
+        if reply.input_tokens is None or reply.output_tokens is None:
+            receipt = receipt.replace(most_tokens=tokens)
+        self.session.note_length(receipt)
         return receipt.model_dump_json()
 
     def _priced(self, reply: Reply) -> Reply:
@@ -122,6 +136,8 @@ class CachedModel(Model):
             return reply
         return reply.replace(cost=self.price.cost(read, written))
 
-    def _upper_bound(self, request: Request) -> float:
+    def _most_tokens(self, request: Request) -> tuple[int, int]:
+        """That it can read, and write."""
         size = sum(len(message["content"].encode()) + 16 for message in request.messages)
-        return self.price.cost(size / BYTES_PER_TOKEN, request.max_tokens) if self.price else 0.0
+        longest = self.session.longest[self.role, self.name]
+        return math.ceil(size / BYTES_PER_TOKEN), max(request.max_tokens, longest)
