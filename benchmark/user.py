@@ -154,6 +154,8 @@ def _check_faithful(text: str, number: int, shards: Sequence[str], left: list[in
     own = shards[number - 1] if number else ""
     if lost := [value for value in stated_values(own) if not states(text, value)]:
         raise BadReply(f"Your message must keep {', '.join(lost)} from detail {number}.")
+    if number and not stated_values(own):
+        _check_topic(text, number, shards)
     if (gap := _PLACEHOLDER.search(text)) and not any(gap[0] in shard for shard in shards):
         raise BadReply(f"Your message must not have a placeholder such as {gap[0]}.")
     if is_negated(own) and not is_negated(text):
@@ -163,3 +165,12 @@ def _check_faithful(text: str, number: int, shards: Sequence[str], left: list[in
     invented = stated_values(text, names=False)
     if extra := [v for v in hidden + invented if states(text, v) and not states(known, v)]:
         raise BadReply(f"Your message must not mention {extra[0]}. Say only the chosen detail.")
+
+
+def _check_topic(text: str, number: int, shards: Sequence[str]) -> None:
+    """With no value to show that a shard was said, a word that is its alone must."""
+    words = {word for word in _terms(shards[number - 1]) if word.isascii()}
+    own = words.difference(*(_terms(s) for n, s in enumerate(shards, 1) if n != number)) or words
+    if own and own.isdisjoint(content_lemmas(text)):
+        keep = ", ".join(sorted(own)[:5])
+        raise BadReply(f"Your message must say detail {number}. Keep its words, such as: {keep}.")

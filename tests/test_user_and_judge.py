@@ -11,7 +11,7 @@ from sharder.benchmark.registry import SETTINGS
 from sharder.benchmark.settings import Setting
 from sharder.tasks.base import Score
 from tests.chat_server import ChatServer, said
-from tests.shop import RIGHT, SHARDS, WRONG, paraphrasing_user, patient, write_shop
+from tests.shop import RIGHT, SHARDS, WRONG, instruction, paraphrasing_user, patient, write_shop
 
 EVAL = ("eval", "shop", "--model", "m", "--runs", 1, "--out", "run")
 
@@ -89,6 +89,19 @@ def test_a_bent_fact_is_asked_for_again(talk, server):
     conversation = talk(user=sloppy_at_first)
     assert not any(turn.user.fallback for turn in conversation.turns)
     assert "must keep 5" in said(server.requests_to("user")[1])[-1]
+
+
+@pytest.mark.parametrize(
+    ("message", "sent"),
+    [("Portugal", False), ("Include those cinemas.", False), ("and their cities too", True)],
+)
+def test_a_shard_without_a_value_is_not_lost_either(cli, server, message, sent):
+    shards = ["List some cinemas.", "Include the city of those cinemas."]
+    with sharder.Dataset("data/sharded/shop.jsonl") as dataset:
+        dataset.add(instruction(texts=shards))
+    server.respond = lambda b: {"shard": 2, "message": message} if b["model"] == "u" else WRONG
+    cli(*EVAL, "--settings", "sharded", "--user-model", "u")
+    assert said(server.requests[-1])[-1] == (message if sent else shards[1])
 
 
 def test_each_role_can_have_its_own_endpoint_and_key(cli, server, monkeypatch):
