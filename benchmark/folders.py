@@ -23,7 +23,9 @@ def default_folder(datasets: Sequence[str], conditions: Conditions, plan: Plan) 
         f for f, run in manifests.items() if run.conditions == conditions and _is_named(f, name)
     ]
     if fitting:
-        return max(fitting, key=lambda folder: len(manifests[folder].models & set(plan.models)))
+        return max(
+            fitting, key=lambda folder: len(manifests[folder].planned().keys() & plan.cells())
+        )
     unusual = conditions.differences(Conditions())
     new = places.RUNS / (f"{name}@{digest(unusual)[:6]}" if unusual else name)
     if new not in manifests:
@@ -48,7 +50,8 @@ def _is_named(folder: Path, name: str) -> bool:
 
 
 def _warn_of_paying_twice(folder: Path, run: Manifest, conditions: Conditions, plan: Plan) -> None:
-    if run.models.isdisjoint(plan.models) or run.ids.isdisjoint(plan.ids):
+    models = {model for earlier in run.plans for model in earlier.models}
+    if models.isdisjoint(plan.models) or run.ids.isdisjoint(plan.ids):
         return
     if theirs := run.conditions.differences(conditions):
         log.info("This is a new run, since %s has %s.", folder, as_flags(theirs))

@@ -85,10 +85,11 @@ def enrol(agenda: Agenda, endpoints: dict[str, str | None], writer: RunWriter) -
         )  # fmt: skip
     tasks = _snapshot_all(agenda, manifest, writer)
     folders = (*manifest.folders, *(str(folder.resolve()) for folder in agenda.folders))
-    plans = [
-        plan.replace(ids=tuple(id for id in plan.ids if id not in agenda.unfit))
-        for plan in manifest.plans
-    ]
+    if leaving := agenda.unfit & manifest.ids:
+        log.warning(
+            "%d instructions of %s have since failed a check, been rejected, or been edited "
+            "without being run again. They leave its reports.", len(leaving), run.folder,
+        )  # fmt: skip
     limits = {model: agenda.conditions.token_limit(model) for model in agenda.plan.models}
     manifest = manifest.replace(
         endpoints=manifest.endpoints | endpoints,
@@ -99,7 +100,8 @@ def enrol(agenda: Agenda, endpoints: dict[str, str | None], writer: RunWriter) -
             dict.fromkeys([*manifest.versions, metadata.version("instruction-sharder")])
         ),
         folders=tuple(dict.fromkeys(folders)),
-        plans=tuple(dict.fromkeys([*plans, agenda.plan])),
+        plans=tuple(dict.fromkeys([*manifest.plans, agenda.plan])),
+        withdrawn=tuple(sorted(leaving.union(manifest.withdrawn).difference(agenda.plan.ids))),
     )
     writer.save_manifest(manifest)
     return manifest

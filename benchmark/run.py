@@ -10,6 +10,7 @@ scores.sqlite        the score of each answer that was graded
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
@@ -38,6 +39,10 @@ class Plan(Record):
     def size(self) -> int:
         return len(self.models) * len(self.settings) * self.runs * len(self.ids)
 
+    def cells(self) -> Iterator[tuple[str, str, str]]:
+        """Each model, setting and instruction."""
+        return product(self.models, self.settings, self.ids)
+
 
 class Manifest(Record):
     format: Literal[1] = 1
@@ -55,20 +60,19 @@ class Manifest(Record):
     folders: tuple[str, ...] = ()
     """Where the instructions' databases and tests were found."""
     plans: tuple[Plan, ...] = ()
+    withdrawn: tuple[str, ...] = ()
+    """Instructions of those plans that count for nothing, until a start takes them again."""
 
     @property
     def ids(self) -> set[str]:
-        return {id for plan in self.plans for id in plan.ids}
-
-    @property
-    def models(self) -> set[str]:
-        return {model for plan in self.plans for model in plan.models}
+        return {id for plan in self.plans for id in plan.ids}.difference(self.withdrawn)
 
     def planned(self) -> dict[tuple[str, str, str], int]:
         """The number of runs for each model, setting and instruction."""
         runs: dict[tuple[str, str, str], int] = {}
+        ids = self.ids
         for plan in self.plans:
-            for key in ((m, s, id) for m in plan.models for s in plan.settings for id in plan.ids):
+            for key in (key for key in plan.cells() if key[2] in ids):
                 runs[key] = max(plan.runs, runs.get(key, 0))
         return runs
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sharder.benchmark.behaviour import Course, Endings, Key, Mean, Outline
 from sharder.benchmark.conversation import Conversation, Failure
 from sharder.benchmark.metrics import Pair, Profile, profile
-from sharder.benchmark.recipe import as_flags
+from sharder.benchmark.pooling import condition_labels
 from sharder.benchmark.registry import setting_order
 from sharder.benchmark.run import Run, Snapshot
 from sharder.errors import FileError
@@ -105,40 +105,6 @@ Listener = Callable[[Place, Conversation | Failure], None]
 
 def cause_of(unscored: Conversation | Failure) -> str:
     return unscored.cause if isinstance(unscored, Failure) else unscored.stop.replace("_", " ")
-
-
-def condition_labels(runs: Sequence[Run]) -> list[str]:
-    """For each run, its values of the conditions and task versions in which the runs differ.
-
-    Runs that differ only in their shards are told apart by their folders.
-    """
-    manifests = [run.manifest() for run in runs]
-    varying = {
-        name for m in manifests for name in m.conditions.differences(manifests[0].conditions)
-    }
-    versions = Counter(task for task, _ in {pair for m in manifests for pair in m.tasks.items()})
-    labels = []
-    for manifest in manifests:
-        flags = as_flags({name: value for name, value in manifest.conditions if name in varying})
-        tasks = [f"{task} v{n}" for task, n in sorted(manifest.tasks.items()) if versions[task] > 1]
-        labels.append(", ".join(filter(None, [flags, *tasks])))
-    for shared in [label for label, count in Counter(labels).items() if count > 1]:
-        alike = [index for index, label in enumerate(labels) if label == shared]
-        if _versions_clash([runs[index] for index in alike]):
-            for index in alike:
-                labels[index] = ", ".join(filter(None, [shared, str(runs[index].folder)]))
-    return labels
-
-
-def _versions_clash(runs: Sequence[Run]) -> bool:
-    """Whether pooling would put two versions of an instruction into one cell."""
-    seen: dict[tuple[str, str, str], str | None] = {}
-    for run in runs:
-        planned, contents = run.manifest().planned(), run.contents()
-        for model, setting, id in planned:
-            if seen.setdefault((model, setting, id), contents.get(id)) != contents.get(id):
-                return True
-    return False
 
 
 def current_snapshots(run: Run) -> Iterator[Snapshot]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import NonNegativeInt
 
 from sharder.arguments import Count, checked
-from sharder.checking import Checker, open_checker
+from sharder.checking import Checker, due_checks, open_checker
 from sharder.concurrency import Breaker, for_each, run_sync
 from sharder.drafting.llm import ModelDrafter
 from sharder.drafting.rules import draft_by_rule
@@ -161,6 +161,7 @@ class _Builder:
         self._next = 0
         self._storing = asyncio.Lock()
         self._breaker = Breaker()
+        self._judged_otherwise = 0
 
     async def run(self, supply: Supply, resources: Resources) -> None:
         progress = resources.progress
@@ -181,6 +182,11 @@ class _Builder:
                 await for_each(range(len(items)), work, resources.concurrency)
             finally:
                 self._store([self._ready[index] for index in sorted(self._ready)])
+        if self._judged_otherwise:
+            log.info(
+                "%d stored instructions keep the verdicts of another model or other options. "
+                "`sharder validate` judges them again.", self._judged_otherwise,
+            )  # fmt: skip
 
     async def _attempt(
         self, item: Item, drafter: ModelDrafter | None, checker: Checker
@@ -216,6 +222,9 @@ class _Builder:
             if (errors := self.dataset[stored.id].errors) and not stored.flagged:
                 self.built.flagged[errors[0].kind] += 1
                 return
+        else:
+            due = due_checks(stored, checker.checks, thrifty=False)
+            self._judged_otherwise += any(check.name in stored.standing for check in due)
         self._breaker.succeeded()
         origin = stored.origin
         self.built.earlier[(origin.model or origin.drafter) if origin else "hand"] += 1

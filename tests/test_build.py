@@ -236,7 +236,7 @@ def test_building_again_does_not_undo_a_later_validation(cli, drafter):
     cli(*BUILD, "--verify-model", "weak", code=None)
     assert built().flagged
     cli("validate", "gsm8k", "--model", "strong")
-    cli(*BUILD, "--verify-model", "weak")
+    assert "keep the verdicts of another model" in cli(*BUILD, "--verify-model", "weak").err
     assert built().passed and built().standing["concat"].model == "strong"
 
 

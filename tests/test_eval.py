@@ -346,10 +346,15 @@ def test_runs_on_different_shards_of_one_item_are_never_pooled(cli, server):
     write_shop()
     command = ("eval", "shop", "--model", "m", "--settings", "concat", "--runs", 1, "--out")
     cli(*command, "a")
+    cli("eval", "shop", "--model", "m", "--settings", "full", "--runs", 1, "--out", "full")
     reshard([*SHARDS[:4], "Melons are 5 coins each."])
     cli(*command, "b")
-    rows = cli("report", "a", "b", "--json").rows
-    assert [(row["condition"], row["conversations"]) for row in rows] == [("a", 1), ("b", 1)]
+    rows = cli("report", "full", "a", Path("b").resolve(), "--json").rows
+    assert [(row["condition"], row["setting"], row["conversations"]) for row in rows] == [
+        ("full+a", "full", 1),
+        ("full+a", "concat", 1),
+        ("b", "concat", 1),
+    ]
 
 
 def test_an_edited_instruction_that_is_not_run_again_leaves_the_report(cli, server):
@@ -357,19 +362,22 @@ def test_an_edited_instruction_that_is_not_run_again_leaves_the_report(cli, serv
     command = ("eval", "shop", "--model", "m", "--runs", 1, "--gradual", 5)
     cli(*command)
     reshard([*SHARDS[:3], " ".join(SHARDS[3:])])
-    cli(*command)
+    assert "They leave its reports" in cli(*command).err
     assert {row["conversations"] for row in cli("report", "shop", "--json").rows} == {1}
+    reshard(SHARDS)
+    cli("eval", "shop", "--model", "m", "--runs", 1, "--settings", "full")
+    assert "12 planned, 12 finished" in cli("report", "shop").out
 
 
 def test_a_command_keeps_its_folder_when_another_run_is_given_the_same_judge(cli, server):
     write_shop()
     server.respond = patient
-    command = ("eval", "shop", "--settings", "full", "--runs", 1, "--model")
-    cli(*command, "a")
-    cli(*command, "b", "--judge-model", "j")
+    command = ("eval", "shop", "--model", "m", "--runs", 1, "--settings")
+    cli(*command, "full")
+    cli(*command, "concat", "--judge-model", "j")
     cli("score", "runs/shop", "--judge-model", "j")
-    cli(*command, "b", "--judge-model", "j")
-    assert len(server.requests_to("b")) == 1
+    cli(*command, "concat", "--judge-model", "j")
+    assert len(server.requests) == 2
 
 
 def test_a_report_says_that_a_model_changed_its_endpoint_within_a_run(run, cli):

@@ -37,8 +37,8 @@ class SolverCheck(PaidCheck):
     @property
     def rule(self) -> Json:
         options = ("runs", "threshold", "temperature", "max_tokens")
-        judge = name_of(self.checks.judge) if self.checks.judge else None
-        return {name: getattr(self.checks, name) for name in options} | {"judge": judge}
+        judge = {"judge": name_of(self.checks.judge)} if self.checks.judge else {}
+        return {name: getattr(self.checks, name) for name in options} | judge
 
     async def score(
         self,
