@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import metadata
+from itertools import groupby
 from pathlib import Path
 
 from sharder.benchmark.conversation import Trial
@@ -13,6 +14,7 @@ from sharder.benchmark.run import Manifest, Plan, Run, RunWriter, Snapshot
 from sharder.benchmark.simulate import system_prompt
 from sharder.errors import SharderError
 from sharder.records import ShardedInstruction, digest
+from sharder.store import places
 from sharder.store.dataset import Dataset
 from sharder.tasks.registry import task_named
 
@@ -34,7 +36,7 @@ class Agenda:
     homes: dict[str, Dataset]
     """The dataset of each instruction, from which it is parsed only when it is needed."""
     unfit: set[str]
-    """Those that leave the run, if it had them: failed, rejected, or edited and not run again."""
+    """Those that leave the run, if it had them: failed, rejected, gone, or edited and not taken."""
     folders: Sequence[Path]
 
     def instructions(self) -> Iterator[ShardedInstruction]:
@@ -87,8 +89,8 @@ def enrol(agenda: Agenda, endpoints: dict[str, str | None], writer: RunWriter) -
     folders = (*manifest.folders, *(str(folder.resolve()) for folder in agenda.folders))
     if leaving := agenda.unfit & manifest.ids:
         log.warning(
-            "%d instructions of %s have since failed a check, been rejected, or been edited "
-            "without being run again. They leave its reports.", len(leaving), run.folder,
+            "%d instructions of %s have since failed a check, been rejected or removed, or been "
+            "edited without being run again. They leave its reports.", len(leaving), run.folder,
         )  # fmt: skip
     limits = {model: agenda.conditions.token_limit(model) for model in agenda.plan.models}
     manifest = manifest.replace(
@@ -101,10 +103,24 @@ def enrol(agenda: Agenda, endpoints: dict[str, str | None], writer: RunWriter) -
         ),
         folders=tuple(dict.fromkeys(folders)),
         plans=tuple(dict.fromkeys([*manifest.plans, agenda.plan])),
+        datasets=_taken(agenda, manifest),
         withdrawn=tuple(sorted(leaving.union(manifest.withdrawn).difference(agenda.plan.ids))),
     )
     writer.save_manifest(manifest)
     return manifest
+
+
+def identity(dataset: Dataset) -> str:
+    """The same for every commit of a dataset on the Hub."""
+    return places.hub_name(dataset.path) or str(dataset.path.resolve())
+
+
+def _taken(agenda: Agenda, manifest: Manifest) -> dict[str, tuple[str, ...]]:
+    taken = dict(manifest.datasets)
+    for dataset, ids in groupby(agenda.homes, agenda.homes.__getitem__):
+        name = identity(dataset)
+        taken[name] = tuple(dict.fromkeys([*taken.get(name, ()), *ids]))
+    return taken
 
 
 def _snapshot_all(agenda: Agenda, manifest: Manifest, writer: RunWriter) -> dict[str, int]:

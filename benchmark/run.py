@@ -60,6 +60,8 @@ class Manifest(Record):
     folders: tuple[str, ...] = ()
     """Where the instructions' databases and tests were found."""
     plans: tuple[Plan, ...] = ()
+    datasets: dict[str, tuple[str, ...]] = {}
+    """The ids that were taken from each, by its path or its name on the Hub."""
     withdrawn: tuple[str, ...] = ()
     """Instructions of those plans that count for nothing, until a start takes them again."""
 

@@ -1,17 +1,18 @@
 """Evaluating models on datasets."""
 
+import filecmp
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, field
 from pathlib import Path
 
 from sharder.arguments import Count, checked
 from sharder.benchmark.folders import default_folder
 from sharder.benchmark.grading import Grader
-from sharder.benchmark.planning import Agenda, enrol, stored_manifest
+from sharder.benchmark.planning import Agenda, enrol, identity, stored_manifest
 from sharder.benchmark.recipe import Conditions, Recipe
 from sharder.benchmark.registry import FIVE, setting_named
-from sharder.benchmark.run import Plan, Run, RunWriter
+from sharder.benchmark.run import Manifest, Plan, Run, RunWriter
 from sharder.benchmark.runner import EvaluationResult, Runner
 from sharder.benchmark.simulate import Cast
 from sharder.benchmark.user import EmbeddedUser, ModelUser
@@ -23,8 +24,8 @@ from sharder.models.base import Model
 from sharder.models.session import Session
 from sharder.models.spec import ModelLike, name_of
 from sharder.readiness import Census, usable
-from sharder.records import ShardedInstruction
 from sharder.resources import USUAL, Resources
+from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.cache import Cache
 from sharder.store.dataset import Dataset
@@ -90,19 +91,24 @@ def prepare(experiment: Experiment) -> tuple[Agenda, Run]:
         log.warning("The paper's user was an LLM. Without --user-model, the embedded one plays.")
     plan = Plan(models=models, settings=settings, runs=experiment.runs, ids=tuple(homes))
     folders = [*experiment.search, *(dataset.files.folder for dataset in datasets)]
-    run = Run(experiment.out or default_folder([d.name for d in datasets], conditions, plan))
-    stored_manifest(run, conditions)
-    others = (dataset[id] for dataset in datasets for id in dataset.ids if id not in homes)
-    return Agenda(conditions, plan, homes, _outdated(others, run), folders), run
+    names = [places.hub_name(dataset.path) or dataset.name for dataset in datasets]
+    run = Run(experiment.out or default_folder(names, conditions, plan))
+    outdated = _outdated(datasets, homes, run, stored_manifest(run, conditions))
+    return Agenda(conditions, plan, homes, outdated, folders), run
 
 
-def _outdated(left_out: Iterable[ShardedInstruction], run: Run) -> set[str]:
-    """Those whose stored conversations no longer stand for them."""
-    now = {one.id: one.content if usable(one) else None for one in left_out}
-    then = run.contents() if now and run.manifest_file.exists() else {}
-    return {
-        id for id, content in now.items() if content is None or then.get(id, content) != content
-    }
+def _outdated(
+    datasets: list[Dataset], homes: dict[str, Dataset], run: Run, manifest: Manifest
+) -> set[str]:
+    """The run's instructions that this start leaves out, and that no longer stand as they were."""
+    if not (left_out := manifest.ids - homes.keys()):
+        return set()
+    then = run.contents()
+    now = {id: dataset for dataset in datasets for id in dataset.ids if id in left_out}
+    taken = {id for dataset in datasets for id in manifest.datasets.get(identity(dataset), ())}
+    stored = (dataset[id] for id, dataset in now.items())
+    changed = {one.id for one in stored if not usable(one) or one.content != then.get(one.id)}
+    return changed | (taken & left_out).difference(now)
 
 
 def _choose(datasets: list[Dataset], limit: int | None, min_shards: int) -> dict[str, Dataset]:
@@ -115,9 +121,25 @@ def _choose(datasets: list[Dataset], limit: int | None, min_shards: int) -> dict
                 )
     if not homes:
         raise SharderError("No instruction is fit to evaluate. See why with `sharder status`.")
+    if len(datasets) > 1:
+        _refuse_namesakes(homes)
     for caveat in Census.of(dataset[id] for id, dataset in homes.items()).caveats():
         log.info(caveat)
     return homes
+
+
+def _refuse_namesakes(homes: dict[str, Dataset]) -> None:
+    """A run finds a file that has no hash by its name alone."""
+    meant: dict[str, Path] = {}
+    for id, dataset in homes.items():
+        for file in dataset[id].files.values():
+            if file.sha256 or not (path := dataset.files.find(file)):
+                continue
+            if not filecmp.cmp(other := meant.setdefault(file.name, path), path):
+                raise SharderError(
+                    f"{file.name} is {other} for one dataset and {path} for another. Evaluate "
+                    "them in two runs."
+                )
 
 
 def _fit_ids(dataset: Dataset, min_shards: int) -> Iterator[str]:

@@ -18,13 +18,15 @@ from pydantic import ValidationError
 
 from sharder.datasets import DatasetLike, open_dataset
 from sharder.errors import FileError, SharderError
+from sharder.readiness import usable
 from sharder.records import Json, Origin, Review, ShardedInstruction, digest, explain
 from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.dataset import Dataset
 from sharder.store.files import replacing, sha256
 from sharder.store.rows import Row, read_rows
-from sharder.tasks.registry import task_named, task_of
+from sharder.tasks.registry import SOURCES, task_named, task_of
+from sharder.tasks.sources.loading import STARTER_SUFFIX
 
 RELEASE_SHA256 = "692d588c17c878dce1593c816e0d755582b6e73ae0f6c2fb5148defab2082b9f"
 EXTRAS = "sharder"
@@ -49,6 +51,8 @@ class ExportResult:
     written: int
     rejected: int
     """How many were left out."""
+    flagged: int
+    """How many of those written failed a check, which the format cannot say."""
 
 
 def import_paper(
@@ -88,7 +92,8 @@ def export_paper(dataset: DatasetLike, out: str | Path) -> ExportResult:
     rows = ",\n".join(json.dumps(_row(instruction, opened.files)) for instruction in wanted)
     with replacing(out) as file:
         file.write(f"[\n{rows}\n]\n".encode())
-    return ExportResult(len(wanted), len(opened) - len(wanted))
+    flagged = sum(not usable(instruction) for instruction in wanted)
+    return ExportResult(len(wanted), len(opened) - len(wanted), flagged)
 
 
 def _read(path: Path, files: Attachments) -> list[ShardedInstruction]:
@@ -107,10 +112,11 @@ def _instruction(row: Row, files: Attachments) -> ShardedInstruction:
         raise FileError(row.path, "this is a sharder dataset already, and needs no import")
     name, shards = row.get("task", str).strip().lower(), _ordered_shards(row)
     try:
-        read = task_named(name).from_paper(row, shards, files)
+        extras = row.fields.get(EXTRAS, {})
+        read = task_named(name).from_paper(row, shards, _with_starter(files, extras))
         if blank := [place for place, text in enumerate(read.texts, 1) if not text.strip()]:
             raise SharderError(f"shard {blank[0]} is empty")
-        read = _with_extras(read, row.fields.get(EXTRAS, {}))
+        read = _with_extras(read, extras)
         read = read.replace(
             origin=Origin(drafter="import", content=read.content),
             meta=read.meta | {"paper": _remainder(row.fields, read, files)},
@@ -129,9 +135,23 @@ def _instruction(row: Row, files: Attachments) -> ShardedInstruction:
         raise row.error(f"it is not laid out as a {name} row is ({error!r})") from error
 
 
+def _with_starter(files: Attachments, extras: Json) -> Attachments:
+    """What was exported from a starter set finds that set's databases."""
+    source = str(extras.get("source", ""))
+    if (name := source.removesuffix(STARTER_SUFFIX)) == source or name not in SOURCES:
+        return files
+    return Attachments(files.folder, [*files.search, places.STARTER / name])
+
+
+def _source(read: ShardedInstruction) -> str:
+    """Anyone may write this format, so only an id like the release's earns a benchmark's credit."""
+    id = read.id.lower()
+    return read.source if id.startswith("sharded-") or read.source in id else "custom"
+
+
 def _with_extras(read: ShardedInstruction, extras: Json) -> ShardedInstruction:
     passage = {"text": extras["text"]} if "text" in extras else {}
-    given = {"source": extras.get("source", read.source), "context": read.context | passage}
+    given = {"source": extras.get("source", _source(read)), "context": read.context | passage}
     return ShardedInstruction(**dict(read) | given)
 
 

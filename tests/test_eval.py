@@ -386,3 +386,11 @@ def test_a_report_says_that_a_model_changed_its_endpoint_within_a_run(run, cli):
     with ChatServer() as other:
         run("--settings", "concat", "--base-url", other.url)
     assert "more than one endpoint" in cli("report", "run").out
+
+
+def test_an_assistant_on_the_command_line_replaces_the_configured_model(cli, server):
+    write_shop()
+    Path("sharder.toml").write_text('[eval]\nmodel = "m"')
+    Path("own_agent.py").write_text(f"def reply(messages): return {RIGHT!r}")
+    cli("eval", "shop", "--assistant", "own_agent:reply", "--settings", "full", "--runs", 1)
+    assert server.requests == []

@@ -6,11 +6,12 @@ from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pyarrow.parquet
 import pytest
 
 from sharder import paper
 from sharder.datasets import open_dataset
-from sharder.records import Review, Shard
+from sharder.records import Review, Shard, Verdict
 from sharder.store.files import sha256
 from tests.conftest import write_lines
 
@@ -163,3 +164,40 @@ def test_the_real_files_come_back_equal(cli, shared, name):
     file = shared / "cases" / f"{name}.json"
     cli("import", file, "--from", shared / "sources" / "spider")
     assert exported(cli, name) == json.loads(file.read_bytes())
+
+
+def test_a_starter_database_never_stands_in_for_the_users_own(cli):
+    assert "will need" in cli("import", saved(SQL_ROW | {"db_id": "cinema"})).err
+    starter = SQL_ROW | {"db_id": "cinema", "sharder": {"source": "spider-starter"}}
+    assert "will need" not in cli("import", saved(starter), "--out", "starter.jsonl").err
+
+
+def test_a_corrected_answer_is_the_one_that_is_exported(cli):
+    cli("import", saved(math_row(answer="9 - 2 = 7\n#### 8")))
+    change("jars/1", lambda one: one.replace(gold=one.gold | {"answer": "7"}))
+    assert exported(cli)[0]["answer"] == "9 - 2 = 7\n#### 7"
+
+
+def test_only_rows_of_a_benchmark_are_credited_to_it(cli):
+    cli("import", saved(math_row("sharded-GSM8K/1"), math_row("gsm8k/2"), math_row("jars/3")))
+    assert [one.source for one in open_dataset("theirs")] == ["gsm8k", "gsm8k", "custom"]
+
+
+def test_text_that_an_edit_took_out_is_not_published(cli):
+    cli("import", saved(math_row(shards=[{"shard": text} for text in TEXTS], note="kept")))
+    change("jars/1", edit)
+    cli("review", "theirs", "--accept", "jars/1")
+    cli("publish", "theirs", "--repo", "me/jars", "--dry-run", "hub")
+    (row,) = pyarrow.parquet.read_table("hub/data/theirs.parquet").to_pylist()
+    assert TEXTS[2] not in str(row) and "kept" in row["meta"]
+
+
+def test_a_person_is_named_as_reviewer_only_on_the_command_line(cli):
+    Path("sharder.toml").write_text('reviewed_by = "me"')
+    assert "on the command line" in cli("import", saved(math_row()), code=2).err
+
+
+def test_an_export_says_what_failed_a_check(cli):
+    cli("import", saved(math_row()))
+    change("jars/1", lambda i: i.with_verdicts(Verdict(check="c", content=i.content, passed=False)))
+    assert "1 of them failed a check" in cli("export", "theirs", "--out", "back.json").err

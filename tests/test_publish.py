@@ -12,6 +12,7 @@ from sharder.benchmark.run import Run
 from sharder.datasets import open_dataset, open_datasets
 from sharder.errors import SharderError
 from sharder.records import Attachment, Finding, Origin, Review, Shard, ShardedInstruction, Verdict
+from sharder.review.decisions import Reviewer, decide
 from sharder.store import places
 from sharder.store.dataset import Dataset
 from sharder.store.files import sha256
@@ -219,6 +220,38 @@ def test_a_licence_that_the_owner_states_replaces_unknown_for_good(hub, publish,
     hub.put(REPO, {"README.md": card().content.replace("- unknown\n", "")})
     publish("one")
     assert card().data.license == "mit"
+    save("two", decided(draft("theirs/0", source="theirs")))
+    publish("two")
+    assert card().data.license == ["mit", "unknown"]
+
+
+def test_a_run_follows_its_dataset_on_the_hub(cli, server, hub, publish):
+    evaluate = ("eval", f"hf:{REPO}", "--model", "m", "--settings", "full", "--runs", 1)
+    save("one", decided(draft()), decided(draft("gsm8k/1")))
+    publish("one")
+    cli(*evaluate)
+    cli("review", "one", "--reject", "gsm8k/1")
+    publish("one")
+    assert "They leave its reports" in cli(*evaluate).err
+    assert [one.trial.id for one in Run.open("lab_shards_one").conversations()] == ["gsm8k/0"]
+
+
+def test_a_copy_from_the_hub_takes_no_review(hub, publish):
+    save("one", decided(draft()))
+    publish("one")
+    copy = open_dataset(f"hf:{REPO}")
+    with pytest.raises(SharderError, match="a review would be lost"):
+        decide(copy, copy["gsm8k/0"], "reject", Reviewer("me"))
+
+
+def test_datasets_that_mean_different_files_by_one_name_share_no_run(cli, server):
+    for name in "ab":
+        unpinned = draft(f"{name}/0", files={"database": Attachment(name="db.sqlite")})
+        with Dataset(f"{name}/{name}.jsonl") as dataset:
+            dataset.add(unpinned)
+        Path(name, "files").mkdir()
+        Path(name, "files", "unpinned-db.sqlite").write_text(name * ord(name))
+    assert "two runs" in cli("eval", "a/a.jsonl", "b/b.jsonl", "--model", "m", code=2).err
 
 
 def test_publishing_the_same_again_makes_no_commit(hub, publish):

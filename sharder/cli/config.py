@@ -51,6 +51,8 @@ def defaults_for(
     own = _flags(config.get(name, {}))
     for key in own.keys() - options.keys():
         raise FileError(CONFIG, f"[{name}] has no option {key}")
+    if "reviewed-by" in (shared | own):
+        raise FileError(CONFIG, "reviewed-by vouches for one file, so give it on the command line")
     return {
         str(options[key].name): _typed(value, options[key].multiple)
         for key, value in (shared | own).items()

@@ -18,6 +18,7 @@ from sharder.resources import Resources
 
 
 def command(
+    ctx: typer.Context,
     datasets: opt.DatasetNames,
     models: Annotated[
         list[str] | None,
@@ -77,6 +78,9 @@ def command(
     unsafe_no_sandbox: opt.UnsafeNoSandbox = False,
 ) -> None:
     """Simulate conversations, and store them in a run. The same command again resumes it."""
+    if opt.was_typed(ctx, "models") != opt.was_typed(ctx, "assistants"):
+        # Either flag replaces both of sharder.toml's, or a model there would be paid for unasked.
+        models, assistants = (models, None) if opt.was_typed(ctx, "models") else (None, assistants)
     names = [name for given in models or () for name in opt.listed(given)]
     names += [PYTHON + reference for reference in assistants or ()]
     if not names:

@@ -23,4 +23,10 @@ def command(
     say(f"Wrote {count(done.written, 'instruction')} to {out}.")
     if done.rejected:
         say(f"Left out {count(done.rejected, 'rejected instruction')}.")
+    if done.flagged:
+        say(
+            f"{done.flagged:,} of them failed a check, which this format cannot say. To leave them "
+            f"out, reject them in `sharder review {target} --flagged`.",
+            "yellow",
+        )
     suggest("publish", target, "--repo", "USER/NAME")

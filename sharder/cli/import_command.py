@@ -15,7 +15,10 @@ def command(
     ] = None,
     reviewed_by: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Who has reviewed the file. It is then accepted."),
+        typer.Option(
+            metavar="NAME",
+            help="The person, not a model, who has reviewed the file. It is then accepted.",
+        ),
     ] = None,
     path: Annotated[
         Path | None,
@@ -26,6 +29,8 @@ def command(
     done = import_paper(file, out, reviewed_by=reviewed_by, search=[path] if path else [])
     kept = f" It had {done.already_done:,} of them already." if done.already_done else ""
     say(f"Imported {count(done.added, 'instruction')} into {done.dataset.path}.{kept}")
+    if reviewed_by:
+        say(f"They count as reviewed by a person, {reviewed_by}, and a dataset card will say so.")
     if done.differing:
         say(
             f"The file has another version of {count(len(done.differing), 'instruction')}, such as "
@@ -40,7 +45,7 @@ def command(
         )
     name = short_name(done.dataset.path)
     if done.pending:
-        say(f"Pending review: {done.pending:,}. If someone has reviewed them, give --reviewed-by.")
+        say(f"Pending review: {done.pending:,}. If a person has reviewed them, give --reviewed-by.")
         suggest("validate", name)
     else:
         suggest("eval", name, "--model", "MODEL")

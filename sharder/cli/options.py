@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, Context, Option
 
 from sharder.models.prices import Price
 from sharder.models.spec import ModelSpec, name_of
@@ -176,3 +176,9 @@ class Endpoint:
                 raise BadParameter(f"write --price as MODEL=INPUT,OUTPUT, not {entry}") from None
             prices[name_of(model)] = Price(read, written)
         return prices.get(name_of(name), prices.get(""))
+
+
+def was_typed(ctx: Context, option: str) -> bool:
+    """As against one from `sharder.toml`, which may be meant for other commands."""
+    source = ctx.get_parameter_source(option)
+    return source is not None and source.name == "COMMANDLINE"

@@ -11,13 +11,13 @@ from sharder.cli.review_summary import estimate_text, suggest_after
 from sharder.datasets import open_dataset
 from sharder.errors import SharderError
 from sharder.readiness import Census
-from sharder.review.decisions import Decision, Reviewer, decide
+from sharder.review.decisions import Decision, Reviewer, decide, only_a_copy
 from sharder.review.jobs import Redrafter
 from sharder.review.queue import Filter, by_doubt
 from sharder.review.sampling import draw, estimates
 from sharder.review.sitting import Sitting
 from sharder.store.dataset import Dataset
-from sharder.store.places import HUB, SHARDED, user_cache
+from sharder.store.places import HUB
 
 
 def _ids(flag: str, help: str) -> object:
@@ -58,10 +58,7 @@ def command(
     It shows those that no person has decided. Each action is saved at once.
     """
     if dataset.startswith(HUB):
-        raise SharderError(
-            f"{dataset} is a copy in a cache, where a review would be lost. To review it, copy its "
-            f".jsonl file and its files/ folder from under {user_cache() / 'hub'} to {SHARDED}."
-        )
+        raise only_a_copy(dataset)
     choices = [bool(accept or reject), bool(only), bool(sample), everything]
     if sum(choices) > 1 or (pending and everything):
         raise BadParameter(

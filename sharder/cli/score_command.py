@@ -72,7 +72,7 @@ def command(
     if replies is None:
         if target in SOURCES and not Run.find(target):
             raise typer.BadParameter("name the replies to grade with --replies")
-        if any(_was_typed(ctx, name) for name in filter(FOR_REPLIES_ONLY.fullmatch, ctx.params)):
+        if any(opt.was_typed(ctx, name) for name in filter(FOR_REPLIES_ONLY.fullmatch, ctx.params)):
             raise typer.BadParameter("a run keeps its own instructions and protocol")
         with progress_bar() as progress:
             rescored = rescore(
@@ -107,12 +107,6 @@ def command(
     suggest("build", target, *(["--from", path] if path else ["--starter"] * starter))
     if any(scored.error for scored in result.replies):
         raise typer.Exit(1)
-
-
-def _was_typed(ctx: typer.Context, option: str) -> bool:
-    """As against one from `sharder.toml`, which may be meant for other commands."""
-    source = ctx.get_parameter_source(option)
-    return source is not None and source.name == "COMMANDLINE"
 
 
 def _show_changes(rescored: RescoreResult, as_json: bool) -> None:

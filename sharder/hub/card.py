@@ -82,11 +82,15 @@ def _metadata(manifest: Manifest, old: Json, old_manifest: Manifest) -> Json:
 
 
 def _licence(manifest: Manifest, stated: list[str], old_manifest: Manifest) -> str | list[str]:
-    """Those of the sources. Once the owner has replaced `unknown` in the card, that stands."""
+    """Those of the sources. What the owner put for `unknown` covers no later source."""
     written = {use.licence for use in old_manifest.sources}
     licences = [use.licence or "unknown" for use in manifest.sources]
     if stated and "unknown" not in stated and (None in written or not written):
-        licences = [*stated, *(name for name in licences if name != "unknown")]
+        seen = {use.source for use in old_manifest.sources}
+        unsettled = (
+            use for use in manifest.sources if use.licence or (seen and use.source not in seen)
+        )
+        licences = [*stated, *(use.licence or "unknown" for use in unsettled)]
     else:
         licences = [*(name for name in stated if name not in {*written, "unknown"}), *licences]
     licences = _unique(licences)

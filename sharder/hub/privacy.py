@@ -10,7 +10,7 @@ from typing import Any
 
 from sharder.errors import SharderError
 from sharder.hub.table import ANONYMOUS
-from sharder.records import Attachment, Review, ShardedInstruction
+from sharder.records import Attachment, Json, Review, ShardedInstruction
 
 KEY_SHAPES = (
     r"\bsk-[\w-]{0,60}[A-Za-z0-9]{20}[\w-]*",
@@ -46,6 +46,7 @@ def public(instruction: ShardedInstruction, keys: re.Pattern[str]) -> ShardedIns
         verdicts=tuple(verdict for verdict in instruction.verdicts if verdict.content == content),
         reviews=(_anonymous(decision),) if decision else (),
         files={role: _relative(file) for role, file in instruction.files.items()},
+        meta=_without_old_text(instruction),
     )
     fields = current.model_dump()
     models = {made.model for made in (current.origin, *current.verdicts) if made and made.model}
@@ -58,6 +59,15 @@ def public(instruction: ShardedInstruction, keys: re.Pattern[str]) -> ShardedIns
 
     notes = {name: _each_text(fields[name], clean) for name in NOTES}
     return ShardedInstruction.model_validate(fields | notes)
+
+
+def _without_old_text(instruction: ShardedInstruction) -> Json:
+    """An import keeps the fields that it spells otherwise, and an edit leaves those out of date."""
+    match instruction.meta.get("paper"):
+        case {"fields": dict(fields), "replaces": dict(replaced)} if instruction.edited:
+            others = {name: value for name, value in fields.items() if name not in replaced}
+            return instruction.meta | {"paper": {"fields": others}}
+    return instruction.meta
 
 
 def _anonymous(decision: Review) -> Review:

@@ -27,7 +27,7 @@ def pull(reference: str, progress: Progress = SILENT) -> list[Path]:
         raise SharderError(f"Write hf:USER/NAME[/CONFIG][@REVISION], not hf:{reference}.")
     repo, wanted, revision = parts.groups()
     remote.check_name(repo)
-    cache = places.user_cache() / "hub" / repo
+    cache = places.hub_copies() / repo
     snapshot = _Snapshot(repo, _resolve(repo, revision or "main", cache), cache, progress)
     configs = snapshot.manifest().configs
     if not configs or wanted not in (None, *configs):

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from sharder.errors import SharderError
 from sharder.limits import MAX_SHARDS
 from sharder.records import Origin, Review, Shard, ShardedInstruction, storable
+from sharder.store import places
 from sharder.store.dataset import Dataset
 
 Decision = Literal["accept", "reject"]
@@ -112,4 +113,13 @@ def _record(
             raise Changed(f"Not saved: someone changed {seen.id} meanwhile.")
         return latest.replace(reviews=(*latest.reviews, review), **changes)
 
+    if places.hub_name(dataset.path):
+        raise only_a_copy(str(dataset.path))
     return dataset.update(seen.id, add)
+
+
+def only_a_copy(dataset: str) -> SharderError:
+    return SharderError(
+        f"{dataset} is a copy in a cache, where a review would be lost. To review it, copy its "
+        f".jsonl file and its files/ folder from under {places.hub_copies()} to {places.SHARDED}."
+    )

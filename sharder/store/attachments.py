@@ -33,9 +33,10 @@ class Attachments:
                 file.write(data)
         return attachment
 
-    def roots(self) -> list[Path]:
+    def roots(self, *, starters: bool = True) -> list[Path]:
         """The folders in which a source's own files may lie."""
-        fetched = [path for base in (places.RAW, places.STARTER) for path in sorted(base.glob("*"))]
+        bases = (places.RAW, places.STARTER) if starters else (places.RAW,)
+        fetched = [path for base in bases for path in sorted(base.glob("*"))]
         return [*self.search, *filter(Path.is_dir, fetched)]
 
     def find(self, attachment: Attachment) -> Path | None:
@@ -45,7 +46,9 @@ class Attachments:
         # A dataset from elsewhere must not be able to name a file outside these folders.
         if not name.is_absolute() and ".." not in name.parts:
             tails = (name, name.relative_to(name.parts[0])) if name.parts else ()
-            candidates += [root / tail for root in self.roots() for tail in tails]
+            # By its name alone, a starter file would pass for the user's own.
+            roots = self.roots(starters=attachment.sha256 is not None)
+            candidates += [root / tail for root in roots for tail in tails]
         for path in filter(Path.is_file, candidates):
             if attachment.sha256 in (None, self._hash(path)):
                 return path

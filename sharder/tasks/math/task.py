@@ -62,7 +62,10 @@ class Math(Task):
         )
 
     def to_paper(self, instruction: ShardedInstruction, files: Attachments) -> Json:
-        solution = instruction.gold.get("solution") or f"#### {instruction.gold['answer']}"
+        answer, solution = str(instruction.gold["answer"]), instruction.gold.get("solution", "")
+        working, marker, final = solution.rpartition("####")
+        if not marker or final.strip() != answer:  # it is the answer that is graded
+            solution = f"{(working if marker else solution).rstrip()}\n#### {answer}".lstrip()
         return {"question": instruction.full, "answer": solution}
 
 
