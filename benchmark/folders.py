@@ -19,13 +19,13 @@ def default_folder(datasets: Sequence[str], conditions: Conditions, plan: Plan) 
     name = re.sub(r"[^\w.+-]", "_", "+".join(datasets))[:100]
     manifests = _local_manifests()
     # Grading a run again with another judge changes its conditions, but not its folder.
-    fitting = [
-        f for f, run in manifests.items() if run.conditions == conditions and _is_named(f, name)
-    ]
+    fitting = {
+        folder: len(manifest.planned().keys() & plan.cells())
+        for folder, manifest in manifests.items()
+        if manifest.conditions == conditions and _is_named(folder, name)
+    }
     if fitting:
-        return max(
-            fitting, key=lambda folder: len(manifests[folder].planned().keys() & plan.cells())
-        )
+        return max(fitting, key=fitting.__getitem__)  # the one that has most of this work
     unusual = conditions.differences(Conditions())
     new = places.RUNS / (f"{name}@{digest(unusual)[:6]}" if unusual else name)
     if new not in manifests:

@@ -7,6 +7,7 @@ from importlib import metadata
 from itertools import groupby
 from pathlib import Path
 
+from sharder.benchmark.choosing import identity
 from sharder.benchmark.conversation import Trial
 from sharder.benchmark.recipe import Conditions, as_flags
 from sharder.benchmark.registry import setting_named
@@ -14,7 +15,6 @@ from sharder.benchmark.run import Manifest, Plan, Run, RunWriter, Snapshot
 from sharder.benchmark.simulate import system_prompt
 from sharder.errors import SharderError
 from sharder.records import ShardedInstruction, digest
-from sharder.store import places
 from sharder.store.dataset import Dataset
 from sharder.tasks.registry import task_named
 
@@ -35,8 +35,8 @@ class Agenda:
     plan: Plan
     homes: dict[str, Dataset]
     """The dataset of each instruction, from which it is parsed only when it is needed."""
-    unfit: set[str]
-    """Those that leave the run, if it had them: failed, rejected, gone, or edited and not taken."""
+    leaving: set[str]
+    """Those of the run that have failed, been rejected or removed, or been edited and left out."""
     folders: Sequence[Path]
 
     def instructions(self) -> Iterator[ShardedInstruction]:
@@ -87,7 +87,7 @@ def enrol(agenda: Agenda, endpoints: dict[str, str | None], writer: RunWriter) -
         )  # fmt: skip
     tasks = _snapshot_all(agenda, manifest, writer)
     folders = (*manifest.folders, *(str(folder.resolve()) for folder in agenda.folders))
-    if leaving := agenda.unfit & manifest.ids:
+    if leaving := agenda.leaving & manifest.ids:
         log.warning(
             "%d instructions of %s have since failed a check, been rejected or removed, or been "
             "edited without being run again. They leave its reports.", len(leaving), run.folder,
@@ -108,11 +108,6 @@ def enrol(agenda: Agenda, endpoints: dict[str, str | None], writer: RunWriter) -
     )
     writer.save_manifest(manifest)
     return manifest
-
-
-def identity(dataset: Dataset) -> str:
-    """The same for every commit of a dataset on the Hub."""
-    return places.hub_name(dataset.path) or str(dataset.path.resolve())
 
 
 def _taken(agenda: Agenda, manifest: Manifest) -> dict[str, tuple[str, ...]]:

@@ -13,10 +13,12 @@ def condition_labels(runs: Sequence[Run]) -> list[str]:
     labels = dict(zip(runs, _conditions(runs), strict=True))
     for shared in [label for label, count in Counter(labels.values()).items() if count > 1]:
         pools = _pools([run for run, label in labels.items() if label == shared])
+        if len(pools) == 1:
+            continue
         names = ["+".join(run.folder.resolve().name for run in pool) for pool in pools]
         if len(set(names)) < len(names):
             names = [f"{name} #{number}" for number, name in enumerate(names, 1)]
-        for pool, name in zip(pools, names, strict=True) if len(pools) > 1 else ():
+        for pool, name in zip(pools, names, strict=True):
             labels |= dict.fromkeys(pool, f"{shared}, {name}" if shared else name)
     return list(labels.values())
 

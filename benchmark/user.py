@@ -168,7 +168,7 @@ def _check_faithful(text: str, number: int, shards: Sequence[str], left: list[in
 
 
 def _check_topic(text: str, number: int, shards: Sequence[str]) -> None:
-    """With no value to show that a shard was said, a word that is its alone must."""
+    """A shard with no value counts as said if the message has a word that only that shard has."""
     words = {word for word in _terms(shards[number - 1]) if word.isascii()}
     own = words.difference(*(_terms(s) for n, s in enumerate(shards, 1) if n != number)) or words
     if own and own.isdisjoint(content_lemmas(text)):

@@ -1,18 +1,18 @@
 """Evaluating models on datasets."""
 
-import filecmp
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, field
 from pathlib import Path
 
 from sharder.arguments import Count, checked
+from sharder.benchmark.choosing import choose, outdated
 from sharder.benchmark.folders import default_folder
 from sharder.benchmark.grading import Grader
-from sharder.benchmark.planning import Agenda, enrol, identity, stored_manifest
+from sharder.benchmark.planning import Agenda, enrol, stored_manifest
 from sharder.benchmark.recipe import Conditions, Recipe
 from sharder.benchmark.registry import FIVE, setting_named
-from sharder.benchmark.run import Manifest, Plan, Run, RunWriter
+from sharder.benchmark.run import Plan, Run, RunWriter
 from sharder.benchmark.runner import EvaluationResult, Runner
 from sharder.benchmark.simulate import Cast
 from sharder.benchmark.user import EmbeddedUser, ModelUser
@@ -23,12 +23,10 @@ from sharder.errors import SharderError
 from sharder.models.base import Model
 from sharder.models.session import Session
 from sharder.models.spec import ModelLike, name_of
-from sharder.readiness import Census, usable
 from sharder.resources import USUAL, Resources
 from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.cache import Cache
-from sharder.store.dataset import Dataset
 from sharder.tasks.base import Scoring
 from sharder.tasks.registry import task_of
 from sharder.workers import Workers
@@ -75,7 +73,7 @@ def prepare(experiment: Experiment) -> tuple[Agenda, Run]:
     if not models or not (settings or experiment.gradual):
         raise SharderError("An evaluation needs a model and a setting.")
     datasets = open_datasets(experiment.datasets, experiment.search)
-    homes = _choose(datasets, experiment.limit, experiment.gradual or 1)
+    homes = choose(datasets, experiment.limit, experiment.gradual or 1)
     merged = (f"sharded-{size}" for size in range(1, (experiment.gradual or 0) + 1))
     settings = tuple(dict.fromkeys([*settings, *merged]))
     conditions = Conditions(
@@ -93,71 +91,8 @@ def prepare(experiment: Experiment) -> tuple[Agenda, Run]:
     folders = [*experiment.search, *(dataset.files.folder for dataset in datasets)]
     names = [places.hub_name(dataset.path) or dataset.name for dataset in datasets]
     run = Run(experiment.out or default_folder(names, conditions, plan))
-    outdated = _outdated(datasets, homes, run, stored_manifest(run, conditions))
-    return Agenda(conditions, plan, homes, outdated, folders), run
-
-
-def _outdated(
-    datasets: list[Dataset], homes: dict[str, Dataset], run: Run, manifest: Manifest
-) -> set[str]:
-    """The run's instructions that this start leaves out, and that no longer stand as they were."""
-    if not (left_out := manifest.ids - homes.keys()):
-        return set()
-    then = run.contents()
-    now = {id: dataset for dataset in datasets for id in dataset.ids if id in left_out}
-    taken = {id for dataset in datasets for id in manifest.datasets.get(identity(dataset), ())}
-    stored = (dataset[id] for id, dataset in now.items())
-    changed = {one.id for one in stored if not usable(one) or one.content != then.get(one.id)}
-    return changed | (taken & left_out).difference(now)
-
-
-def _choose(datasets: list[Dataset], limit: int | None, min_shards: int) -> dict[str, Dataset]:
-    homes: dict[str, Dataset] = {}
-    for dataset in datasets:
-        for id in list(_fit_ids(dataset, min_shards))[:limit]:
-            if (other := homes.setdefault(id, dataset)) is not dataset:
-                raise SharderError(
-                    f"{other.path} and {dataset.path} both have {id}. Evaluate them in two runs."
-                )
-    if not homes:
-        raise SharderError("No instruction is fit to evaluate. See why with `sharder status`.")
-    if len(datasets) > 1:
-        _refuse_namesakes(homes)
-    for caveat in Census.of(dataset[id] for id, dataset in homes.items()).caveats():
-        log.info(caveat)
-    return homes
-
-
-def _refuse_namesakes(homes: dict[str, Dataset]) -> None:
-    """A run finds a file that has no hash by its name alone."""
-    meant: dict[str, Path] = {}
-    for id, dataset in homes.items():
-        for file in dataset[id].files.values():
-            if file.sha256 or not (path := dataset.files.find(file)):
-                continue
-            if not filecmp.cmp(other := meant.setdefault(file.name, path), path):
-                raise SharderError(
-                    f"{file.name} is {other} for one dataset and {path} for another. Evaluate "
-                    "them in two runs."
-                )
-
-
-def _fit_ids(dataset: Dataset, min_shards: int) -> Iterator[str]:
-    unfit, short = [], 0
-    for instruction in dataset:
-        if not usable(instruction):
-            unfit.append(instruction.review)
-        elif len(instruction.shards) < min_shards:
-            short += 1
-        else:
-            yield instruction.id
-    if unfit:
-        log.warning(
-            "%s: left out %d that failed a check and %d that were rejected.",
-            *(dataset.name, unfit.count("pending"), unfit.count("rejected")),
-        )
-    if short:
-        log.warning("%s: left out %d with fewer than %d shards.", dataset.name, short, min_shards)
+    leaving = outdated(datasets, homes, run, stored_manifest(run, conditions))
+    return Agenda(conditions, plan, homes, leaving, folders), run
 
 
 async def _evaluate(
