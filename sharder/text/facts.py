@@ -126,21 +126,23 @@ def _value(match: re.Match[str]) -> tuple[Fraction, Form]:
         denominator = _PARTS.get(names[1].removesuffix("s"), 1)
         return Fraction(_CARDINALS.get(names[0], 1), denominator), "words"
     if match["words"]:
-        return _spelled(re.split(r"[- ]", match["words"].casefold())) + half, "words"
+        return Fraction(_spelled(re.split(r"[- ]", match["words"].casefold())) + half), "words"
     if match["ordinal"]:
         return Fraction(_ORDINALS.get(names[0], 0)), "ordinal"
     return Fraction(_IMPLIED.get(names[0], 0)), "implied"
 
 
-def _spelled(names: list[str]) -> Fraction:
-    total, group = Fraction(0), Fraction(0)
+def _spelled(names: list[str]) -> Fraction | int:
+    """In integers where it can be, since they are many times faster."""
+    total: Fraction | int = 0
+    group: Fraction | int = 0
     for name in names:
         if name == "half":
             group = Fraction(1, 2)
         elif name in _SCALES:
-            group = (group or Fraction(1)) * _SCALES[name]
+            group = (group or 1) * _SCALES[name]
             if _SCALES[name] >= 1000:
-                total, group = total + group, Fraction(0)
+                total, group = total + group, 0
         else:
             group += _CARDINALS.get(name, 0)
     return total + group

@@ -1,7 +1,8 @@
 """CPU and requests in flight: `python -m tests.measure.throughput [CONVERSATIONS]`.
 
 Five-shard Sharded math conversations that are never answered right, at 200 ms latency. The bare
-loop sends the very same requests through `AsyncOpenAI` with its aiohttp transport.
+loop sends the very same requests through `AsyncOpenAI` with its aiohttp transport. The two take
+turns, since a virtual machine's speed drifts, and each figure is the median of the rounds.
 """
 
 import asyncio
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 from unittest.mock import patch
 
 import openai
@@ -19,6 +21,7 @@ from sharder.models.dialect import Dialect
 from tests.measure.load import model_server
 from tests.shop import write_shop
 
+ROUNDS = 5
 CASES = {
     "LLM user and judge": ("guesses", "user", "judge"),
     "embedded user, assistant guesses": ("guesses", None, None),
@@ -70,11 +73,15 @@ def main(conversations=1000):
     with model_server(latency=2) as (slow_url, counts), model_server(latency=0.2) as (url, _):
         for case, names in CASES.items():
             bodies = warm_up(url, names) * (conversations // 10)
-            ours = evaluate(url, names, conversations, 256)
-            bare = asyncio.run(bare_loop(url, bodies, 256))
+            rounds = [
+                (evaluate(url, names, conversations, 256), asyncio.run(bare_loop(url, bodies, 256)))
+                for _ in range(ROUNDS)
+            ]
+            ratios = [ours / bare for ours, bare in rounds]
             print(
-                f"{case}: {1000 * ours / conversations:.1f} ms a conversation, {ours / bare:.2f} × "
-                f"the bare loop ({len(bodies) / conversations:.0f} requests each)"
+                f"{case}: {1000 * median(ours for ours, _ in rounds) / conversations:.1f} ms a "
+                f"conversation, {median(ratios):.2f} × the bare loop ({min(ratios):.2f} to "
+                f"{max(ratios):.2f}; {len(bodies) / conversations:.0f} requests each)"
             )
         evaluate(slow_url, ("guesses", None, None), 300, 256)
         print(f"In flight at a concurrency of 256, with 2 s latency: {counts[1]}")
