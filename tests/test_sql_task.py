@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sharder.records import Shard, ShardedInstruction
+from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.rows import Row
 from sharder.tasks.base import Reading
@@ -146,7 +147,8 @@ def test_the_papers_format_round_trips_with_or_without_the_database(name, pinned
         "schema_sql": "CREATE TABLE film (title, genre);",
         "spider_difficulty": "easy",
     }
-    files, row = Attachments(Path("files")), Row(Path("a"), 1, 0, {"task_id": "t", **fields})
+    files = Attachments(Path("files"), [places.STARTER / "spider"])
+    row = Row(Path("a"), 1, 0, {"task_id": "t", **fields})
     imported = TASK.from_paper(row, [{"shard": "films"}], files)
     assert bool(imported.files["database"].sha256) == pinned
     assert TASK.to_paper(imported, files) == fields
