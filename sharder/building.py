@@ -24,7 +24,6 @@ from sharder.errors import (
 )
 from sharder.models.meter import Usage
 from sharder.models.spec import ModelLike
-from sharder.models.structured import BadReply
 from sharder.progress import Progress
 from sharder.records import Item, ShardedInstruction
 from sharder.repair import draft_and_repair
@@ -205,9 +204,6 @@ class _Builder:
             )
         except Unshardable as reason:
             self.built.dropped[str(reason)] += 1
-        except BadReply as error:
-            log.warning("%s: %s", item.id, error)
-            self.built.dropped["the model kept breaking the format"] += 1
         except RequestRefused as refusal:
             self.built.dropped[f"the server refused it: {refusal.reason}"] += 1
         except (RequestFailed, ScoringError) as error:

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from sharder.benchmark.grading import Grader
 from sharder.cluster import workers_at
-from sharder.errors import RequestFailed, RequestRefused
+from sharder.errors import RequestRefused
 from sharder.models.session import Session
-from sharder.models.structured import BadReply
 from sharder.records import ShardedInstruction, Verdict
 from sharder.resources import Resources
 from sharder.store.cache import Cache
@@ -34,8 +33,9 @@ def due_checks(
     """Those that would run, if each passed."""
     due: dict[str, PaidCheck] = {}
     for check in paid_checks(checks):
-        ready = check.needs in due or check.is_ready(instruction)
-        if ready and check.is_due(instruction, thrifty=thrifty):
+        if not check.is_due(instruction, thrifty=thrifty):
+            continue
+        if check.needs in due or check.is_ready(instruction):
             due[check.name] = check
     return list(due.values())
 
@@ -54,7 +54,7 @@ class Checker:
         for check in paid_checks(self.checks):
             if thrifty and _failed(instruction, earlier):
                 break
-            if check.is_ready(instruction) and check.is_due(instruction, thrifty=thrifty):
+            if check.is_due(instruction, thrifty=thrifty) and check.is_ready(instruction):
                 instruction = instruction.with_verdicts(await self._pay_for(check, instruction))
             earlier.append(check.name)
         return instruction
@@ -71,8 +71,6 @@ class Checker:
             verdict = await check.verdict(instruction, model, self.grader)
         except RequestRefused as refusal:
             verdict = inconclusive(instruction, check.name, f"{model.name} refused it ({refusal}).")
-        except BadReply as error:  # the judge's fault, which must not pass for the drafter's
-            raise RequestFailed(str(error)) from error
         return verdict.replace(model=model.name, details=check.rule | verdict.details)
 
 

@@ -1,17 +1,26 @@
 """Handing a draft's faults back to the model that wrote it."""
 
+import logging
+
 from sharder.checking import Checker
 from sharder.drafting.llm import ModelDrafter
-from sharder.errors import RequestRefused
+from sharder.errors import RequestRefused, Unshardable
 from sharder.models.structured import BadReply
 from sharder.records import Item, ShardedInstruction
+
+log = logging.getLogger(__name__)
 
 
 async def draft_and_repair(
     item: Item, drafter: ModelDrafter, checker: Checker, repairs: int
 ) -> ShardedInstruction:
     """The best of the drafts. It may still fail a check, and is then left for review."""
-    drafts = [await checker.check(await drafter.draft(item), thrifty=True)]
+    try:
+        first = await drafter.draft(item)
+    except BadReply as error:
+        log.warning("%s: %s", item.id, error)
+        raise Unshardable("the model kept breaking the format") from error
+    drafts = [await checker.check(first, thrifty=True)]
     while drafts[-1].flagged and len(drafts) <= repairs:
         try:
             draft = await drafter.redraft(drafts[-1], drafts[-1].errors)

@@ -67,7 +67,8 @@ class PaidCheck(ABC):
     def is_ready(self, instruction: ShardedInstruction) -> bool:
         if self.needs is None:
             return True
-        return self.needs in instruction.standing and bool(instruction.standing[self.needs].passed)
+        needed = instruction.standing.get(self.needs)
+        return bool(needed and needed.passed)
 
     def is_due(self, instruction: ShardedInstruction, *, thrifty: bool) -> bool:
         """If `thrifty`, a pass or a failure stands, whichever model and options gave it."""
