@@ -19,13 +19,15 @@ def default_folder(datasets: Sequence[str], conditions: Conditions, plan: Plan) 
     name = re.sub(r"[^\w.+-]", "_", "+".join(datasets))[:100]
     manifests = _local_manifests()
     # Grading a run again with another judge changes its conditions, but not its folder.
-    fitting = {
-        folder: len(manifest.planned().keys() & plan.cells())
+    fitting = [
+        folder
         for folder, manifest in manifests.items()
         if manifest.conditions == conditions and _is_named(folder, name)
-    }
+    ]
+    if len(fitting) > 1:  # the one that has most of this work comes first
+        fitting.sort(key=lambda folder: -len(manifests[folder].planned().keys() & plan.cells()))
     if fitting:
-        return max(fitting, key=fitting.__getitem__)  # the one that has most of this work
+        return fitting[0]
     unusual = conditions.differences(Conditions())
     new = places.RUNS / (f"{name}@{digest(unusual)[:6]}" if unusual else name)
     if new not in manifests:

@@ -87,7 +87,7 @@ def enrol(agenda: Agenda, endpoints: dict[str, str | None], writer: RunWriter) -
         )  # fmt: skip
     tasks = _snapshot_all(agenda, manifest, writer)
     folders = (*manifest.folders, *(str(folder.resolve()) for folder in agenda.folders))
-    if leaving := agenda.leaving & manifest.ids:
+    if leaving := agenda.leaving:
         log.warning(
             "%d instructions of %s have since failed a check, been rejected or removed, or been "
             "edited without being run again. They leave its reports.", len(leaving), run.folder,
