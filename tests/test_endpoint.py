@@ -149,9 +149,10 @@ def test_concurrency_backs_off_under_a_rate_limit_and_recovers(cli, server):
 
 
 def test_rpm_spaces_the_requests(cli, server):
+    cli(*FULL, "--runs", 1)  # or the time that imports take would pass for spacing
     started, arrivals = time.monotonic(), []
     server.respond = lambda body: arrivals.append(time.monotonic() - started) or RIGHT
-    assert "Finished 4" in cli(*FULL, "--runs", 4, "--rpm", 150).err
+    assert "Finished 4" in cli(*FULL, "--runs", 5, "--rpm", 150).err
     assert all(arrival >= 0.4 * number for number, arrival in enumerate(arrivals))
 
 

@@ -21,12 +21,12 @@ def command(
         return
     done = export_paper(target, out)
     say(f"Wrote {count(done.written, 'instruction')} to {out}.")
-    if done.rejected:
-        say(f"Left out {count(done.rejected, 'rejected instruction')}.")
     if done.flagged:
         say(
             f"{done.flagged:,} of them failed a check, which this format cannot say. To leave them "
             f"out, reject them in `sharder review {target} --flagged`.",
             "yellow",
         )
+    if done.rejected:
+        say(f"Left out {count(done.rejected, 'rejected instruction')}.")
     suggest("publish", target, "--repo", "USER/NAME")

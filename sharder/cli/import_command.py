@@ -30,7 +30,7 @@ def command(
     kept = f" It had {done.already_done:,} of them already." if done.already_done else ""
     say(f"Imported {count(done.added, 'instruction')} into {done.dataset.path}.{kept}")
     if reviewed_by:
-        say(f"They count as reviewed by a person, {reviewed_by}, and a dataset card will say so.")
+        say("What --reviewed-by accepts counts as reviewed by a person, and a card will say so.")
     if done.differing:
         say(
             f"The file has another version of {count(len(done.differing), 'instruction')}, such as "

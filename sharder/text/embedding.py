@@ -62,12 +62,8 @@ def _load(name: str) -> Any:
     for offline in (True, False):
         try:
             return sentence_transformers.SentenceTransformer(name, local_files_only=offline)
-        except (
-            OSError,
-            ValueError,
-            RuntimeError,
-            TypeError,
-        ) as error:  # the last: a missing config
+        # A missing config file shows as a TypeError.
+        except (OSError, ValueError, RuntimeError, TypeError) as error:
             cause = str(error).partition("\n")[0]
     raise Stop(
         f"Cannot load {name}: {cause}\nIt is downloaded from the Hugging Face Hub once. Without a "
