@@ -1,6 +1,7 @@
 """A Hugging Face chat model, run in this process."""
 
 import asyncio
+import logging
 import threading
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,8 @@ from sharder.models.parameters import LIMIT_NAMES
 from sharder.models.prices import FREE
 from sharder.models.reasoning import split_reasoning
 from sharder.records import Json
+
+log = logging.getLogger(__name__)
 
 BATCH_SIZE = 16
 GATHER_SECONDS = 0.05
@@ -74,14 +77,14 @@ class LocalModel(Model):
                 self._read_weights()
 
     def _read_weights(self) -> None:
+        log.info("Loading %s. A model from the Hub is downloaded the first time.", self._location)
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         device = torch.accelerator.current_accelerator(check_available=True)
         try:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(self._location)
-            # Most CPUs are several times slower in half precision.
             model = transformers.AutoModelForCausalLM.from_pretrained(
-                self._location, dtype="auto" if device else torch.float32
+                self._location, dtype="auto" if device else _cpu_precision(self._location)
             ).to(device or "cpu")
         except (OSError, ValueError, ImportError, torch.OutOfMemoryError) as error:
             raise Stop(f"Cannot load {self.name}: {str(error).strip().splitlines()[0]}") from error
@@ -98,6 +101,8 @@ class LocalModel(Model):
 
     def _take_batch(self, first: _Waiting) -> list[_Waiting]:
         alike = [w for w in self._waiting if w is not first and w.sampling == first.sampling]
+        # Every prompt is padded to the longest, and padding takes as long to read as text.
+        alike.sort(key=lambda other: abs(len(other.prompt.tokens) - len(first.prompt.tokens)))
         batch = [first, *alike[: BATCH_SIZE - 1]]
         self._waiting = [w for w in self._waiting if not any(w is taken for taken in batch)]
         return batch
@@ -112,6 +117,7 @@ class LocalModel(Model):
             output = self._model.generate(
                 **inputs,
                 **batch[0].sampling,
+                use_cache=True,  # training turns it off, and many checkpoints are saved so
                 pad_token_id=self._tokenizer.pad_token_id,
                 stopping_criteria=[lambda *_, **__: self._closed.is_set()],
             )
@@ -141,6 +147,14 @@ class LocalModel(Model):
             cost=0.0,
             adjustments=prompt.adjustments,
         )
+
+
+def _cpu_precision(location: str) -> torch.dtype:
+    """Half precision is up to three times faster on a CPU that has it, and far slower on others."""
+    saved_as = transformers.AutoConfig.from_pretrained(location).dtype
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # older versions cannot tell
+    is_native = saved_as == torch.bfloat16 and capabilities.get("avx512_bf16")
+    return torch.bfloat16 if is_native else torch.float32
 
 
 def _sampling(request: Request) -> Json:
