@@ -81,7 +81,7 @@ def test_a_run_of_a_later_format_asks_for_an_upgrade(cli, stored):
     assert "upgrade sharder" in cli("report", RUN, code=2).err
 
 
-@pytest.mark.parametrize("source", [name for name in SOURCES if name != "custom"])
+@pytest.mark.parametrize("source", SOURCES)
 def test_the_shipped_starter_set_is_what_the_product_makes(source):
     def summary(path):
         return [(i.id, i.content, i.passed, i.review, i.meta) for i in sharder.Dataset(path)]

@@ -201,5 +201,5 @@ def _data(cells: Cells, provenance: Provenance) -> Iterator[str]:
         yield f"With fewer than {FEW_INSTRUCTIONS} instructions a task, the intervals are rough."
     names = sorted({source.name for source in provenance.sources})
     if starters := [name for name in names if name.endswith(STARTER_SUFFIX)]:
-        yield f"Starter data is for trying sharder, and is not a benchmark: {', '.join(starters)}."
+        yield f"Starter data is easy on purpose, and is no benchmark: {', '.join(starters)}."
     yield from provenance.census.caveats()

@@ -23,7 +23,7 @@ from sharder.benchmark.report.comparisons import (
     gradual_curves,
     side_by_side,
 )
-from sharder.benchmark.report.metrics import Estimate
+from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS, Estimate
 from sharder.benchmark.report.results import Report
 from sharder.benchmark.report.tables import METRICS
 from sharder.benchmark.report.wording import listed, publishable, setting_title, span
@@ -96,8 +96,11 @@ def _bar_figure(report: Report, metrics: Sequence[str]) -> Figure:
     title = f"{listed(metrics).capitalize()} in {listed(map(setting_title, settings))}"
     shown = [row.cell for row in report.rows if row.metrics and row.place.setting in settings]
     sizes = span([len(cell.scores) for cell in shown], "instruction")
-    repeats = span([len(scores) for cell in shown for scores in cell.scores.values()], "repeat")
-    _finish(figure, title, f"{sizes} a task, {repeats} each; lines are 95% intervals", keys)
+    repeats = [len(scores) for cell in shown for scores in cell.scores.values()]
+    about = f"{sizes} a task, {span(repeats, 'repeat')} each; lines are 95% intervals"
+    if "aptitude" in metrics and min(repeats) < MEANINGFUL_REPEATS:
+        about += f";\nthese metrics need {MEANINGFUL_REPEATS} repeats or more"
+    _finish(figure, title, about, keys)
     return figure
 
 

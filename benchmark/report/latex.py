@@ -44,6 +44,7 @@ _COMMANDS = {
 }
 # Grave, acute, circumflex, tilde, diaeresis, ring and cedilla, on letters that every font has.
 _WESTERN = re.compile("[ -~ßæøÆØ]|[A-Za-z][\u0300-\u0303\u0308\u030a\u0327]")
+_NUMBER = re.compile(r"[-+]?(?:\\\$)?\d[\d,.]*")
 _LIGATURE = re.compile(r"([-',])(?=\1)")
 
 
@@ -87,7 +88,8 @@ def _comment(text: str) -> str:
 def _floats(table: Table) -> Iterator[list[str]]:
     """One `table` environment, or several if it is too wide or too long for a page."""
     widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
-    caption = escaped(f"{table.title}. {table.about}")
+    name = "-".join(re.findall(r"\w+", table.title.partition(",")[0].lower()))
+    caption = rf"\caption{{{escaped(f'{table.title}. {table.about}')}}}\label{{tab:{name}}}"
     for label, *shown in table.pages(widths, WIDTH):
         # Values and their intervals get a column each, so that the decimal points line up.
         doubled = {column: any(" [" in row[column] for row in table.rows) for column in shown}
@@ -100,7 +102,7 @@ def _floats(table: Table) -> Iterator[list[str]]:
             yield [
                 r"\begin{table}[htbp]",
                 r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-                rf"\caption{{{caption}}}",
+                caption,
                 r"\smallskip",
                 rf"\begin{{tabular}}{{l{alignment}}}",
                 r"\toprule",
@@ -110,7 +112,7 @@ def _floats(table: Table) -> Iterator[list[str]]:
                 r"\end{tabular}",
                 r"\end{table}",
             ]
-            caption = escaped(f"{table.title} (continued).")
+            caption = rf"\caption{{{escaped(table.title)} (continued).}}"
 
 
 def _bodies(table: Table, doubled: dict[int, bool]) -> Iterator[list[str]]:
@@ -121,7 +123,7 @@ def _bodies(table: Table, doubled: dict[int, bool]) -> Iterator[list[str]]:
         for part in textwrap.wrap(": ".join(map(publishable, heading)), HEADING_WIDTH):
             block.append(_line([rf"\multicolumn{{{across}}}{{l}}{{\textbf{{{escaped(part)}}}}}"]))
         for row in rows:
-            numbers = (_number(row[column], double) for column, double in doubled.items())
+            numbers = (_cell(row[column], double) for column, double in doubled.items())
             block.append(_line([escaped(publishable(row[table.groups])), *numbers]))
         if body and len(body) + len(block) > MOST_LINES:
             yield body
@@ -130,10 +132,11 @@ def _bodies(table: Table, doubled: dict[int, bool]) -> Iterator[list[str]]:
     yield body
 
 
-def _number(text: str, double: bool) -> str:
-    """A value, an interval or both, in math mode for the sake of the minus signs."""
+def _cell(text: str, double: bool) -> str:
+    """A value, an interval or both. The value may also be an amount of money, or a word."""
     value, bracket, bounds = (part.strip() for part in text.partition("["))
-    value = "--" if value == tables.NOTHING else value and f"${value.replace(',', '{,}')}$"
+    # In math mode, for the sake of the minus signs.
+    value = _NUMBER.sub(lambda n: f"${n[0].replace(',', '{,}')}$", escaped(value))
     interval = bracket and rf"{{\scriptsize $[{bounds}$}}"
     return f"{value} & {interval}" if double else value + interval
 

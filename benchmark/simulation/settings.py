@@ -16,8 +16,6 @@ from sharder.store.attachments import Attachments
 from sharder.tasks.base import LEAD_IN, Task
 from sharder.text.values import states
 
-FINAL_REQUEST = Wording().final_request
-
 
 @dataclass(frozen=True)
 class ConversationState:

@@ -3,15 +3,18 @@
 import json
 import logging
 import shlex
+import shutil
 import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 
 from rich import box, filesize
 from rich import progress as bars
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -24,7 +27,10 @@ PIPE_WIDTH = 160  # a table in a file or a pipe should not be folded at 80 colum
 LOG_SECONDS = 30
 SILENCE_SECONDS = 20.0
 LONGEST_GAP = 600
-_STILL_WAITING = "Still waiting: the server may be slow, or may have stopped answering."
+_STILL_WAITING = "The model may be slow, or its server may have stopped answering."
+
+_bar_consoles: list[Console] = []
+"""Only the console that draws a bar can print above it."""
 
 
 def console(stderr: bool = False) -> Console:
@@ -38,12 +44,19 @@ def plain(text: object, style: str = "") -> Text:
 
 
 def say(message: str, style: str = "") -> None:
-    console(stderr=True).print(plain(message, style), soft_wrap=True)
+    out = _bar_consoles[-1] if _bar_consoles else console(stderr=True)
+    out.print(plain(message, style), soft_wrap=True)
 
 
 def suggest(*words: object) -> None:
     """End a command by naming the natural next one."""
-    say(f"Next: sharder {shlex.join(map(str, words))}", "bold")
+    say(f"Next: {shlex.join([_program(), *map(str, words)])}", "bold")
+
+
+def _program() -> str:
+    """In an environment that is not activated, the bare name would not be found."""
+    typed = sys.argv[0]
+    return typed if Path(typed).name == "sharder" and not shutil.which("sharder") else "sharder"
 
 
 def emit(row: object) -> None:
@@ -58,6 +71,7 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str =
         padding=(0, 1, 0, 0),
         title=plain(title, "bold") or None,
         title_justify="left",
+        min_width=cell_len(title),  # or a long title is folded to the table's width
     )
     for name in columns:
         right = name.startswith(">")
@@ -116,14 +130,13 @@ class _Bar(Progress):
             for id in self._display.task_ids:
                 self._display.remove_task(id)
             self._in_bytes, self._moved = in_bytes, time.monotonic()
-            self._display.add_task(printable(activity), total=total, done="", status="", wait="")
+            done = self._done(0, total)
+            self._display.add_task(printable(activity), total=total, done=done, status="", wait="")
 
     def advance(self, steps: int = 1, status: str = "") -> None:
         with self._changing:
             task, self._moved = self._display.tasks[-1], time.monotonic()
-            amount = filesize.decimal if self._in_bytes else "{:,}".format
-            total = "" if task.total is None else f"/{amount(int(task.total))}"
-            done = amount(int(task.completed) + steps) + total
+            done = self._done(task.completed + steps, task.total)
             self._display.update(
                 task.id, advance=steps, done=done, status=printable(status), wait=""
             )
@@ -140,10 +153,14 @@ class _Bar(Progress):
                 if (silence := now - self._moved) < SILENCE_SECONDS or not self._display.tasks:
                     continue
                 task, length = self._display.tasks[-1], timedelta(seconds=int(silence))
-                self._display.update(task.id, wait=f"waiting for {length}: slow server?")
+                self._display.update(task.id, wait=f"waiting for {length}: slow model?")
                 # In a log, each notice comes after twice as long a silence as the one before.
                 if self._display.disable and now - self._logged >= min(silence / 2, LONGEST_GAP):
                     self._log(task, f"Nothing has finished for {length}.", _STILL_WAITING)
+
+    def _done(self, completed: float, total: float | None) -> str:
+        amount = filesize.decimal if self._in_bytes else "{:,}".format
+        return "/".join(amount(int(n)) for n in (completed, total) if n is not None)
 
     def _log(self, task: bars.Task, *remarks: str) -> None:
         self._logged = time.monotonic()
@@ -170,8 +187,10 @@ def progress_bar() -> Iterator[Progress]:
     watcher = threading.Thread(target=bar.watch, args=[ended], name="progress", daemon=True)
     with display:
         watcher.start()
+        _bar_consoles.append(display.console)
         try:
             yield bar
         finally:
+            _bar_consoles.pop()
             ended.set()
             watcher.join()

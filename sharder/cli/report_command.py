@@ -9,11 +9,13 @@ from rich.text import Text
 from typer import Argument, Option
 
 from sharder.benchmark.report import tables
+from sharder.benchmark.report.example import Example, lost_example
 from sharder.benchmark.report.formats import records
 from sharder.benchmark.report.methods import methods
 from sharder.benchmark.report.results import Report
 from sharder.benchmark.report.tally import SHARDED
 from sharder.cli import options as opt
+from sharder.cli.example_view import example_view
 from sharder.cli.output import console, emit, plain, say, suggest
 from sharder.cli.table_view import table_view
 from sharder.workflows.report import make_report
@@ -32,6 +34,9 @@ def command(
     ] = False,
     analyses: Annotated[
         bool, Option("--analyses", help="Also print premature answers and the other analyses.")
+    ] = False,
+    example: Annotated[
+        bool, Option("--example", help="Also print one conversation in which a model got lost.")
     ] = False,
     baseline: Annotated[
         str | None, Option(metavar="MODEL", help="Compare every other model with this one.")
@@ -79,10 +84,13 @@ def command(
         _print_notes(report.notes, console(stderr=True))
     else:
         _print_report(report, details, analyses, baseline is not None)
+    shown = _print_example(report) if example and not as_json else None
     for path in filter(None, (html, csv, markdown, latex, figures)):
         if path.exists():
             say(f"Wrote {path}.")
-    if html:
+    if shown:
+        suggest("show", shown.run.folder, shown.sharded.trial.id)
+    elif html:
         suggest("show", report.runs[0].folder)
     else:
         suggest("report", *runs, *([] if details else ["--details"]), "--html", "report.html")
@@ -102,6 +110,15 @@ def _print_report(report: Report, details: bool, analyses: bool, compare: bool) 
     if details and report.rows:
         out.print(plain("\nMethods", "bold"))
         out.print(plain(methods(report)), soft_wrap=not out.is_terminal)
+
+
+def _print_example(report: Report) -> Example | None:
+    if example := lost_example(report):
+        out = console()
+        out.print("", *example_view(example, out.width), "", sep="\n")
+    else:
+        say("There is no example: no instruction has a lower score in Sharded than in Full.")
+    return example
 
 
 def _headlines(report: Report) -> Iterator[Text]:

@@ -13,8 +13,7 @@ from sharder.benchmark.simulation.recipe import Recipe
 from sharder.errors import RequestFailed, ScoringError, SharderError
 from sharder.integrations.playable import playable
 from sharder.models.base import Message, Reply, Request, said
-from sharder.models.chat_template import TokenPrompt, render
-from sharder.models.reasoning import split_reasoning
+from sharder.models.chat_template import TokenPrompt, read_reply, render
 from sharder.records import Json
 from sharder.sources.splits import split_of
 from sharder.support.background_loop import run_in_background
@@ -104,12 +103,7 @@ class _Codec:
 
     def reply(self, ids: list[int], opening: TokenPrompt) -> Reply:
         cut_off = ids[-1] not in self._ends
-        written = ids if cut_off else ids[:-1]
-        # The markers around reasoning may be special tokens, which are left out otherwise.
-        if split_reasoning(marked := self._tokenizer.decode(written))[0]:
-            return Reply.of(marked, cut_off=cut_off)
-        text = self._tokenizer.decode(written, skip_special_tokens=True)
-        return Reply.of("" if cut_off and opening.opens_reasoning else text, cut_off=cut_off)
+        return read_reply(self._tokenizer, opening, ids if cut_off else ids[:-1], cut_off=cut_off)
 
     def between_replies(self, reply: list[int], user: Message) -> list[int]:
         """What follows a reply, up to the next one.

@@ -1,4 +1,4 @@
-"""From a request to the tokens of a local model's prompt, by its own chat template.
+"""From a request to a local model's tokens, by its own chat template, and back to a reply.
 
 A template ignores what it does not know, without a word. So whatever it was given is looked for.
 """
@@ -11,8 +11,8 @@ import jinja2
 
 from sharder.errors import Stop
 from sharder.models.adjustments import NO_SYSTEM_ROLE
-from sharder.models.base import Message, Request, said, without_system_role
-from sharder.models.reasoning import visible
+from sharder.models.base import Message, Reply, Request, said, without_system_role
+from sharder.models.reasoning import split_reasoning, visible
 from sharder.records import Json
 
 _PROBE = "\N{SNOWMAN}probe"
@@ -57,6 +57,17 @@ def render(model: str, tokenizer: Any, request: Request, params: Json) -> TokenP
         opens_reasoning=_PROBE not in visible(opening + _PROBE),
         adjustments=(NO_SYSTEM_ROLE,) * moved,
     )
+
+
+def read_reply(tokenizer: Any, prompt: TokenPrompt, tokens: list[int], *, cut_off: bool) -> Reply:
+    """`tokens` are those before the one that ends the turn."""
+    # The markers around reasoning may be special tokens, which are left out otherwise.
+    if split_reasoning(marked := tokenizer.decode(tokens))[0]:
+        return Reply.of(marked, cut_off=cut_off)
+    text = tokenizer.decode(tokens, skip_special_tokens=True)
+    if cut_off and prompt.opens_reasoning:
+        return Reply(raw="", reasoning=text, cut_off=True)
+    return Reply.of(text, cut_off=cut_off)
 
 
 def _variables(model: str, template: str, params: Json) -> Json:

@@ -12,10 +12,9 @@ import transformers
 from sharder.errors import RequestRefused, Stop
 from sharder.models.address import weights_address
 from sharder.models.base import Model, Reply, Request
-from sharder.models.chat_template import TokenPrompt, render
+from sharder.models.chat_template import TokenPrompt, read_reply, render
 from sharder.models.parameters import LIMIT_NAMES
 from sharder.models.prices import FREE
-from sharder.models.reasoning import split_reasoning
 from sharder.records import Json
 
 log = logging.getLogger(__name__)
@@ -132,16 +131,8 @@ class LocalModel(Model):
         ends = self._model.generation_config.eos_token_id
         ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         length = next((i for i, token in enumerate(tokens) if token in ends), len(tokens))
-        # The markers around reasoning may be special tokens, which are left out otherwise.
-        text = self._tokenizer.decode(tokens[:length])
-        if not (is_marked := bool(split_reasoning(text)[0])):
-            text = self._tokenizer.decode(tokens[:length], skip_special_tokens=True)
-        cut_off = length == len(tokens)
-        never_answered = cut_off and prompt.opens_reasoning and not is_marked
-        return Reply(
-            raw="" if never_answered else text,
-            reasoning=text if never_answered else "",
-            cut_off=cut_off,
+        reply = read_reply(self._tokenizer, prompt, tokens[:length], cut_off=length == len(tokens))
+        return reply.replace(
             input_tokens=len(prompt.tokens),
             output_tokens=length,
             cost=0.0,

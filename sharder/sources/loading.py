@@ -81,7 +81,7 @@ class Supply:
         if given.startswith(f"{self.name}/"):
             return given
         id = self.source.full_id(self.selection, given)
-        return self.name + id.removeprefix(self.source.name) if self.starter else id
+        return self._starter_id(id) if self.starter else id
 
     def read(self, files: Attachments) -> Iterator[Item | Skipped]:
         if self.starter:
@@ -124,10 +124,12 @@ class Supply:
     def _only(self, ids: Iterable[str]) -> "Supply":
         return replace(self, selection=replace(self.selection, ids=frozenset(ids)))
 
+    def _starter_id(self, id: str) -> str:
+        return self.name + id.removeprefix(self.source.dataset_name(self.selection))
+
     def _read_starter(self, files: Attachments) -> Iterator[Item | Skipped]:
         for entry in self.source.read(self.path, replace(self.selection, ids=None), files):
-            id = self.name + entry.id.removeprefix(self.source.name)
-            if not self.selection.wants(id):
+            if not self.selection.wants(id := self._starter_id(entry.id)):
                 continue
             if isinstance(entry, Skipped):
                 yield replace(entry, id=id)

@@ -313,13 +313,15 @@ def _add_checks(bill: _Bill, due: list[PaidCheck], item: Item, shards: int) -> N
     size = _tokens(item.full)
     task = task_named(item.task)
     judged = (0 if task.always_attempts else UNSURE_SHARE) + bool(task.scorer_name("a judge"))
-    for check in (check for check in due if check.suits(item)):
-        model, requests = check.model, check.most_requests(shards)
+    for check in due:
+        if (model := check.model) is None or not check.suits(item):
+            continue
+        requests = check.most_requests(shards)
         # A graded score such as BLEU seldom lets the test stop early.
         if isinstance(check, ConcatCheck) and not check.checks.runs and not task.always_attempts:
             bill.if_unsteady += requests - SOUND_REQUESTS
             requests = SOUND_REQUESTS
-        if model and isinstance(check, SolverCheck):
+        if isinstance(check, SolverCheck):
             recipe = Recipe(max_tokens=check.checks.max_tokens)
             visible, thought = bill.reply(check.role, model, recipe)
             prompt = size + _tokens(system_prompt(item, recipe))

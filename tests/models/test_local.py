@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+import torch
 
 from sharder.errors import Stop
 from sharder.models.adjustments import NO_SYSTEM_ROLE
@@ -14,7 +15,9 @@ MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 FRUIT = [said("user", "Name a fruit.")]
 
 
-def test_a_batch_gives_each_request_its_own_reply():
+def test_a_batch_gives_each_request_its_own_reply(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)  # half precision rounds by the batch
+
     async def alone_and_together():
         model = open_model(MODEL)
         prompts = ("What is the capital of France?", "Tell me a long story about a lighthouse.")
@@ -82,6 +85,14 @@ def test_a_template_that_refuses_or_drops_the_system_role_gets_the_prompt_from_t
     apart = ask([said("system", "Be brief."), *FRUIT], template)
     folded = ask([said("user", "Be brief.\n\nName a fruit.")], template)
     assert apart == folded.replace(adjustments=(NO_SYSTEM_ROLE,))
+
+
+def test_a_checkpoint_saved_without_its_cache_still_reads_its_prompt_once(ask, loaded, monkeypatch):
+    monkeypatch.setattr(loaded._model.generation_config, "use_cache", False)
+    lengths, embedding = [], loaded._model.get_input_embeddings()
+    with embedding.register_forward_pre_hook(lambda _, given: lengths.append(given[0].shape[1])):
+        reply = ask()
+    assert lengths == [reply.input_tokens, 1, 1]
 
 
 def test_sampling_parameters_take_effect(ask):

@@ -50,7 +50,7 @@ def built():
     return sharder.Dataset(DATASET)["gsm8k/0"]
 
 
-@pytest.mark.parametrize("source", [name for name in SOURCES if name != "custom"])
+@pytest.mark.parametrize("source", SOURCES)
 def test_every_starter_set_builds_passes_and_is_evaluated(cli, server, source):
     assert "rule-based" in cli("build", source, "--starter").err
     rows = cli("validate", f"{source}-starter", "--json").rows
@@ -63,6 +63,11 @@ def test_every_starter_set_builds_passes_and_is_evaluated(cli, server, source):
         )
     cli("eval", f"{source}-starter", "--model", "m", "--limit", 1, "--runs", 1, "--out", "run")
     assert [row["conversations"] for row in cli("report", "run", "--json").rows] == [1] * 5
+
+
+def test_own_starter_data_takes_a_name(cli):
+    cli("build", "custom", "--starter", "--name", "dogs", "--ids", "3")
+    assert sharder.open_dataset("dogs-starter").ids == ["dogs-starter/3"]
 
 
 def test_building_again_adds_what_is_missing_and_keeps_edits_and_reviews(cli):
@@ -198,7 +203,9 @@ def test_verify_repairs_what_concat_fails_and_reuses_fulls_runs(cli, drafter, se
 
 
 def test_a_dry_run_of_a_build_leaves_no_trace(cli, drafter, server):
-    assert "drafter" in cli(*BUILD, "--model", "m", "--verify", "--dry-run").out
+    verified = cli(*BUILD, "--model", "m", "--verify", "--dry-run")
+    assert "drafter" in verified.out and "Concat-equals-Full" in verified.err
+    assert "Concat-equals-Full" not in cli(*BUILD, "--model", "m", "--dry-run").err
     assert server.requests == [] and not Path("data").exists()
 
 

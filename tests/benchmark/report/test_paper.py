@@ -42,6 +42,20 @@ def test_the_tables_and_a_figure_compile_and_names_stay_text(cli, evaluate):
 
 
 @needs_latex
+@pytest.mark.parametrize(
+    ("price", "cost"), [(["--price=m=1000,1000"], r"\+\$\d+\.\d{4} \(\+\d+%\)"), ([], "unknown")]
+)
+def test_the_cost_of_a_mitigation_compiles_and_tables_can_be_referred_to(evaluate, price, cost):
+    evaluate("--mitigation=rewrite", *price, settings="full,sharded")
+    make_report("run", latex="tables.tex")
+    Path("paper.tex").write_text(DOCUMENT % r"See Table~\ref{tab:performance}.")
+    for _ in range(2):
+        subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], check=True, capture_output=True)
+    text = subprocess.check_output(["pdftotext", "-layout", "paper.pdf", "-"], encoding="utf-8")
+    assert re.search(rf"sharded .* {cost}\n", text) and "See Table 1." in text
+
+
+@needs_latex
 def test_more_tables_than_latex_can_hold_back_still_compile(evaluate):
     evaluate("--runs=1", "--limit=1", settings="full,sharded")
     report = make_report("run")

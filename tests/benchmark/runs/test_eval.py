@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 
 import sharder
-from sharder.benchmark.simulation.settings import FINAL_REQUEST
 from sharder.records import Verdict
 from tests.conftest import read_lines
 from tests.support.chat_server import ChatServer, completion, error, said
 from tests.support.shop import FULL, RIGHT, SHARDS, WRONG, instruction, patient, write_shop
+
+FINAL_REQUEST = "That is everything. Please give your final answer."
 
 
 @pytest.fixture
