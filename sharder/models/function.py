@@ -2,10 +2,8 @@
 
 import asyncio
 import inspect
-import sys
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Self
 
 from sharder.errors import RequestFailed, SharderError, Stop
@@ -13,7 +11,7 @@ from sharder.models.adjustments import NO_LIMIT, NO_TEMPERATURE
 from sharder.models.base import Message, Model, Reply, Request
 from sharder.models.prices import Price
 from sharder.store.files import sha256
-from sharder.support.plugins import import_own
+from sharder.support.plugins import load_own
 
 Assistant = Callable[[list[Message]], str | Awaitable[str]]
 CODE_ADDRESS = "code "
@@ -31,20 +29,11 @@ class FunctionModel(Model):
     @classmethod
     def imported(cls, reference: str, price: Price | None = None) -> Self:
         """Load `MODULE:NAME`, looking in the working directory too."""
-        module, _, attribute = reference.partition(":")
-        if not module or not attribute:
-            raise SharderError(f"An assistant is named as MODULE:NAME, not as {reference}.")
-        try:
-            function = getattr(import_own(module), attribute)
-        except Exception as error:
-            raise SharderError(f"Cannot load {reference}: {error!r}") from error
+        function, file = load_own(reference, "assistant")
         if not callable(function):
             raise SharderError(f"{reference} is not callable.")
-        model, source = (
-            cls(function, reference, price),
-            getattr(sys.modules[module], "__file__", None),
-        )
-        model.address = source and f"{CODE_ADDRESS}{sha256(Path(source))[:12]}"
+        model = cls(function, reference, price)
+        model.address = f"{CODE_ADDRESS}{sha256(file)[:12]}" if file else None
         return model
 
     async def complete(self, request: Request) -> Reply:

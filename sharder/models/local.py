@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import threading
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -13,25 +12,17 @@ from sharder.errors import RequestRefused, Stop
 from sharder.models.address import weights_address
 from sharder.models.base import Model, Reply, Request
 from sharder.models.chat_template import TokenPrompt, read_reply, render
+from sharder.models.generation import Generator
 from sharder.models.parameters import LIMIT_NAMES
 from sharder.models.prices import FREE
 from sharder.records import Json
 
 log = logging.getLogger(__name__)
 
-BATCH_SIZE = 16
-GATHER_SECONDS = 0.05
 SAMPLING = ("temperature", "top_p", "top_k", "min_p", "typical_p", "repetition_penalty")
 
 _LOADING = threading.Lock()
 """`transformers` changes global state while it loads, so two models at once break each other."""
-
-
-@dataclass
-class _Waiting:
-    sampling: Json
-    prompt: TokenPrompt
-    reply: asyncio.Future[Reply]
 
 
 class LocalModel(Model):
@@ -44,36 +35,39 @@ class LocalModel(Model):
         self.address = weights_address(repo_or_folder)
         self._tokenizer: Any = None
         self._model: Any = None
-        self._waiting: list[_Waiting] = []
-        self._turn = asyncio.Lock()
-        self._closed = threading.Event()
+        self._generator: Generator | None = None
+        self._loading = asyncio.Lock()
 
     async def complete(self, request: Request) -> Reply:
-        if self._model is None:
-            async with self._turn:
-                await asyncio.to_thread(self._load)
+        async with self._loading:  # so that only one request takes up a thread with it
+            generator = self._generator or await asyncio.to_thread(self._load)
         variables = {k: v for k, v in request.params.items() if k not in SAMPLING + LIMIT_NAMES}
         prompt = render(self.name, self._tokenizer, request, variables)
         self._check_window(prompt)
-        mine = _Waiting(_sampling(request), prompt, asyncio.Future())
-        self._waiting.append(mine)
-        # Whoever gets the turn generates for everyone who is waiting with the same parameters.
-        async with self._turn:
-            if not mine.reply.done():
-                await asyncio.sleep(GATHER_SECONDS)
-                batch = self._take_batch(mine)
-                replies = await asyncio.to_thread(self._generate, batch)
-                for waiting, reply in zip(batch, replies, strict=True):
-                    waiting.reply.set_result(reply)
-        return mine.reply.result()
+        try:
+            pending = generator.submit(prompt.tokens, request.max_tokens, _sampling(request))
+            tokens, cut_off = await asyncio.wrap_future(pending)
+        except torch.OutOfMemoryError as error:
+            raise Stop(f"{self.name} ran out of memory. Lower --concurrency.") from error
+        except (ValueError, TypeError) as error:
+            raise Stop(f"{self.name} rejects a parameter: {error}") from error
+        return read_reply(self._tokenizer, prompt, tokens, cut_off=cut_off).replace(
+            input_tokens=len(prompt.tokens),
+            output_tokens=len(tokens),
+            cost=0.0,
+            adjustments=prompt.adjustments,
+        )
 
     async def close(self) -> None:
-        self._closed.set()
+        if self._generator:
+            self._generator.cancel()
 
-    def _load(self) -> None:
+    def _load(self) -> Generator:
         with _LOADING:
-            if self._model is None:
+            if self._generator is None:
                 self._read_weights()
+                self._generator = Generator(self._model, self._tokenizer)
+            return self._generator
 
     def _read_weights(self) -> None:
         log.info("Loading %s. A model from the Hub is downloaded the first time.", self._location)
@@ -98,47 +92,6 @@ class LocalModel(Model):
         if window and (size := len(prompt.tokens)) >= window:
             raise RequestRefused("context_length", f"{size} tokens do not fit in {window}")
 
-    def _take_batch(self, first: _Waiting) -> list[_Waiting]:
-        alike = [w for w in self._waiting if w is not first and w.sampling == first.sampling]
-        # Every prompt is padded to the longest, and padding takes as long to read as text.
-        alike.sort(key=lambda other: abs(len(other.prompt.tokens) - len(first.prompt.tokens)))
-        batch = [first, *alike[: BATCH_SIZE - 1]]
-        self._waiting = [w for w in self._waiting if not any(w is taken for taken in batch)]
-        return batch
-
-    def _generate(self, batch: list[_Waiting]) -> list[Reply]:
-        inputs = self._tokenizer.pad(
-            {"input_ids": [waiting.prompt.tokens for waiting in batch]},
-            padding_side="left",
-            return_tensors="pt",
-        ).to(self._model.device)
-        try:
-            output = self._model.generate(
-                **inputs,
-                **batch[0].sampling,
-                use_cache=True,  # training turns it off, and many checkpoints are saved so
-                pad_token_id=self._tokenizer.pad_token_id,
-                stopping_criteria=[lambda *_, **__: self._closed.is_set()],
-            )
-        except torch.OutOfMemoryError as error:
-            raise Stop(f"{self.name} ran out of memory. Lower --concurrency.") from error
-        except (ValueError, TypeError) as error:
-            raise Stop(f"{self.name} rejects a parameter: {error}") from error
-        rows = output[:, inputs["input_ids"].shape[1] :].tolist()
-        return [self._reply(w.prompt, row) for w, row in zip(batch, rows, strict=True)]
-
-    def _reply(self, prompt: TokenPrompt, tokens: list[int]) -> Reply:
-        ends = self._model.generation_config.eos_token_id
-        ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
-        length = next((i for i, token in enumerate(tokens) if token in ends), len(tokens))
-        reply = read_reply(self._tokenizer, prompt, tokens[:length], cut_off=length == len(tokens))
-        return reply.replace(
-            input_tokens=len(prompt.tokens),
-            output_tokens=length,
-            cost=0.0,
-            adjustments=prompt.adjustments,
-        )
-
 
 def _cpu_precision(location: str) -> torch.dtype:
     """Half precision is up to three times faster on a CPU that has it, and far slower on others."""
@@ -157,7 +110,4 @@ def _sampling(request: Request) -> Json:
     for name in ("temperature", "repetition_penalty"):  # transformers refuses 1 for 1.0
         if isinstance(options[name], int):
             options[name] = float(options[name])
-    return options | {
-        "do_sample": bool(options["temperature"]),
-        "max_new_tokens": request.max_tokens,
-    }
+    return options | {"do_sample": bool(options["temperature"])}

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from sharder.errors import Stop
+from sharder.models import generation
 from sharder.models.adjustments import NO_SYSTEM_ROLE
 from sharder.models.base import Request, said
 from sharder.models.spec import open_model
@@ -15,9 +16,22 @@ MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 FRUIT = [said("user", "Name a fruit.")]
 
 
-def test_a_batch_gives_each_request_its_own_reply(monkeypatch):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)  # half precision rounds by the batch
+@pytest.fixture(autouse=True, scope="module")
+def full_precision():
+    """In half precision, a close choice between two tokens depends on the CPU and the batch."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch.cpu, "get_capabilities", dict)
+        yield
 
+
+def test_a_cpu_with_half_precision_uses_it(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
+    model, question = open_model(MODEL), [said("user", "What is the capital of France?")]
+    assert "Paris" in asyncio.run(model.complete(Request(question, max_tokens=12))).text
+    assert model._model.dtype == torch.bfloat16
+
+
+def test_a_batch_gives_each_request_its_own_reply():
     async def alone_and_together():
         model = open_model(MODEL)
         prompts = ("What is the capital of France?", "Tell me a long story about a lighthouse.")
@@ -29,6 +43,21 @@ def test_a_batch_gives_each_request_its_own_reply(monkeypatch):
     assert together == alone
     assert "Paris" in alone[0].text and not alone[0].cut_off
     assert (alone[1].cut_off, alone[1].output_tokens, alone[1].cost) == (True, 12, 0)
+
+
+def test_a_long_reply_holds_up_no_other_and_is_not_changed_by_them(monkeypatch):
+    monkeypatch.setattr(generation, "SHORTEST_ROUND", 2)
+    story = Request([said("user", "Tell me a long story about a lighthouse.")], max_tokens=40)
+
+    async def story_and_two_questions():
+        model = open_model(MODEL)
+        alone, told = await model.complete(story), asyncio.create_task(model.complete(story))
+        for _ in range(2):
+            await model.complete(Request(FRUIT, max_tokens=3))
+        return alone, told.done(), await told
+
+    alone, came_first, interrupted = asyncio.run(story_and_two_questions())
+    assert interrupted == alone and alone.output_tokens == 40 and not came_first
 
 
 def test_a_local_model_goes_through_a_run(cli):
