@@ -14,7 +14,7 @@ from sharder.sources.sampling import sample_ids
 from sharder.sources.splits import warn_of_mixed_splits
 from sharder.store import places
 from sharder.store.dataset import Dataset
-from sharder.store.readiness import HOW_TO_SETTLE, UNDECIDED, Census, usable, why_unusable
+from sharder.store.readiness import HOW_TO_SETTLE, UNDECIDED, Census, why_unusable
 
 log = logging.getLogger(__name__)
 
@@ -130,7 +130,12 @@ def outdated(
     now = {id: dataset for dataset in datasets for id in dataset.ids if id in left_out}
     taken = {id for dataset in datasets for id in manifest.datasets.get(identity(dataset), ())}
     stored = (dataset[id] for id, dataset in now.items())
-    changed = {one.id for one in stored if not usable(one) or one.content != then.get(one.id)}
+    # A new doubt about an instruction is no reason to take its results away.
+    changed = {
+        one.id
+        for one in stored
+        if why_unusable(one, include_undecided=True) or one.content != then.get(one.id)
+    }
     return changed | (taken & left_out).difference(now)
 
 

@@ -5,6 +5,7 @@ command alone. A flag on the command line beats both. `[models.LABEL]` describes
 """
 
 import json
+import logging
 import tomllib
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -16,6 +17,8 @@ from sharder.errors import FileError, SharderError
 
 if TYPE_CHECKING:
     from sharder.models.spec import ModelSpec
+
+log = logging.getLogger(__name__)
 
 CONFIG = Path("sharder.toml")
 MODELS = "models"
@@ -32,6 +35,8 @@ _PER_COMMAND = (
     "out",
     "dry-run",
 )
+# At the top, each is for the command that had it first. In the others it would leave out data.
+_FIRST_OWNERS = {"sample": "review", "setting": "show"}
 
 
 def defaults_for(
@@ -40,14 +45,7 @@ def defaults_for(
     if not (config := _read()):
         return {}
     options = _options(load(name))
-    shared = _flags({key: value for key, value in config.items() if not isinstance(value, dict)})
-    for table in config.keys() - {*commands, MODELS}:
-        if isinstance(config[table], dict):
-            raise FileError(CONFIG, f"[{table}] is not a command")
-    for key in shared.keys() & _PER_COMMAND:
-        raise FileError(
-            CONFIG, f"put {key} under each command that it is meant for, such as [eval]"
-        )
+    shared = _shared(config, commands)
     for key in shared.keys() - options.keys():
         if not any(key in _options(load(other)) for other in commands):
             raise FileError(CONFIG, f"no command has an option {key}")
@@ -56,11 +54,28 @@ def defaults_for(
         raise FileError(CONFIG, f"[{name}] has no option {key}")
     if "reviewed-by" in (shared | own):
         raise FileError(CONFIG, "reviewed-by vouches for one file, so give it on the command line")
+    for key in (shared.keys() - own.keys()) & options.keys() & _FIRST_OWNERS.keys():
+        if name != (owner := _FIRST_OWNERS[key]):
+            log.warning("At the top of %s, %s is for %s alone, not %s.", CONFIG, key, owner, name)
+            del shared[key]
     return {
         str(options[key].name): _typed(value, options[key].multiple)
         for key, value in (shared | own).items()
         if key in options
     }
+
+
+def _shared(config: dict[str, Any], commands: Collection[str]) -> dict[str, Any]:
+    """The keys at the top."""
+    for table in config.keys() - {*commands, MODELS}:
+        if isinstance(config[table], dict):
+            raise FileError(CONFIG, f"[{table}] is not a command")
+    shared = _flags({key: value for key, value in config.items() if not isinstance(value, dict)})
+    for key in shared.keys() & _PER_COMMAND:
+        raise FileError(
+            CONFIG, f"put {key} under each command that it is meant for, such as [eval]"
+        )
+    return shared
 
 
 def labelled_model(label: str) -> "ModelSpec | None":

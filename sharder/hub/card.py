@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from sharder.errors import SharderError
-from sharder.hub.manifest import CardExample, RepoManifest, table_path
+from sharder.hub.manifest import TEST, CardExample, Config, RepoManifest, table_path
 from sharder.records import Json
+from sharder.sources.base import DEV_SPLITS
 from sharder.support.templates import Prompts
 from sharder.support.terminal import printable
 
@@ -60,11 +61,18 @@ def _split(old_card: str) -> tuple[Json, str]:
     return metadata, text[header.end() :]
 
 
+def _splits(config: Config, old_entry: Json) -> list[str]:
+    """Format 1 called every split `test`. Held-out data keeps that name too, for its readers."""
+    was_test = any(file.get("split") == TEST for file in _entries(old_entry, "data_files"))
+    return [config.split, TEST] if was_test and config.split in DEV_SPLITS else [config.split]
+
+
 def _metadata(manifest: RepoManifest, old: Json, old_manifest: RepoManifest) -> Json:
     configs = {entry.get("config_name"): entry for entry in _entries(old, "configs")}
     for name, config in manifest.configs.items():
-        files = [{"split": config.split, "path": table_path(name)}]
-        configs[name] = configs.get(name, {}) | {"config_name": name, "data_files": files}
+        entry = configs.get(name, {})
+        files = [{"split": split, "path": table_path(name)} for split in _splits(config, entry)]
+        configs[name] = entry | {"config_name": name, "data_files": files}
     # So `load_dataset(repo)` works, and goes on giving the same config as others are added.
     if not any(entry.get("default") for entry in configs.values()):
         configs.get("default", next(iter(configs.values())))["default"] = True

@@ -55,7 +55,7 @@ class Credit:
 
 
 USUAL_SPLITS = ("test", "validation", "valid", "val", "dev", "train")  # the first is preferred
-_DEV = ("validation", "valid", "val")
+DEV_SPLITS = ("dev", "validation", "valid", "val")
 
 
 class Source(ABC):
@@ -120,7 +120,7 @@ class Source(ABC):
         if not path.is_file():
             return next(iter(self.splits), None)
         named = split_in_name(path.name)
-        named = "dev" if named in _DEV and named not in self.splits else named
+        named = "dev" if named in DEV_SPLITS and named not in self.splits else named
         return named if named in self.splits else None
 
     def locate(self, path: Path, *patterns: str) -> Path:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -76,17 +77,17 @@ class Task(ABC):
     sharding_guide: Path = Prompts(__file__).folder / "sharding.toml"
     """Advice and worked examples for a model that drafts shards."""
 
-    @property
+    @cached_property
     def verbatim(self) -> bool:
         """Shards are exact pieces of the original: only rules draft them, and `audit` checks."""
         return self.scripted
 
-    @property
+    @cached_property
     def fixed_order(self) -> bool:
         """Shards are sent in order, so no simulated user chooses among them."""
         return self.scripted
 
-    @property
+    @cached_property
     def always_attempts(self) -> bool:
         """Every reply counts as an answer, so none is classified."""
         return self.scripted

@@ -1,5 +1,6 @@
 """Opening a dataset by what a user calls it."""
 
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from sharder.errors import SharderError
 from sharder.store import places
 from sharder.store.dataset import Dataset
 from sharder.store.places import HUB
+
+log = logging.getLogger(__name__)
 
 DatasetLike = str | Path | Dataset
 
@@ -50,6 +53,16 @@ def _local_path(name: str | Path) -> Path | None:
     return next(filter(Path.is_file, paths), None)
 
 
+def _other_splits(name: str) -> list[Path]:
+    """What `build NAME --split SPLIT` has made, such as gsm8k-train for gsm8k."""
+    return [
+        path
+        for path in local_datasets()
+        if path.stem.startswith(f"{name}-")
+        and {f"{name}-{one.split}" for one in Dataset(path)} == {path.stem}
+    ]
+
+
 def _paths(name: str | Path) -> list[Path]:
     if str(name).startswith(HUB):
         from sharder.hub.pull import pull
@@ -57,6 +70,9 @@ def _paths(name: str | Path) -> list[Path]:
         return pull(str(name).removeprefix(HUB))
     if path := _local_path(name):
         return [path]
+    if len(splits := _other_splits(str(name))) == 1:
+        log.warning("There is no dataset %s, so %s is used.", name, splits[0].stem)
+        return splits
     here = ", ".join(path.stem for path in local_datasets())
     hint = f"{places.SHARDED} has {here}." if here else "Make one with `sharder build`."
     raise SharderError(f"There is no dataset {name}. {hint}")

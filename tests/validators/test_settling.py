@@ -56,6 +56,15 @@ def test_an_undecided_instruction_is_held_back_and_comes_first_in_review(cli, se
     assert "set: 2 instructions" in cli(*publish, "two", "--include-undecided").err
 
 
+def test_a_doubt_that_comes_after_an_evaluation_takes_no_result_away(cli, server):
+    path = store(instruction(), icelandic())
+    evaluate = ("eval", path, "--model", "m", "--settings", "full", "--runs", 1, "--out", "run")
+    cli(*evaluate)
+    cli("validate", path)
+    assert "1 undecided" in cli(*evaluate).err
+    assert cli("report", "run", "--json").rows[0]["conversations"] == len(server.requests) == 2
+
+
 def test_a_reviewer_or_concat_equals_full_settles_it(cli, server):
     path = store(icelandic("a"), icelandic("b"))
     cli("validate", path)

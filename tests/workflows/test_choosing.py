@@ -6,6 +6,8 @@ import re
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 import sharder
 from sharder.records import Attachment, Item
 from sharder.sources.sampling import sample_ids
@@ -93,6 +95,15 @@ def test_another_split_gets_its_own_dataset(cli):
     assert "mixes splits of gsm8k: 1 from test, 1 from train" in pooled.err
 
 
+def test_a_sources_name_finds_the_only_split_that_was_built(cli):
+    gsm8k("train", 2)
+    cli("build", "gsm8k", "--starter", "--limit", 1)
+    assert "There is no dataset gsm8k." in cli("show", "gsm8k", code=2).err
+    cli("build", "gsm8k", "--from", "raw", "--split", "train")
+    shown = cli("show", "gsm8k")
+    assert "gsm8k/train/0" in shown.out and "so gsm8k-train is used" in shown.err
+
+
 def test_a_split_that_an_earlier_version_stored_keeps_its_dataset(cli):
     gsm8k("train", 2), gsm8k("test", 3)
     train = ("build", "gsm8k", "--from", "raw", "--split", "train")
@@ -140,3 +151,15 @@ def test_publishing_names_each_split_truly(cli):
     assert re.findall(r"- split: (\w+)", card) == ["train", "test", "mixed"]
     assert '"gsm8k-train", split="train"' in card
     assert "several splits (1 train, 1 test)" in " ".join(outcome.err.split())
+
+
+@pytest.mark.parametrize(("split", "names"), [("dev", ["dev", "test"]), ("train", ["train"])])
+def test_held_out_data_that_was_published_as_test_keeps_that_name_too(cli, split, names):
+    row = {"question": story(2), "answer": 42}
+    publish = ("publish", "figs.jsonl", "--repo", "me/figs", "--unreviewed", "--dry-run", "hub")
+    for name, expected in (("all", ["test"]), (split, names), (split, names)):
+        Path("figs.jsonl").unlink(missing_ok=True)
+        source = write_lines(Path(f"{name}.jsonl"), [row])
+        cli("build", "custom", "--from", source, "--out", "figs.jsonl")
+        cli(*publish)
+        assert re.findall(r"- split: (\w+)", Path("hub/README.md").read_text()) == expected
