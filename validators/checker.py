@@ -115,7 +115,7 @@ async def open_checker(
     dataset: Dataset, checks: Checks, resources: Resources, drafter: ModelLike | None = None
 ) -> AsyncIterator[Checker]:
     """Its requests are cached beside the dataset. With no judge, the drafter settles doubts."""
-    async with open_services(resources, dataset.sidecar("requests.sqlite")) as services:
+    async with open_services(resources, dataset.requests_file) as services:
         for check in paid_checks(checks):
             if check.model:  # a missing key or price is found before anything is paid for
                 services.session.model(check.model, check.role)

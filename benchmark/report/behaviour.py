@@ -50,10 +50,6 @@ class Mean:
         self.total += value * times
         self.count += times
 
-    @property
-    def value(self) -> float | None:
-        return self.total / self.count if self.count else None
-
 
 @dataclass
 class Endings:

@@ -8,10 +8,11 @@ from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS
 from sharder.benchmark.report.provenance import Provenance
 from sharder.benchmark.report.run_setup import RunSetup, as_options, once_each
 from sharder.benchmark.report.tally import FULL, Cells
-from sharder.benchmark.report.wording import counted, listed
+from sharder.benchmark.report.wording import listed
 from sharder.benchmark.simulation.recipe import Conditions
 from sharder.models.adjustments import explained
 from sharder.sources.loading import STARTER_SUFFIX
+from sharder.support.plural import counted
 from sharder.tasks.registry import task_named
 
 FEW_INSTRUCTIONS = 20

@@ -14,11 +14,12 @@ from sharder.benchmark.report.run_setup import (
     as_typed,
     once_each,
 )
-from sharder.benchmark.report.wording import counted, listed, publishable, setting_title, span
+from sharder.benchmark.report.wording import listed, publishable, setting_title, span
 from sharder.benchmark.simulation.mitigations import BUILT_IN
 from sharder.benchmark.simulation.recipe import Conditions
 from sharder.models import adjustments
 from sharder.sources.loading import STARTER_SUFFIX
+from sharder.support.plural import counted
 from sharder.tasks.registry import task_named
 
 CHECKS = {

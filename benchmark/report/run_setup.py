@@ -13,6 +13,7 @@ from sharder.benchmark.simulation.recipe import as_flags
 from sharder.benchmark.simulation.registry import setting_named
 from sharder.benchmark.simulation.settings import Sharded
 from sharder.models.adjustments import NO_LIMIT, NO_TEMPERATURE
+from sharder.models.function import CODE_ADDRESS
 from sharder.models.spec import LOCAL
 from sharder.records import Json, digest
 from sharder.tasks.registry import task_named
@@ -48,7 +49,7 @@ class Participant:
     @property
     def is_function(self) -> bool:
         """It is given the messages alone. Older runs show that only by the hash of its code."""
-        return NO_LIMIT in self.traffic.adjustments or (self.address or "").startswith("code ")
+        return NO_LIMIT in self.traffic.adjustments or (self.address or "").startswith(CODE_ADDRESS)
 
     @property
     def is_code(self) -> bool:

@@ -131,9 +131,7 @@ def cause_of(unscored: Conversation | Failure) -> str:
     return unscored.cause if isinstance(unscored, Failure) else unscored.stop.replace("_", " ")
 
 
-def tally(
-    labels: dict[RunSetup, dict[str, str]], by_source: bool, listener: Listener | None
-) -> Cells:
+def tally(labels: dict[RunSetup, dict[str, str]], by_source: bool, listener: Listener) -> Cells:
     """`labels` has the condition of each run's models. These stay in the order of evaluation."""
     cells: defaultdict[Place, Cell] = defaultdict(Cell)
     samples = SharedSamples(list(labels))
@@ -167,8 +165,7 @@ def tally(
                     cells[place].planned -= 1
                     continue
                 cells[place].add(record, outline, manifest.conditions.run_to_end)
-                if listener:
-                    listener(place, record)
+                listener(place, record)
     for place, cell in cells.items():
         cell.left_out = len(left_out[place])
     order = list(dict.fromkeys(place.who for place in cells))

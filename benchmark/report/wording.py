@@ -2,12 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from sharder.support.plural import counted
 from sharder.support.terminal import printable
 from sharder.text.redaction import shareable
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def span(numbers: Sequence[int], noun: str) -> str:

@@ -1,6 +1,5 @@
 """The instructions that a model solves in Full and loses in Sharded, as a dataset."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +16,7 @@ from sharder.benchmark.runs.folder import RunLike
 from sharder.errors import FileError
 from sharder.records import ShardedInstruction
 from sharder.store.attachments import Attachments, stored_name
-from sharder.store.files import replacing
+from sharder.store.files import copy_file, replacing
 
 SOLVED, LOST = 80.0, 50.0
 """By default, the lowest mean score in Full and the highest in Sharded."""
@@ -72,5 +71,4 @@ def _means(source: Exportable, settings: Sequence[str]) -> dict[tuple[str, str, 
 def _copy_files(instructions: list[ShardedInstruction], files: Attachments, folder: Path) -> None:
     for file in (file for instruction in instructions for file in instruction.files.values()):
         if not (target := folder / stored_name(file)).exists():
-            with files.path(file).open("rb") as original, replacing(target) as copy:
-                shutil.copyfileobj(original, copy)
+            copy_file(files.path(file), target)

@@ -100,9 +100,7 @@ def stored_manifest(run: Run, conditions: Conditions, participants: Participants
     return manifest
 
 
-def enrol(
-    workload: Workload, models: Sequence[Model], writer: RunWriter, scoring: Scoring
-) -> RunManifest:
+def enrol(workload: Workload, models: Sequence[Model], writer: RunWriter, scoring: Scoring) -> None:
     """Record a workload's plan, models and instructions in its run."""
     run = writer.run
     manifest = stored_manifest(run, workload.conditions, workload.participants)
@@ -126,7 +124,6 @@ def enrol(
         withdrawn=tuple(sorted(leaving.union(manifest.withdrawn).difference(workload.plan.ids))),
     )
     writer.save_manifest(manifest)
-    return manifest
 
 
 def _taken(workload: Workload, manifest: RunManifest) -> dict[str, tuple[str, ...]]:

@@ -49,8 +49,8 @@ class Grader:
     """So that the same answer is never run twice."""
     workers: Workers = HERE
 
-    async def grade(self, item: Item, reply: str, *, saw_original: bool = False) -> Grade:
-        return await self.score(item, await self.read(item, reply), saw_original=saw_original)
+    async def grade(self, item: Item, reply: str) -> Grade:
+        return await self.score(item, await self.read(item, reply))
 
     async def read(self, item: Item, reply: str) -> Grade:
         """Classify a reply and extract its answer."""

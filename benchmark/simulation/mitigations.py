@@ -12,9 +12,8 @@ from typing import Any
 from sharder.benchmark.simulation.fingerprint import fingerprint
 from sharder.errors import SharderError
 from sharder.models.base import Message, said
-from sharder.support.plugins import import_own
+from sharder.support.plugins import load_own
 from sharder.support.templates import Prompts
-from sharder.tasks.function.loading import is_reference
 
 PROMPTS = Prompts(__file__)
 WITH = " + "
@@ -105,13 +104,9 @@ def _load(given: MitigationLike) -> Mitigation:
 
 
 def _imported(reference: str) -> Any:
-    module, _, name = reference.partition(":")
-    if not is_reference(reference) or module.endswith(".py"):
+    if ":" not in reference:
         raise SharderError(
             f'There is no mitigation "{reference}". Choose {" or ".join(BUILT_IN)}, or name your '
             "own as MODULE:NAME: cures:remind is the function remind in cures.py."
         )
-    try:
-        return getattr(import_own(module), name)
-    except (Exception, SystemExit) as error:
-        raise SharderError(f"Cannot load the mitigation {reference}: {error!r}") from error
+    return load_own(reference, "mitigation")[0]

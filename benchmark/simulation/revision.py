@@ -19,7 +19,7 @@ from sharder.records import ShardedInstruction
 from sharder.store.attachments import Attachments
 from sharder.tasks.registry import task_of
 from sharder.text.facts import Number, numbers
-from sharder.text.language import ENGLISH
+from sharder.text.language import ENGLISH, base_language
 from sharder.text.values import states
 
 _NAME = re.compile(r"[^\W\d_]{2,}(?:[ _-][^\W\d_]+){0,4}")
@@ -115,7 +115,7 @@ def _is_clear(instruction: ShardedInstruction, shard: str, number: Number) -> bo
             r" [a-z]|[.,;]?$|[.,;] [A-Za-z]", after
         )
         return bool(in_prose) and number.text.isdigit()
-    is_english = (instruction.language or ENGLISH).partition("-")[0] == ENGLISH
+    is_english = base_language(instruction.language) == ENGLISH
     return is_english or number.text.isdigit()  # 1,500 differs from one country to the next
 
 

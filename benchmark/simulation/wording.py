@@ -8,7 +8,7 @@ from sharder.errors import SharderError
 from sharder.records import Record
 from sharder.support.templates import Prompts
 from sharder.tasks.base import LEAD_IN
-from sharder.text.language import ENGLISH
+from sharder.text.language import ENGLISH, base_language
 
 TRANSLATIONS = Prompts(__file__).folder / "wording.toml"
 
@@ -38,13 +38,13 @@ class Wording(Record):
 
 def wording_for(language: str | None, own: Mapping[str, str] | None = None) -> Wording:
     """The user's `own` sentences, else ours in that language, else ours in English."""
-    ours = _translations().get(_base(language), Wording())
+    ours = _translations().get(base_language(language), Wording())
     return Wording(**dict(ours) | dict(own or {}))
 
 
 def untranslated(languages: Iterable[str | None]) -> list[str]:
     """Those for which we have no sentences."""
-    return sorted(set(map(_base, languages)) - {ENGLISH, *_translations()})
+    return sorted(set(map(base_language, languages)) - {ENGLISH, *_translations()})
 
 
 def own_wording(pairs: Iterable[str]) -> dict[str, str]:
@@ -57,10 +57,6 @@ def own_wording(pairs: Iterable[str]) -> dict[str, str]:
             raise SharderError(f"Write --wording as KEY=TEXT, not {pair}. The keys are {keys}.")
         own[key] = text
     return own
-
-
-def _base(language: str | None) -> str:
-    return (language or ENGLISH).partition("-")[0]
 
 
 @cache

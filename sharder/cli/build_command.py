@@ -8,8 +8,9 @@ from sharder.cli import model_options as model_opt
 from sharder.cli import options as opt
 from sharder.cli import source_options as source_opt
 from sharder.cli.forecast_view import show_forecast
-from sharder.cli.output import console, count, progress_bar, say, say_usage, suggest, table
+from sharder.cli.output import console, progress_bar, say, say_usage, suggest, table
 from sharder.store.readiness import HOW_TO_SETTLE
+from sharder.support.plural import counted
 from sharder.support.resources import Resources
 from sharder.validators.with_model.base import Checks
 from sharder.workflows.build import BuildOptions, BuildResult, build
@@ -170,7 +171,7 @@ def _summarize(built: BuildResult, model: str | None) -> None:
         n for by, n in built.earlier.items() if model and by not in (model, *built.drafters)
     ):
         say(
-            f"{count(others, 'instruction')} from before had another drafter and stayed as they "
+            f"{counted(others, 'instruction')} from before had another drafter and stayed as they "
             "were. Use --redraft to replace them, or another --out.",
             "yellow",
         )

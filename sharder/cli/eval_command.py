@@ -13,10 +13,11 @@ from sharder.cli import model_options as model_opt
 from sharder.cli import options as opt
 from sharder.cli import source_options as source_opt
 from sharder.cli.forecast_view import show_forecast
-from sharder.cli.output import count, progress_bar, saving, say, say_usage, suggest
+from sharder.cli.output import progress_bar, saving, say, say_usage, suggest
 from sharder.models.adjustments import explained
 from sharder.models.meter import Usage
 from sharder.models.spec import PYTHON
+from sharder.support.plural import counted
 from sharder.support.resources import Resources
 from sharder.workflows.estimate import estimate_evaluation
 from sharder.workflows.evaluate import Experiment, evaluate
@@ -200,20 +201,20 @@ def command(
 
 def _summarize(outcome: EvaluationResult) -> None:
     earlier = f"; {outcome.already_done:,} were done already" if outcome.already_done else ""
-    say(f"Finished {count(outcome.finished, 'conversation')} in {outcome.folder}{earlier}.")
+    say(f"Finished {counted(outcome.finished, 'conversation')} in {outcome.folder}{earlier}.")
     say_usage(outcome.usage)
     if outcome.reused:
         reused = sum(outcome.reused.values(), Usage())
         say(f"Reused from other runs: {saving(reused)}. For fresh samples, give a new --out alone.")
     if (used := outcome.usage.get("assistant")) and used.reasoning_tokens:
-        say(f"The assistant spent {count(used.reasoning_tokens, 'token')} on reasoning.", "dim")
+        say(f"The assistant spent {counted(used.reasoning_tokens, 'token')} on reasoning.", "dim")
     if outcome.cut_off_replies:
         say(cut_off_warning(outcome.cut_off_replies, outcome.replies), "yellow")
     for (model, adjustment), number in outcome.adjustments.items():
-        say(f"In {count(number, 'request')} to {model}, {explained(adjustment)}.", "yellow")
+        say(f"In {counted(number, 'request')} to {model}, {explained(adjustment)}.", "yellow")
     for reason, number in outcome.refusals.items():
-        say(f"The server ended {count(number, 'conversation')}: {reason}.", "yellow")
+        say(f"The server ended {counted(number, 'conversation')}: {reason}.", "yellow")
     if failed := outcome.failures.total():
-        say(f"{count(failed, 'conversation')} failed. The same command retries just those.", "red")
+        say(f"{counted(failed, 'conversation')} failed. The same command retries them.", "red")
         for cause, number in outcome.failures.most_common(10):
             say(f"  {number:,} × {cause}", "red")

@@ -7,7 +7,8 @@ from rich.text import Text
 
 from sharder.benchmark.report.example import Example
 from sharder.benchmark.simulation.conversation import Conversation
-from sharder.cli.output import count, plain
+from sharder.cli.output import plain
+from sharder.support.plural import counted
 
 
 def example_view(example: Example, width: int) -> Iterator[Text]:
@@ -17,7 +18,7 @@ def example_view(example: Example, width: int) -> Iterator[Text]:
     yield plain(
         f"On {example.place.task}, {example.place.who} scores {full:.1f} in Full and "
         f"{sharded:.1f} in Sharded. It does worse on {sum(one.loss > 0 for one in scores):,} of "
-        f"{count(len(scores), 'instruction')}, such as {example.full.trial.id}:"
+        f"{counted(len(scores), 'instruction')}, such as {example.full.trial.id}:"
     )
     yield from _side("Full", example.full, "green", width)
     yield from _side("Sharded", example.sharded, "red", width)

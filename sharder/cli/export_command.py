@@ -9,7 +9,8 @@ from sharder.benchmark.runs.export_lost import LOST, SOLVED, export_lost
 from sharder.benchmark.runs.export_pairs import export_pairs, export_preferences
 from sharder.benchmark.runs.folder import Run
 from sharder.cli import options as opt
-from sharder.cli.output import count, say, suggest
+from sharder.cli.output import say, suggest
+from sharder.support.plural import counted
 from sharder.workflows.open_dataset import is_dataset
 from sharder.workflows.paper import export_paper
 
@@ -92,7 +93,7 @@ def command(
         export, noun = _ROWS[format]
         written = export(target, out, only=only, reasoning=reasoning)
     if written or format != "lost":
-        say(f"Wrote {count(written, noun)} to {out}.")
+        say(f"Wrote {counted(written, noun)} to {out}.")
     if not written:
         say(_NEEDS[format], "yellow")
     suggest(*(("status", out) if written and format == "lost" else ("report", target)))
@@ -101,7 +102,7 @@ def command(
 def _export_dataset(target: str, out: Path) -> None:
     refuse_file_of_a_run(out)
     done = export_paper(target, out)
-    say(f"Wrote {count(done.written, 'instruction')} to {out}.")
+    say(f"Wrote {counted(done.written, 'instruction')} to {out}.")
     if done.flagged:
         say(
             f"{done.flagged:,} of them failed a check, which this format cannot record. To leave "
@@ -109,5 +110,5 @@ def _export_dataset(target: str, out: Path) -> None:
             "yellow",
         )
     if done.rejected:
-        say(f"Left out {count(done.rejected, 'rejected instruction')}.")
+        say(f"Left out {counted(done.rejected, 'rejected instruction')}.")
     suggest("publish", target, "--repo", "USER/NAME")

@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from sharder.cli.output import count, say, suggest
+from sharder.cli.output import say, suggest
+from sharder.support.plural import counted
 from sharder.workflows.open_dataset import short_name
 from sharder.workflows.paper import import_paper
 
@@ -28,18 +29,19 @@ def command(
     """Read instructions in the paper's format. Those already in the dataset stay as they are."""
     done = import_paper(file, out, reviewed_by=reviewed_by, search=[path] if path else [])
     kept = f" It had {done.already_done:,} of them already." if done.already_done else ""
-    say(f"Imported {count(done.added, 'instruction')} into {done.dataset.path}.{kept}")
+    say(f"Imported {counted(done.added, 'instruction')} into {done.dataset.path}.{kept}")
     if reviewed_by:
         say("These now count as reviewed by a person, and `publish` will say so in the card.")
     if done.differing:
         say(
-            f"The file has another version of {count(len(done.differing), 'instruction')}, such as "
-            f"{done.differing[0]}. The dataset keeps its own; import with --out to have both.",
+            f"The file has another version of {counted(len(done.differing), 'instruction')}, "
+            f"such as {done.differing[0]}. The dataset keeps its own; import with --out to have "
+            "both.",
             "yellow",
         )
     if done.missing:
         say(
-            f"Grading will need {count(len(done.missing), 'file')} not found here, such as "
+            f"Grading will need {counted(len(done.missing), 'file')} not found here, such as "
             f"{done.missing[0]}. Get them with `sharder fetch`, or name their folder with --from.",
             "yellow",
         )

@@ -8,8 +8,9 @@ from rich.rule import Rule
 from rich.text import Text
 
 from sharder.benchmark.simulation.conversation import RIGHT, Conversation, Turn, Utterance
-from sharder.cli.output import count, plain
+from sharder.cli.output import plain
 from sharder.records import Finding, Json, ShardedInstruction
+from sharder.support.plural import counted
 from sharder.tasks.registry import task_of
 
 OUTCOMES = {True: "passed", False: "failed", None: "undecided"}
@@ -68,7 +69,7 @@ def _notes(user: Utterance) -> Iterator[str]:
 
 def _reasoning(turn: Turn, unfold: bool) -> str:
     tokens, words = turn.reasoning_tokens, len(turn.reasoning.split())
-    size = count(tokens, "token") if tokens else count(words, "word")
+    size = counted(tokens, "token") if tokens else counted(words, "word")
     if not turn.reasoning:
         return f"Reasoning ({size}), which the server does not send"
     if unfold:

@@ -20,6 +20,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sharder.models.meter import Usage
+from sharder.support.plural import counted
 from sharder.support.progress import Progress
 from sharder.support.terminal import printable
 
@@ -85,16 +86,12 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str =
 def say_usage(usage: Mapping[str, Usage]) -> None:
     for role, used in usage.items():
         cost = "cost unknown" if used.cost is None else f"${used.cost:,.4f}"
-        say(f"Sent {count(used.requests, 'request')} as the {role} ({cost}).", "dim")
+        say(f"Sent {counted(used.requests, 'request')} as the {role} ({cost}).", "dim")
 
 
 def saving(unpaid: Usage) -> str:
     replies = f"{unpaid.requests:,} {'reply' if unpaid.requests == 1 else 'replies'}"
     return f"{replies}, which saves ${unpaid.cost:,.4f}" if unpaid.cost else replies
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def show_error(error: Exception) -> None:

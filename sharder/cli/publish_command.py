@@ -4,10 +4,11 @@ from typing import Annotated
 from typer import Option
 
 from sharder.cli import options as opt
-from sharder.cli.output import count, progress_bar, say, suggest
+from sharder.cli.output import progress_bar, say, suggest
 from sharder.hub.manifest import Config
 from sharder.hub.staging import tally
 from sharder.store.readiness import HOW_TO_SETTLE, UNDECIDED
+from sharder.support.plural import counted
 from sharder.workflows.publish import publish
 
 
@@ -67,7 +68,7 @@ def _summary(config: Config) -> str:
         "unreviewed": census.pending,
     }
     standing = tally({kind: number for kind, number in kinds.items() if number})
-    files = f", with {count(len(config.files), 'file')} for grading" if config.files else ""
+    files = f", with {counted(len(config.files), 'file')} for grading" if config.files else ""
     left_out = f" Left out: {tally(config.left_out)}." if config.left_out else ""
-    instructions = count(census.total, "instruction")
+    instructions = counted(census.total, "instruction")
     return f"{instructions} ({standing}){files}.{left_out} The split is `{config.split}`."

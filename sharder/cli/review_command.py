@@ -7,7 +7,7 @@ from typer import Argument, BadParameter, Option
 
 from sharder.cli import model_options as model_opt
 from sharder.cli import options as opt
-from sharder.cli.output import count, say, say_usage, suggest
+from sharder.cli.output import say, say_usage, suggest
 from sharder.cli.review_summary import estimate_text, suggest_after
 from sharder.errors import SharderError
 from sharder.review.decisions import Decision, Reviewer, decide, only_a_copy
@@ -18,6 +18,7 @@ from sharder.review.session import ReviewSession
 from sharder.store.dataset import Dataset
 from sharder.store.places import HUB
 from sharder.store.readiness import Census
+from sharder.support.plural import counted
 from sharder.workflows.open_dataset import open_dataset
 
 
@@ -94,7 +95,7 @@ def command(
         ids = _queue(opened, wanted, only, sample, seed)
         session = ReviewSession(opened, ids, replace(who, sampling=bool(sample)))
         spec = model_opt.Endpoint(base_url, api_key_env, prices).optional(model, params=params)
-        redrafter = Redrafter(spec, opened.sidecar("requests.sqlite"), max_cost) if spec else None
+        redrafter = Redrafter(spec, opened.requests_file, max_cost) if spec else None
         if ids:
             _review(session, redrafter)
     _summarize(session, dataset)
@@ -166,7 +167,7 @@ def _summarize(session: ReviewSession, name: str) -> None:
         say(estimate_text(estimate))
     edited = Census.of(dataset[id] for id in session.edited if id in dataset)
     if edited.unchecked:
-        say(f"The checks had not finished on {count(edited.unchecked, 'edited instruction')}.")
+        say(f"The checks had not finished on {counted(edited.unchecked, 'edited instruction')}.")
         suggest("validate", name)
     else:
         suggest_after(Census.of(dataset), name)

@@ -10,9 +10,10 @@ from sharder.benchmark.runs.folder import Run
 from sharder.cli import model_options as model_opt
 from sharder.cli import options as opt
 from sharder.cli import source_options as source_opt
-from sharder.cli.output import console, count, emit, progress_bar, say, say_usage, suggest, table
+from sharder.cli.output import console, emit, progress_bar, say, say_usage, suggest, table
 from sharder.records import Json
 from sharder.sources.registry import SOURCES
+from sharder.support.plural import counted
 from sharder.support.resources import Resources
 from sharder.workflows.regrade import RescoreResult, rescore
 from sharder.workflows.score_replies import Scored, read_replies, score_replies
@@ -132,7 +133,7 @@ def _show_changes(rescored: RescoreResult, as_json: bool) -> None:
     elif rows:
         cells = [["" if value is None else value for value in row.values()] for row in rows[:50]]
         console().print(table([*list(rows[0])[:-1], "would have"], cells))
-    say(f"Graded {count(rescored.conversations, 'conversation')} again; {len(rows):,} changed.")
+    say(f"Graded {counted(rescored.conversations, 'conversation')} again; {len(rows):,} changed.")
     say_usage(rescored.usage)
     courses = Counter(change.course for change in rescored.changes)
     if sooner := courses["ended sooner"]:
@@ -179,13 +180,10 @@ def _cells(row: Json) -> list[str]:
 def _summarize(rows: list[Json]) -> None:
     if graded := [row for row in rows if "error" not in row]:
         mean, attempts = fmean(row["score"] for row in graded), sum(r["attempt"] for r in graded)
-        say(
-            f"Mean score {mean:.1f} over {len(graded):,} graded, with {count(attempts, 'attempt')}."
-        )
+        tried = counted(attempts, "attempt")
+        say(f"Mean score {mean:.1f} over {len(graded):,} graded, with {tried}.")
     if unsure := sum(row["by"] == "guess" for row in graded):
         say(f"The rules were unsure of {unsure:,}; --judge-model would settle them.")
     if errors := [row for row in rows if "error" in row]:
-        say(
-            f"{count(len(errors), 'error')}, left out of the mean. The first: {errors[0]['error']}",
-            "red",
-        )
+        first = errors[0]["error"]
+        say(f"{counted(len(errors), 'error')}, left out of the mean. The first: {first}", "red")

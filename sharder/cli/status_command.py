@@ -8,7 +8,7 @@ from typer import Argument, Exit
 from sharder.benchmark.runs.folder import Run
 from sharder.cli import options as opt
 from sharder.cli.instruction_view import verdict_fields
-from sharder.cli.output import console, count, emit, say, show_error, suggest, table
+from sharder.cli.output import console, emit, say, show_error, suggest, table
 from sharder.cli.review_summary import estimate_text, suggest_after
 from sharder.errors import SharderError
 from sharder.models.batch.ledger import pending_batches
@@ -16,6 +16,7 @@ from sharder.records import Json, ShardedInstruction
 from sharder.review.sampling import estimates
 from sharder.store.dataset import Dataset
 from sharder.store.readiness import Census, usable
+from sharder.support.plural import counted
 from sharder.validators.free import FREE_CHECKS
 from sharder.workflows.open_dataset import local_datasets, open_dataset, short_name
 
@@ -41,7 +42,7 @@ def command(
         _show_checks(opened)
         for estimate in estimates(opened):
             console().print(estimate_text(estimate), soft_wrap=True)
-        _show_batches([{"dataset": opened.name, "batches": _batches(_requests_of(opened))}])
+        _show_batches([{"dataset": opened.name, "batches": _batches(opened.requests_file)}])
     suggest_after(census, dataset)
 
 
@@ -74,7 +75,7 @@ def _show_reviews(dataset: Dataset, census: Census) -> None:
     ]
     fit = census.total - census.rejected - sum(held.values())
     console().print(
-        f"{dataset.name}: {count(census.total, 'instruction')}, {fit:,} ready to evaluate"
+        f"{dataset.name}: {counted(census.total, 'instruction')}, {fit:,} ready to evaluate"
     )
     console().print(table(["review", ">instructions", ""], rows))
 
@@ -132,7 +133,7 @@ def _dataset_row(path: Path) -> Json:
         "pending": census.pending,
         "flagged": census.flagged,
         "undecided": census.undecided,
-        "batches": _batches(_requests_of(dataset)),
+        "batches": _batches(dataset.requests_file),
     }
 
 
@@ -149,10 +150,6 @@ def _run_row(run: Run) -> Json:
         "planned": sum(planned.values()),
         "batches": _batches(run.requests_file),
     }
-
-
-def _requests_of(dataset: Dataset) -> Path:
-    return dataset.sidecar("requests.sqlite")
 
 
 def _batches(requests: Path) -> list[Json]:

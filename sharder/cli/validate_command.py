@@ -9,11 +9,12 @@ from sharder.cli import options as opt
 from sharder.cli import source_options as source_opt
 from sharder.cli.forecast_view import show_forecast
 from sharder.cli.instruction_view import finding_line, verdict_fields
-from sharder.cli.output import console, count, emit, plain, progress_bar, say, say_usage, suggest
+from sharder.cli.output import console, emit, plain, progress_bar, say, say_usage, suggest
 from sharder.cli.review_summary import suggest_after
 from sharder.records import Json, ShardedInstruction
 from sharder.store.places import HUB
 from sharder.store.readiness import HOW_TO_SETTLE, Census
+from sharder.support.plural import counted
 from sharder.support.resources import Resources
 from sharder.validators.with_model.base import Checks
 from sharder.workflows.estimate import estimate_validation
@@ -110,7 +111,7 @@ def _summarize(
 ) -> None:
     say(f"{outcomes[True]:,} passed, {outcomes[False]:,} failed, {outcomes[None]:,} undecided.")
     for cause, number in result.failures.most_common(5):
-        say(f"{count(number, 'check')} could not be finished: {cause}", "red")
+        say(f"{counted(number, 'check')} could not be finished: {cause}", "red")
     say_usage(result.usage)
     census = Census.of(result.dataset[id] for id in result.ids)
     if decided := outcomes[False] - census.flagged:

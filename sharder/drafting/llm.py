@@ -20,7 +20,7 @@ from sharder.support.limits import MAX_SHARDS, MIN_SHARDS
 from sharder.support.templates import Prompts
 from sharder.tasks.registry import task_named
 from sharder.text.blocks import blocks
-from sharder.text.language import ENGLISH, language_of
+from sharder.text.language import ENGLISH, base_language, language_of
 from sharder.text.words import content_lemmas
 
 PROMPTS = Prompts(__file__)
@@ -114,8 +114,14 @@ def _bare(text: str) -> str:
 def _check_numbers(numbers: list[int], segments: int) -> None:
     if unknown := [number for number in numbers if not 1 <= number <= segments]:
         raise BadReply(f"There is no segment {unknown[0]}. They are numbered 1 to {segments}.")
-    if not MIN_SHARDS <= len(numbers) <= MAX_SHARDS:
-        raise BadReply(f"There must be from {MIN_SHARDS} to {MAX_SHARDS} messages.")
+    if len(numbers) > MAX_SHARDS:
+        raise BadReply(f"There must be at most {MAX_SHARDS} messages.")
+    if len(numbers) < MIN_SHARDS:  # told only the count, a small model sends the same again
+        missing = [number for number in range(1, segments + 1) if number not in numbers]
+        raise BadReply(
+            f"There must be at least {MIN_SHARDS} messages, each with one segment alone. "
+            f"These segments have no message: {missing}."
+        )
 
 
 def _check_nothing_dropped(segments: list[str], numbers: list[int], texts: list[str]) -> None:
@@ -149,9 +155,7 @@ def _rephrasing(item: Item, spans: list[Span], notes: str) -> list[Message]:
     segments = [text if blocks(text) else " ".join(text.split()) for text in excerpts]
     # The examples are in English, which a model would otherwise follow.
     code = item.language or language_of(item.full)
-    language = (
-        None if code == ENGLISH else Locale(ENGLISH).languages.get(code.partition("-")[0], code)
-    )
+    language = None if code == ENGLISH else Locale(ENGLISH).languages.get(base_language(code), code)
     case = PROMPTS.render("rephrase_case", full=item.full, segments=segments, language=language)
     return [*messages, said("user", f"{case}\n\n{notes}".strip())]
 

@@ -14,21 +14,21 @@ from sharder.sources.download import HubFile, NotFound, download
 from sharder.store import places
 from sharder.store.attachments import stored_name
 from sharder.store.files import exclusive, replacing, sha256
-from sharder.support.progress import SILENT, Progress
+from sharder.support.progress import SILENT
 
 log = logging.getLogger(__name__)
 
 REFERENCE = re.compile(r"([^/@]+/[^/@]+)(?:/([^/@]+))?/?(?:@(.+))?")
 
 
-def pull(reference: str, progress: Progress = SILENT) -> list[Path]:
+def pull(reference: str) -> list[Path]:
     """A JSON Lines dataset for each config of `USER/NAME[/CONFIG][@REVISION]`."""
     if not (parts := REFERENCE.fullmatch(reference)):
         raise SharderError(f"Write hf:USER/NAME[/CONFIG][@REVISION], not hf:{reference}.")
     repo, wanted, revision = parts.groups()
     remote.check_name(repo)
     cache = places.hub_copies() / repo
-    snapshot = _Snapshot(repo, _resolve(repo, revision or "main", cache), cache, progress)
+    snapshot = _Snapshot(repo, _resolve(repo, revision or "main", cache), cache)
     configs = snapshot.manifest().configs
     if not configs or wanted not in (None, *configs):
         known = ", ".join(configs) or "none"
@@ -58,8 +58,8 @@ def _resolve(repo: str, revision: str, cache: Path) -> str:
 class _Snapshot:
     """One commit, in the cache. Attachments are downloaded once for all commits, and linked."""
 
-    def __init__(self, repo: str, commit: str, cache: Path, progress: Progress) -> None:
-        self.repo, self.commit, self.cache, self.progress = repo, commit, cache, progress
+    def __init__(self, repo: str, commit: str, cache: Path) -> None:
+        self.repo, self.commit, self.cache = repo, commit, cache
         self.folder = cache / commit
 
     def manifest(self) -> RepoManifest:
@@ -106,7 +106,7 @@ class _Snapshot:
         return self._download(name, self.cache, pinned.sha256)
 
     def _download(self, name: str, folder: Path, hash: str | None = None) -> Path:
-        return download(HubFile(self.repo, name, self.commit, hash), folder, self.progress)
+        return download(HubFile(self.repo, name, self.commit, hash), folder, SILENT)
 
 
 def _link(original: Path, link: Path) -> None:

@@ -1,14 +1,13 @@
 """Large things that grading needs, kept beside a dataset under their hash."""
 
 import hashlib
-import shutil
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from sharder.errors import ScoringError
 from sharder.records import Attachment
 from sharder.store import places
-from sharder.store.files import replacing, sha256
+from sharder.store.files import copy_file, replacing, sha256
 
 
 class Attachments:
@@ -22,8 +21,7 @@ class Attachments:
     def add_file(self, name: str, path: Path) -> Attachment:
         attachment = Attachment(name=name, sha256=self._hash(path))
         if not (stored := self.folder / stored_name(attachment)).exists():
-            with path.open("rb") as original, replacing(stored) as copy:
-                shutil.copyfileobj(original, copy)
+            copy_file(path, stored)
         return attachment
 
     def add_bytes(self, name: str, data: bytes) -> Attachment:

@@ -65,6 +65,11 @@ class Dataset:
         return self.path.parent / places.WORKING / f"{self.path.name}.{suffix}"
 
     @property
+    def requests_file(self) -> Path:
+        """The replies that its drafts and checks have paid for."""
+        return self.sidecar("requests.sqlite")
+
+    @property
     def ids(self) -> list[str]:
         return list(self._lines)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Self
 
 from sharder.records import Record, ShardedInstruction
+from sharder.support.plural import counted
 
 REJECTED = "rejected in review"
 FAILED = "failed a check"
@@ -61,7 +62,7 @@ class Census(Record):
 
     def caveats(self) -> list[str]:
         """What a reader of results from these instructions should know."""
-        counted = [
+        notes = [
             (self.unchecked, "Not yet checked for lost meaning: {} (`sharder validate`)."),
             (self.undecided, "Undecided in the semantic check: {} (`sharder review`)."),
             (
@@ -70,7 +71,7 @@ class Census(Record):
             ),
             (self.concat_inconclusive, "Not verified, as the model never solved the original: {}."),
         ]
-        return [note.format(f"{n:,} instruction{'s' * (n > 1)}") for n, note in counted if n]
+        return [note.format(counted(n, "instruction")) for n, note in notes if n]
 
 
 def _labels(instruction: ShardedInstruction) -> list[str]:

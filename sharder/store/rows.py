@@ -15,8 +15,6 @@ from sharder.records import Json
 from sharder.store.decoding import first_bytes, numbered_lines, open_bytes, open_text
 from sharder.support.limits import MAX_DECOMPRESSED_BYTES, MAX_JSON_DEPTH, MAX_ROW_BYTES
 
-__all__ = ["BadRow", "Row", "is_parquet", "open_text", "read_rows", "scan_rows"]
-
 T = TypeVar("T")
 
 _DECODER = json.JSONDecoder()

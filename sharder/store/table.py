@@ -47,18 +47,11 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_\ufeff-]+", "", name).casefold()
 
 
-def read_table(path: Path, expected: Collection[str] = ()) -> Iterator[Row]:
-    """The rows under the header, which is the line that has most of the `expected` names."""
-    for row in scan_table(path, expected):
-        if isinstance(row, BadRow):
-            raise row.error(row.cause)
-        yield row
-
-
 def scan_table(path: Path, expected: Collection[str], by_position: bool = False) -> Iterator[Row]:
-    """Like `read_table`, but gives a `BadRow` for a row with too many or too few cells.
+    """The rows under the header, which is the line that has most of the `expected` names.
 
-    With `by_position`, the table is taken to have no header unless a line is plainly one.
+    One with too many or too few cells is a `BadRow`. With `by_position`, the table is taken to
+    have no header unless a line is plainly one.
     """
     csv.field_size_limit(max(csv.field_size_limit(), MAX_INSTRUCTION_CHARS))
     encoding = spreadsheet_encoding(path)

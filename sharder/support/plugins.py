@@ -3,11 +3,11 @@
 import importlib
 import sys
 from importlib.metadata import EntryPoint, entry_points
+from operator import attrgetter
 from pathlib import Path
-from types import ModuleType
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from sharder.errors import SharderError
+from sharder.errors import SharderError, Stop
 
 T = TypeVar("T")
 
@@ -32,8 +32,19 @@ def load_named(name: str, built_in: dict[str, str], noun: str, kind: type[T]) ->
     return instance
 
 
-def import_own(module: str) -> ModuleType:
-    """A module that the user named, which may be in the working directory."""
+def load_own(reference: str, noun: str) -> tuple[Any, Path | None]:
+    """What the user named as MODULE:NAME, and its file. That may be in the working directory."""
+    module_name, _, name = reference.partition(":")
+    if not module_name or not name or module_name.endswith(".py"):
+        raise Stop(
+            f"Cannot load the {noun} {reference}. Name it as MODULE:NAME: my_code:run is the "
+            "function run in my_code.py."
+        )
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
-    return importlib.import_module(module)
+    try:
+        module = importlib.import_module(module_name)
+        found = attrgetter(name)(module)
+    except (Exception, SystemExit) as error:
+        raise Stop(f"Cannot load the {noun} {reference}: {error!r}") from error
+    return found, Path(file) if (file := getattr(module, "__file__", None)) else None

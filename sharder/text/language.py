@@ -9,6 +9,11 @@ ENGLISH_ODDS = 0.002
 SAMPLE_CHARS = 20_000
 
 
+def base_language(code: str | None) -> str:
+    """Without its region: `pt` for `pt-BR`. With no code, English."""
+    return (code or ENGLISH).partition("-")[0].lower()
+
+
 def language_of(text: str) -> str:
     """A code such as `de`. Many instructions joined together give a surer answer than one."""
     if _identifier().classify(text[:SAMPLE_CHARS])[0] == ENGLISH:  # quicker than ranking them all

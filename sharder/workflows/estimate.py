@@ -252,7 +252,7 @@ def estimate_validation(
     dataset: DatasetLike, checks: Checks, *, limit: int | None = None, batch: bool = False
 ) -> Forecast:
     opened = open_dataset(dataset)
-    bill = _Bill([opened.sidecar("requests.sqlite")], batch)
+    bill = _Bill([opened.requests_file], batch)
     for instruction in (opened[id] for id in opened.ids[:limit]):
         if instruction.review != "rejected":
             due = due_checks(instruction, checks, only_missing=False)
@@ -266,7 +266,7 @@ def estimate_build(options: BuildOptions, *, batch: bool = False) -> Forecast:
     """Counts every allowed repair of every item."""
     supply = find_supply(options, SILENT)
     dataset = Dataset(dataset_path(options, supply))
-    bill = _Bill([dataset.sidecar("requests.sqlite")], batch)
+    bill = _Bill([dataset.requests_file], batch)
     with tempfile.TemporaryDirectory() as folder:
         dataset.files = Attachments(Path(folder))
         items = items_to_try(options, supply, dataset, Counter())

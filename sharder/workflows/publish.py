@@ -1,7 +1,6 @@
 """Publishing datasets as the configs of one repository, in one commit."""
 
 import logging
-import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from sharder.hub.remote import Changes
 from sharder.hub.staging import Staged, config_name, stage, tally
 from sharder.sources.download import HubFile, NotFound, download
 from sharder.store.dataset import Dataset
-from sharder.store.files import replacing
+from sharder.store.files import copy_file
 from sharder.support.progress import SILENT, Progress
 from sharder.workflows.open_dataset import DatasetLike, open_datasets
 
@@ -128,8 +127,7 @@ def _write(repo: str, staged: dict[str, Staged], folder: Path, target: Path) -> 
         if new is None:
             (target / name).unlink(missing_ok=True)
         else:
-            with new.open("rb") as original, replacing(target / name) as copy:
-                shutil.copyfileobj(original, copy)
+            copy_file(new, target / name)
 
 
 def _changes(repo: str, staged: dict[str, Staged], folder: Path, old: Path) -> Changes:

@@ -3,7 +3,6 @@
 python -m tests.measure.actions_scorer ../shared
 """
 
-import json
 import sys
 import tempfile
 from pathlib import Path
@@ -16,6 +15,7 @@ from sharder.store.attachments import Attachments
 from sharder.support.limits import MIN_SHARDS
 from sharder.tasks.registry import task_named
 from sharder.workflows.score_replies import score_replies
+from tests.conftest import read_lines
 
 TASK, SOURCE = task_named("actions"), source_named("bfcl")
 
@@ -42,7 +42,7 @@ def measure_subset(path, subset, files):
 
 
 def measure_replies(path, file):
-    cases = [json.loads(line) for line in file.read_bytes().splitlines()]
+    cases = read_lines(file)
     scored = score_replies(
         "bfcl", [(case["id"], case["reply"]) for case in cases], path=path
     ).replies

@@ -15,12 +15,12 @@ import tempfile
 import time
 from collections import Counter
 
+from tests.measure.commands import SHARDER, report
 from tests.measure.load import answer
 from tests.support.batch_server import BatchServer
 from tests.support.chat_server import RESET, error, said
 from tests.support.shop import RIGHT, WRONG, write_shop
 
-SHARDER = [sys.executable, "-m", "sharder"]
 KILLS = [
     ("upload", "after"),
     ("create", "after"),
@@ -40,11 +40,6 @@ def evaluate(server, out, *options):
     usual = f"eval shop --model m --base-url {server.url} --concurrency 64 --out {out}"
     with open(f"{out}.log", "a") as log:  # noqa: PTH123
         return subprocess.Popen([*SHARDER, *usual.split(), *options], stderr=log)
-
-
-def report(run):
-    command = [*SHARDER, "report", run, "--json"]
-    return subprocess.run(command, capture_output=True, check=True).stdout
 
 
 class Provider(BatchServer):

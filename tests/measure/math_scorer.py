@@ -4,7 +4,6 @@
 wrong themselves.
 """
 
-import json
 import sys
 import time
 from pathlib import Path
@@ -14,10 +13,7 @@ from sharder.records import Question
 from sharder.tasks.math.extract import read_reply
 from sharder.tasks.math.notation import value_of
 from sharder.workflows.score_replies import score_replies
-
-
-def read_lines(path):
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
+from tests.conftest import read_lines
 
 
 def grades(source, replies):

@@ -21,10 +21,7 @@ from sharder.support.progress import Progress
 from sharder.support.resources import USUAL
 from sharder.tasks.base import Scoring
 from sharder.tasks.general.options import with_options
-
-
-def read_lines(path):
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
+from tests.conftest import read_lines
 
 
 def by_number(cases):

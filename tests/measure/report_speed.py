@@ -3,33 +3,22 @@
 python -m tests.measure.report_speed [CONVERSATIONS]
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from tests.measure.commands import timed
 from tests.support import chromium
 from tests.support.chat_server import ChatServer
 from tests.support.synthetic_run import MODELS, write_run
-
-
-def measure(*arguments):
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "sharder", *map(str, arguments)]
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, used = os.wait4(child.pid, 0)
-    assert status == 0, f"{command} failed"
-    seconds, cpu = time.perf_counter() - started, used.ru_utime + used.ru_stime
-    return f"{seconds:.1f} s, {cpu:.1f} s of CPU, {used.ru_maxrss / 1024:.0f} MB at most"
 
 
 def resume(run, dataset):
     dataset.write_bytes(b"".join(snapshot.instruction.to_line() for snapshot in run.snapshots()))
     with ChatServer() as server:
         options = ("--model", ",".join(MODELS), "--base-url", server.url, "--out", run.folder)
-        measured = measure("eval", dataset, *options)
+        measured = timed("eval", dataset, *options)
     assert not server.requests
     return measured
 
@@ -50,8 +39,8 @@ def main(conversations):
         size = run.conversations_file.stat().st_size
         print(f"{conversations:,} conversations in {size / 1e6:,.0f} MB")
         print("resuming:", resume(run, Path(scratch, "crates.jsonl")))
-        print("--analyses:", measure("report", run.folder, "--analyses"))
-        print("--html:", measure("report", run.folder, "--html", page))
+        print("--analyses:", timed("report", run.folder, "--analyses"))
+        print("--html:", timed("report", run.folder, "--html", page))
         print(f"The page has {page.stat().st_size / 1e6:.1f} MB.")
         if chromium.PATH:
             print("In Chromium:", browse(page))

@@ -4,23 +4,12 @@ Five-turn Sharded conversations, at ten runs an instruction. The server answers 
 """
 
 import contextlib
-import os
-import subprocess
 import sys
 import tempfile
-import time
 
+from tests.measure.commands import timed
 from tests.measure.load import model_server
 from tests.support.shop import write_shop
-
-
-def sharder(*arguments):
-    """The seconds and the peak megabytes of a command."""
-    start, command = time.perf_counter(), [sys.executable, "-m", "sharder", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
 
 
 def main(sizes):
@@ -29,7 +18,7 @@ def main(sizes):
         for size in sizes:
             write_shop(size // 10)
             evaluate = ("eval", "shop", *options, "--out", f"runs/{size}")
-            print(f"{size:,} conversations: {sharder(*evaluate)}", flush=True)
+            print(f"{size:,} conversations: {timed(*evaluate)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,26 +2,19 @@
 
 import contextlib
 import subprocess
-import sys
 import tempfile
 import time
 
+from tests.measure.commands import SHARDER, report
 from tests.measure.load import model_server
 from tests.support.shop import write_shop
 
 CONCURRENCY, KILLS = 64, 10
-SHARDER = [sys.executable, "-m", "sharder"]
 
 
 def evaluate(url, out):
     options = f"--model m --base-url {url} --runs 5 --concurrency {CONCURRENCY} --out {out}"
     return subprocess.Popen([*SHARDER, "eval", "shop", *options.split()], stderr=subprocess.DEVNULL)
-
-
-def report(run):
-    return subprocess.run(
-        [*SHARDER, "report", run, "--json"], capture_output=True, check=True
-    ).stdout
 
 
 def main():

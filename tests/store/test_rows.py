@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from sharder.errors import FileError
 from sharder.store import decoding, rows
-from sharder.store.rows import read_rows
-from sharder.store.table import read_table
+from sharder.store.rows import BadRow, read_rows
+from sharder.store.table import scan_table
 
 NAMES = ["question", "answer"]
 ROWS = [
@@ -33,7 +33,10 @@ def saved(content):
 
 
 def table(content):
-    return [row.fields for row in read_table(saved(content), NAMES)]
+    found = list(scan_table(saved(content), NAMES))
+    if bad := next((row for row in found if isinstance(row, BadRow)), None):
+        raise bad.error(bad.cause)
+    return [row.fields for row in found]
 
 
 def objects(content):

@@ -1,11 +1,11 @@
 """An OpenAI-compatible server on loopback whose behaviour a test scripts."""
 
-import asyncio
 import inspect
 import json
-import threading
 
 from aiohttp import web
+
+from tests.support.loopback import LoopbackServer
 
 
 def completion(text, finish="stop", usage=True, **message):
@@ -30,7 +30,7 @@ def said(body, role="user"):
 RESET = object()
 
 
-class ChatServer:
+class ChatServer(LoopbackServer):
     """Answers with `respond(body)`: a text, a dict to send as JSON text, a response, or RESET."""
 
     def __init__(self, respond=lambda body: "Hello."):
@@ -38,18 +38,6 @@ class ChatServer:
         self.requests, self.paths, self.headers = [], [], []
         self.in_flight = self.most_in_flight = 0
         self.down = False  # whether it refuses to list its models
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-
-    def __enter__(self):
-        self._thread.start()
-        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
-        return self
-
-    def __exit__(self, *exception):
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
 
     def requests_to(self, model):
         return [body for body in self.requests if body["model"] == model]

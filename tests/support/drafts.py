@@ -41,5 +41,5 @@ def states():
     return {instruction.id: instruction.review for instruction in Dataset(PATH)}
 
 
-def excerpts(shards, full=FULL):
-    return [shard.span and full[slice(*shard.span)] for shard in shards]
+def excerpts(shards):
+    return [shard.span and FULL[slice(*shard.span)] for shard in shards]

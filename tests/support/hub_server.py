@@ -16,13 +16,14 @@ import io
 import json
 import re
 import sys
-import threading
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 import pytest
 import yaml
 from aiohttp import web
+
+from tests.support.loopback import LoopbackServer
 
 TOKEN = "hf_loopback_only"
 HANG = "hang"  # accept the request, and never answer it
@@ -62,7 +63,7 @@ class Repo:
         return sha
 
 
-class HubServer:
+class HubServer(LoopbackServer):
     """The Hub is at `url`. Large files and plain web files are at `storage`, another origin."""
 
     def __init__(self):
@@ -70,8 +71,6 @@ class HubServer:
         self.requests = []
         self.honours_ranges = True
         self._faults = []
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
     def put(self, repo, files, revision="main", private=False):
         """Add files to a dataset, at a branch or a commit's hash. Returns the commit."""
@@ -100,16 +99,6 @@ class HubServer:
         """The name of each file that was asked for from a dataset, in order."""
         gets = [seen.path for seen in self.seen("/resolve/") if seen.method == "GET"]
         return [path.partition("/resolve/")[2].partition("/")[2] for path in gets]
-
-    def __enter__(self):
-        self._thread.start()
-        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
-        return self
-
-    def __exit__(self, *exception):
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
 
     async def _start(self):
         app = web.Application(client_max_size=1 << 30, middlewares=[self._intercept])

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from sharder.records import Finding, ShardedInstruction, Verdict
 from sharder.tasks.registry import task_of
-from sharder.text.language import language_of
+from sharder.text.language import base_language, language_of
 from sharder.validators.semantic.answer import answer_findings
 from sharder.validators.semantic.blocks import block_findings
 from sharder.validators.semantic.comparison import Comparison
@@ -39,7 +39,7 @@ def semantic_verdict(instruction: ShardedInstruction) -> Verdict:
 
 def compare(instruction: ShardedInstruction) -> Comparison:
     language = instruction.language or language_of(instruction.full)
-    return Comparison(instruction, task_of(instruction), language.partition("-")[0].lower())
+    return Comparison(instruction, task_of(instruction), base_language(language))
 
 
 def exact_findings(both: Comparison) -> list[Finding]:

@@ -7,7 +7,7 @@ from sharder.records import Finding
 from sharder.text.grammar import is_request
 from sharder.text.words import words
 from sharder.validators.semantic.comparison import Comparison, Side, shortened
-from sharder.validators.semantic.passages import Passage
+from sharder.validators.semantic.passages import Passage, doubt
 from sharder.validators.semantic.reader.networks import Networks
 
 NEARER = 0.15
@@ -24,16 +24,16 @@ _TRAILING = re.compile(r", +(?=\w+ing |with |if |unless )")
 def intent_findings(both: Comparison, networks: Networks) -> Iterator[Finding]:
     intent = both.shards.passages[0]
     if _says_everything(intent, both, networks):
-        yield _doubt("whole-intent", intent, "The first shard seems to give the whole task away.")
+        yield doubt("whole-intent", intent, "The first shard seems to give the whole task away.")
     elif _is_a_given(intent, both):
-        yield _doubt(
+        yield doubt(
             "side-intent", intent, "The first shard gives a fact, and a later one the goal."
         )
     elif detail := _detail_said(intent, both, networks):
         message = (
             f'The first shard seems to be a detail ("{shortened(detail.text)}"), not the goal.'
         )
-        yield _doubt("side-intent", intent, message)
+        yield doubt("side-intent", intent, message)
 
 
 def _says_everything(intent: Passage, both: Comparison, networks: Networks) -> bool:
@@ -104,9 +104,3 @@ def _asks(passage: Passage) -> bool:
 
 def _content(passage: Passage) -> set[str]:
     return {term.lemma for term in passage.terms if term.is_content}
-
-
-def _doubt(kind: str, intent: Passage, message: str) -> Finding:
-    return Finding(
-        kind=kind, severity="doubt", shard=1, words=intent.text, message=message, exact=False
-    )

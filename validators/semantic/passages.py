@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from sharder.records import Finding
 from sharder.text.language import ENGLISH
 from sharder.text.quantities import Quantity, quantities
 from sharder.text.words import STOP_WORDS, lemma, readings
@@ -108,3 +109,14 @@ def surroundings(passage: Passage, value: Quantity | Term) -> dict[str, float]:
             if term.is_content or term.text.isdigit():
                 weight *= DECAY if term.is_content else DECAY**3  # past another number, less
     return weights
+
+
+def doubt(kind: str, passage: Passage, message: str) -> Finding:
+    return Finding(
+        kind=kind,
+        severity="doubt",
+        shard=passage.shard,
+        words=passage.text,
+        message=message,
+        exact=False,
+    )

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sharder.records import Json
+from sharder.support.plural import counted
 from sharder.tasks.actions.calls import Call
 
 OMITTED = ""
@@ -24,7 +25,7 @@ def mistake(calls: Sequence[Call], gold: Sequence[Json], schemas: Mapping[str, J
         if call.name not in schemas:
             return f"there is no function {call.name}"
     if len(calls) != len(gold):
-        return f"{len(calls)} call{'s' * (len(calls) != 1)} instead of {len(gold)}"
+        return f"{counted(len(calls), 'call')} instead of {len(gold)}"
     faults = [[_faults(call, wanted, schemas[call.name]) for wanted in gold] for call in calls]
     owners: dict[int, int] = {}
     unmatched = [call for call in range(len(calls)) if not _assign(call, faults, owners, set())]

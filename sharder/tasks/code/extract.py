@@ -101,11 +101,11 @@ def is_body(code: str) -> bool:
     return False
 
 
-def as_body(code: str, indent: str = "    ") -> str:
+def as_body(code: str) -> str:
     """Indented to stand under a `def`. Its first line may have lost its indentation alone."""
-    whole = textwrap.indent(textwrap.dedent(code), indent)
+    whole = textwrap.indent(textwrap.dedent(code), "    ")
     first, _, rest = code.partition("\n")
-    restored = textwrap.indent(textwrap.dedent(f"    {first.lstrip()}\n{rest}"), indent)
+    restored = textwrap.indent(textwrap.dedent(f"    {first.lstrip()}\n{rest}"), "    ")
     # A body that had kept its shape would come back to the margin, if only to return.
     lines = [line for line in rest.split("\n") if line.strip()]
     lost = first == first.lstrip() and lines and all(line.startswith("    ") for line in lines)

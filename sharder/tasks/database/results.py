@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice, pairwise
 
+from sharder.support.plural import counted
 from sharder.tasks.database.engine import Cell, Rows
 from sharder.tasks.database.parsing import tokens, trimmed
 
@@ -50,12 +51,12 @@ class Expected:
         """How rows that it does not accept are wrong."""
         mine, rows = self.with_ties, comparable(rows)
         if rows and mine and len(rows[0]) != len(mine[0]):
-            return f"it returns {_count(len(rows[0]), 'column')} instead of {len(mine[0])}"
+            return f"it returns {counted(len(rows[0]), 'column')} instead of {len(mine[0])}"
         if Expected([(mine, self.count)]).accepts(rows):
             return "it returns the right rows in a wrong order"
         rows = next(_rearranged(rows, mine), rows)
         extra, missing = Counter(rows) - Counter(mine), Counter(mine) - Counter(rows)
-        parts = [f"returns {_count(len(rows), 'row')} instead of {self.count:,}"]
+        parts = [f"returns {counted(len(rows), 'row')} instead of {self.count:,}"]
         parts = parts if len(rows) != self.count else []
         parts += [f"has {_shown(row)} in excess" for row in islice(extra, 1)]
         parts += [f"lacks {_shown(row)}" for row in islice(missing, 1)]
@@ -162,10 +163,6 @@ def _rearranged(rows: Rows, like: Rows) -> Iterator[Rows]:
 def _unused(fitting: list[int], order: tuple[int, ...], columns: Rows) -> list[int]:
     """Of columns that are alike, only one needs trying."""
     return list({columns[n]: n for n in fitting if n not in order}.values())
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _shown(row: tuple[Cell, ...]) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 
 from sharder.records import Finding
 from sharder.validators.semantic.comparison import Comparison, shortened
-from sharder.validators.semantic.passages import Passage
+from sharder.validators.semantic.passages import Passage, doubt
 from sharder.validators.semantic.reader.evidence import Evidence, Signals
 from sharder.validators.semantic.reader.networks import Networks
 
@@ -43,12 +43,12 @@ def meaning_findings(both: Comparison, networks: Networks) -> Iterator[Finding]:
         kinds = ("contradicted", "invented") if passage.shard else ("lost",)
         odds, kind = max((log_odds(weights[kind], signals), kind) for kind in kinds)
         if odds >= weights["thresholds"]["doubt"]:
-            finding = _doubt(kind, passage, _MESSAGES[kind].format(shortened(passage.text)))
+            finding = doubt(kind, passage, _MESSAGES[kind].format(shortened(passage.text)))
             yield finding.replace(severity="error") if odds >= SURE else finding
     for passage in (aligned.passage for aligned in (*evidence.shards, *evidence.clauses)):
         if len(passage.text) > LONGEST_CHARS:
             message = f'"{shortened(passage.text, 40)}" was reworded, and is too long to compare.'
-            yield _doubt("too-long", passage, message)
+            yield doubt("too-long", passage, message)
 
 
 def signals_of(evidence: Evidence, word_weights: dict[str, float]) -> dict[Passage, Signals]:
@@ -77,14 +77,3 @@ def log_odds(weights: dict[str, float], signals: Mapping[str, Any]) -> Any:
 def weights_for(networks: Networks) -> Weights:
     weights: Weights = json.loads((WEIGHTS / f"{networks.name}.json").read_text(encoding="utf-8"))
     return weights
-
-
-def _doubt(kind: str, passage: Passage, message: str) -> Finding:
-    return Finding(
-        kind=kind,
-        severity="doubt",
-        shard=passage.shard,
-        words=passage.text,
-        message=message,
-        exact=False,
-    )
