@@ -27,6 +27,7 @@ def caveats(setups: Sequence[RunSetup], cells: Cells, provenance: Provenance) ->
         *_replies(cells),
         *_servers(setups),
         *_ratios(cells),
+        *_tasks_averaged(cells),
         *once_each(setups, _left_out_of_revised),
         *_pooling(setups, cells),
         *once_each(setups, _options),
@@ -159,6 +160,18 @@ def _ratios(cells: Cells) -> Iterator[str]:
         )
 
 
+def _tasks_averaged(cells: Cells) -> Iterator[str]:
+    tasks = defaultdict[tuple[str, str], set[str]](set)
+    for place, cell in cells.items():
+        if cell.scores and place.setting != FULL and place.at(FULL) in cells:
+            tasks[place.who, place.setting].add(place.task)
+    if len(set(map(frozenset, tasks.values()))) > 1:
+        yield (
+            "“% of Full” does not average the same tasks for every model and setting. Compare "
+            "them task by task."
+        )
+
+
 def _pooling(setups: Sequence[RunSetup], cells: Cells) -> Iterator[str]:
     if any(place.condition for place in cells):
         yield "Runs that differ are kept apart. The difference is in brackets after the model."
@@ -199,7 +212,7 @@ def _options(setup: RunSetup) -> Iterator[str]:
 
 def _data(cells: Cells, provenance: Provenance) -> Iterator[str]:
     if any(1 < len(cell.scores) < FEW_INSTRUCTIONS for cell in cells.values()):
-        yield f"With fewer than {FEW_INSTRUCTIONS} instructions a task, the intervals are rough."
+        yield f"With fewer than {FEW_INSTRUCTIONS} instructions a task, these results are rough."
     names = sorted({source.name for source in provenance.sources})
     if starters := [name for name in names if name.endswith(STARTER_SUFFIX)]:
         yield f"Starter data is easy on purpose, and is no benchmark: {', '.join(starters)}."

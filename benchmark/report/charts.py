@@ -12,7 +12,7 @@ from sharder.benchmark.report.analyses import Analysis, Panel, Point, Series
 from sharder.benchmark.report.comparisons import Bars
 from sharder.benchmark.report.metrics import percentile
 from sharder.benchmark.report.tables import figure
-from sharder.benchmark.report.tally import Cell
+from sharder.benchmark.report.tally import FULL, Cell
 from sharder.benchmark.report.wording import publishable
 
 COLOURS = 7
@@ -45,6 +45,7 @@ def legend(analysis: Analysis, panels: Sequence[Panel]) -> Sequence[str]:
     if analysis.chart == "stack":
         return analysis.columns
     names = list(dict.fromkeys(name for panel in panels for name in panel.series))
+    names.sort(key=lambda name: name != FULL)  # as in the charts of Full beside Sharded
     return names if analysis.chart != "grid" and len(names) > 1 else []
 
 

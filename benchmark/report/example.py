@@ -78,5 +78,6 @@ def _repeats(place: Place, key: Key, cells: Cells) -> list[tuple[Run, Conversati
     ]
 
 
-def _score(repeat: tuple[Run, Conversation]) -> float:
-    return repeat[1].score or 0
+def _score(repeat: tuple[Run, Conversation]) -> tuple[float, bool]:
+    """Of equally bad ones, the lowest is one that the server did not end."""
+    return repeat[1].score or 0, repeat[1].refused

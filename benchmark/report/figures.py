@@ -23,9 +23,9 @@ from sharder.benchmark.report.comparisons import (
     gradual_curves,
     side_by_side,
 )
-from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS, Estimate
+from sharder.benchmark.report.metrics import Estimate
 from sharder.benchmark.report.results import Report
-from sharder.benchmark.report.tables import METRICS
+from sharder.benchmark.report.tables import too_few_repeats
 from sharder.benchmark.report.wording import listed, publishable, setting_title, span
 from sharder.store.files import replacing
 
@@ -72,7 +72,8 @@ def write_figures(report: Report, folder: Path) -> None:
 def _figures(report: Report) -> Iterator[tuple[str, Figure]]:
     if side_by_side(report, "performance"):
         yield "performance", _bar_figure(report, ["performance"])
-        yield "aptitude-unreliability", _bar_figure(report, ["aptitude", "unreliability"])
+        if spread := report.metric_names[1:]:
+            yield "aptitude-unreliability", _bar_figure(report, spread)
     if gradual_curves(report, "performance"):
         yield "gradual-sharding", _gradual_figure(report)
 
@@ -98,9 +99,7 @@ def _bar_figure(report: Report, metrics: Sequence[str]) -> Figure:
     sizes = span([len(cell.scores) for cell in shown], "instruction")
     repeats = [len(scores) for cell in shown for scores in cell.scores.values()]
     about = f"{sizes} a task, {span(repeats, 'repeat')} each; lines are 95% intervals"
-    if "aptitude" in metrics and min(repeats) < MEANINGFUL_REPEATS:
-        about += f";\nthese metrics need {MEANINGFUL_REPEATS} repeats or more"
-    _finish(figure, title, about, keys)
+    _finish(figure, title, about, too_few_repeats(report) * ("aptitude" in metrics), keys)
     return figure
 
 
@@ -122,11 +121,12 @@ def _draw_bars(axes: Axes, bars: Bars, models: Sequence[str], settings: Sequence
 
 def _gradual_figure(report: Report) -> Figure:
     """A row for each task, a column for each metric, and a line for each model."""
-    curves = {metric: gradual_curves(report, metric) for metric in METRICS}
+    metrics = report.metric_names
+    curves = {metric: gradual_curves(report, metric) for metric in metrics}
     tasks = curves["performance"]
-    panels = [(task, metric) for task in tasks for metric in METRICS]
+    panels = [(task, metric) for task in tasks for metric in metrics]
     styles = dict(zip(report.models, zip(cycle(COLOURS), cycle(MARKERS)), strict=False))
-    figure, grid = _grid(len(panels), len(METRICS), 2.0)
+    figure, grid = _grid(len(panels), len(metrics), 2.0)
     for axes, (task, metric) in zip(grid, panels, strict=True):
         _draw_curves(axes, curves[metric][task], styles)
         axes.set(title=_name(task), xlabel="Number of shards", ylabel=AXIS_TITLES[metric])
@@ -137,16 +137,18 @@ def _gradual_figure(report: Report) -> Figure:
     ]
     points = [p for series in tasks.values() for line in series.values() for p in line.values()]
     sizes = span([point.size for point in points], "instruction")
-    about = f"the same {sizes} at every point of a line; bands are 95% intervals"
-    _finish(figure, "Gradual sharding", about, keys)
+    about = f"the same {sizes} at every point of a line; bars are 95% intervals"
+    _finish(figure, "Gradual sharding", about, too_few_repeats(report), keys)
     return figure
 
 
 def _draw_curves(axes: Axes, series: Series, styles: dict[str, tuple[str, str]]) -> None:
-    for who, points in series.items():
-        (colour, marker), shards = styles[who], list(map(int, points))
+    for index, (who, points) in enumerate(series.items()):
+        # Side by side, or models with the same score would hide each other.
+        shift = (index - (len(series) - 1) / 2) * min(0.08, 0.5 / len(series))
+        (colour, marker), shards = styles[who], [int(number) + shift for number in points]
         lows, highs = zip(*map(_bounds, points.values()), strict=True)
-        axes.fill_between(shards, lows, highs, color=colour, alpha=0.14, linewidth=0)
+        axes.vlines(shards, lows, highs, color=colour, alpha=0.5, linewidth=0.8)
         values = [point.value for point in points.values()]
         axes.plot(shards, values, color=colour, marker=marker, markersize=3.5, clip_on=False)
     axes.set_ylim(0, 100)
@@ -160,9 +162,9 @@ def _grid(panels: int, columns: int, row_height: float) -> tuple[Figure, list[Ax
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(panels)]
 
 
-def _finish(figure: Figure, title: str, about: str, keys: Sequence[Artist]) -> None:
+def _finish(figure: Figure, title: str, about: str, warning: str, keys: Sequence[Artist]) -> None:
     """Add the title and the legend, and the height that they take."""
-    figure.suptitle(f"{title}\n({about})", fontsize=9)
+    figure.suptitle(f"{title}\n({about})\n{warning}".strip(), fontsize=9)
     legend = figure.legend(handles=keys, loc="outside lower center", ncols=COLUMNS, frameon=False)
     figure.set_figheight(
         figure.get_figheight() + 0.4 + legend.get_window_extent().height / figure.dpi

@@ -6,10 +6,9 @@ import json
 import re
 
 from sharder.benchmark.report.methods import methods
-from sharder.benchmark.report.metrics import Estimate
+from sharder.benchmark.report.metrics import METRICS, Estimate
 from sharder.benchmark.report.results import Difference, Report, ReportRow
 from sharder.benchmark.report.tables import (
-    METRICS,
     Table,
     analysis_tables,
     detail_tables,

@@ -1,7 +1,7 @@
 """The methods paragraph: how the figures were obtained, in words that can go into a paper."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 
 from sharder.benchmark.report.corrections import REVISED
 from sharder.benchmark.report.metrics import PAIRED_PRIOR, PRIOR, RESAMPLES
@@ -14,6 +14,7 @@ from sharder.benchmark.report.run_setup import (
     as_typed,
     once_each,
 )
+from sharder.benchmark.report.tally import SHARDED, Cell
 from sharder.benchmark.report.wording import listed, publishable, setting_title, span
 from sharder.benchmark.simulation.mitigations import BUILT_IN
 from sharder.benchmark.simulation.recipe import Conditions
@@ -62,11 +63,14 @@ def methods(report: Report) -> str:
         *_instructions(report.provenance),
         *_assistants(report),
         *_mitigations(report),
+        *_gradual(report),
         *_revised(report),
         *once_each(setups, _user),
         *once_each(setups, _grading),
         *once_each(setups, _options),
         *_repeats(report),
+        *_gaps(report),
+        *_metrics(report),
         *_intervals(report),
     ]
     return " ".join(map(publishable, sentences))
@@ -139,6 +143,11 @@ def _mitigations(report: Report) -> Iterator[str]:
         yield f"With the mitigation {name}, at each turn {about}."
 
 
+def _gradual(report: Report) -> Iterator[str]:
+    if any(setting.startswith(f"{SHARDED}-") for setting in report.settings):
+        yield "In Sharded-N, each instruction's shards were merged into N."
+
+
 def _revised(report: Report) -> Iterator[str]:
     if REVISED in report.settings:
         yield (
@@ -169,6 +178,8 @@ def _sampling(model: Participant) -> str:
 
 
 def _user(setup: RunSetup) -> Iterator[str]:
+    if fixed := [task for task in setup.manifest.tasks if task_named(task).fixed_order]:
+        yield f"In {listed(fixed)}, shards were sent word for word in a fixed order."
     if setup.needs_user and setup.user:
         yield (
             "The simulated user, which chose the next shard and rephrased it, was "
@@ -191,6 +202,8 @@ def _grading(setup: RunSetup) -> Iterator[str]:
                 reader = f"rules or, where those were unsure, by {reader}"
         yield f"Replies were classified, and their answers extracted, by {reader}."
     for task in tasks:
+        if task.score_description:
+            yield f"In the {task.name} task, an answer {task.score_description}."
         if scorer := task.scorer_name(setup.conditions.judge_model):
             yield f"The {task.name} task was scored by {scorer}."
     last = [task.name for task in tasks if task.last_turn_only]
@@ -209,24 +222,50 @@ def _options(setup: RunSetup) -> Iterator[str]:
 
 
 def _repeats(report: Report) -> Iterator[str]:
-    cells = [row.cell for row in report.rows]
-    repeats = [len(scores) for cell in cells for scores in cell.scores.values()]
-    if not repeats:
+    if not (repeats := report.repeats):
         return
-    yield (
-        f"Each instruction has {span(repeats, 'scored repeat')} for each model and "
-        f"setting, {counted(sum(repeats), 'conversation')} in all."
-    )
-    if errors := sum(cell.errors.total() for cell in cells):
-        yield f"We left out {counted(errors, 'conversation')} that ended in an error."
-    yield (
-        "Performance is the mean of an instruction's scores, aptitude their 90th percentile, and "
-        "unreliability the 90th minus the 10th percentile; each is averaged over instructions."
-    )
+    conversations = f"{counted(sum(repeats), 'conversation')} in all"
+    instructions = report.provenance.census.total
+    if len(repeats) == instructions * len(report.models) * len(report.settings):
+        scope = "for each model and setting"
+    else:
+        scope = "where it has a score, which is not for every model and setting"
+    yield f"Each instruction has {span(repeats, 'scored repeat')} {scope}, {conversations}."
+
+
+def _gaps(report: Report) -> Iterator[str]:
+    def count(noun: str, of_cell: Callable[[Cell], int]) -> str:
+        """Such as "5 replies (2 of a and 3 of b)", or nothing."""
+        numbers = Counter[str]()
+        for row in report.rows:
+            numbers[row.place.who] += of_cell(row.cell)
+        if not (numbers := +numbers):
+            return ""
+        whose = listed(f"{number:,} of {who}" for who, number in numbers.items())
+        return counted(numbers.total(), noun) + f" ({whose})" * (len(report.models) > 1)
+
+    if errors := count("conversation", lambda cell: cell.errors.total()):
+        yield f"We left out {errors} that ended in an error."
+    if ended := count("conversation", lambda cell: cell.cut_off):
+        yield f"The server ended {ended} early; we scored the turns up to then."
+    if too_long := count("turn", lambda cell: cell.replies["cut_off"]):
+        yield f"In {too_long}, the reply was cut off at the token limit, and graded as it stood."
+
+
+def _metrics(report: Report) -> Iterator[str]:
+    if "aptitude" in report.metric_names:
+        yield (
+            "Performance is the mean of an instruction's scores, aptitude their 90th percentile, "
+            "and unreliability the 90th minus the 10th percentile; each is averaged over "
+            "instructions."
+        )
+    elif report.repeats:
+        yield "Performance is the mean score over instructions."
     if report.k:
         yield (
             f"pass^{report.k} is the chance that {report.k} repeats are all right, estimated as "
-            f"C(c, {report.k}) / C(n, {report.k}) from c right among n, and averaged likewise."
+            f"C(c, {report.k}) / C(n, {report.k}) from c right among n, and averaged over "
+            f"the instructions with n of {report.k} or more."
         )
     if report.headlines:
         yield "A percentage of Full is a ratio of performances within a task, averaged over tasks."

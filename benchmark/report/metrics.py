@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-RESAMPLES = 2000
+METRICS = ("performance", "aptitude", "unreliability")
+RESAMPLES = 10_000
 MEANINGFUL_REPEATS = 5
 """With fewer, the 10th and 90th percentiles are little more than the lowest and highest score."""
 
@@ -86,7 +87,16 @@ def difference(pairs: Sequence[Pair]) -> Metrics:
     """The first of each pair minus the second."""
     table = np.array(pairs)
     gaps = table[:, 0, :3] - table[:, 1, :3]
+    # The draws depend on the order of the rows, so A minus B and B minus A share one order.
+    if sorted(gaps.tolist()) < sorted((-gaps).tolist()):
+        opposite = difference([(second, first) for first, second in pairs])
+        return Metrics(*(_negated(getattr(opposite, name)) for name in METRICS))
     return _metrics(gaps, (-100, 100), pass_or_fail=bool(table[:, :, 3].all()))
+
+
+def _negated(one: Estimate) -> Estimate:
+    bounds = (0 - bound for bound in (one.high, one.low) if bound is not None)
+    return Estimate(0 - one.value, *bounds)  # "0 -", since -0.0 would be printed with its sign
 
 
 def pass_all(scores: Iterable[Sequence[float]], k: int) -> Estimate:

@@ -67,7 +67,7 @@ def _layout(report: Report) -> Json:
         "ratios": {(line.who, line.setting): line for line in report.headlines},
         "headlines": [line for line in report.headlines if line.setting == SHARDED],
         "scored": scored,
-        "unfinished": any(row.cell.conversations < row.cell.planned for row in report.rows),
+        "unfinished": any(row.is_partial for row in report.rows),
         "full": FULL,
     }
 

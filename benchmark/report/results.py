@@ -11,6 +11,7 @@ from sharder.benchmark.report.analyses import Analysis, Panel, analyse
 from sharder.benchmark.report.caveats import caveats, correction_caveats, repeat_caveats
 from sharder.benchmark.report.corrections import REVISED, Corrections
 from sharder.benchmark.report.metrics import (
+    METRICS,
     Estimate,
     Metrics,
     Pair,
@@ -61,6 +62,10 @@ class ReportRow:
     corrections: Corrections | None = None
     """In Revised."""
     mitigation: str = ""
+
+    @property
+    def is_partial(self) -> bool:
+        return self.cell.conversations < self.cell.planned
 
 
 @dataclass(frozen=True)
@@ -114,6 +119,16 @@ class Report:
     @property
     def settings(self) -> list[str]:
         return sorted({row.place.setting for row in self.rows}, key=setting_order)
+
+    @cached_property
+    def repeats(self) -> list[int]:
+        """How many scores each instruction has, in each row."""
+        return [len(scores) for row in self.rows for scores in row.cell.scores.values()]
+
+    @property
+    def metric_names(self) -> tuple[str, ...]:
+        """A single repeat has no spread, and would pass for perfect reliability."""
+        return METRICS if max(self.repeats, default=0) > 1 else METRICS[:1]
 
     @cached_property
     def analyses(self) -> dict[Analysis, list[Panel]]:

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sharder.benchmark.report.analyses import Analysis, Panel, Series
-from sharder.benchmark.report.metrics import Estimate, Metrics
+from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS, Estimate, Metrics
 from sharder.benchmark.report.results import Report
 from sharder.benchmark.report.run_setup import as_typed
 from sharder.benchmark.report.spending import ExtraCost
 from sharder.benchmark.report.tally import FULL, SHARDED, Cell
 from sharder.models.meter import Usage
 
-METRICS = ("performance", "aptitude", "unreliability")
 NOTHING = "–"
+PARTIAL = "* Some of these conversations ended in an error or have not been run."
 GAP = 2
 """The characters between two columns."""
 
@@ -71,8 +71,15 @@ def _decimal(value: float, signed: bool) -> str:
     return f"{value:+.1f}" if signed and round(value, 9) else f"{value:z.1f}"
 
 
-def _three(metrics: Metrics | None, signed: bool = False) -> list[str]:
-    return [figure(getattr(metrics, name) if metrics else None, signed) for name in METRICS]
+def _each(report: Report, metrics: Metrics | None, signed: bool = False) -> list[str]:
+    estimates = (getattr(metrics, name) if metrics else None for name in report.metric_names)
+    return [figure(estimate, signed) for estimate in estimates]
+
+
+def too_few_repeats(report: Report) -> str:
+    """For whatever shows aptitude or unreliability, and may be read without the caveats."""
+    is_rough = "aptitude" in report.metric_names and min(report.repeats) < MEANINGFUL_REPEATS
+    return f"Aptitude and unreliability need {MEANINGFUL_REPEATS} repeats or more." * is_rough
 
 
 def _figures(names: Sequence[str]) -> list[str]:
@@ -85,7 +92,7 @@ def main_table(report: Report) -> Table:
     lines = defaultdict[str, dict[str, dict[str, str]]](lambda: defaultdict(dict))
     for row in report.rows:
         value = f"{row.metrics.performance.value:.1f}" if row.metrics else NOTHING
-        lines[row.place.who][row.place.task][row.place.setting] = value
+        lines[row.place.who][row.place.task][row.place.setting] = value + "*" * row.is_partial
     for line in report.headlines:
         lines[line.who]["% of Full"][line.setting] = f"{line.ratio.value:.1f}"
         if bounds := interval(line.ratio):
@@ -98,6 +105,8 @@ def main_table(report: Report) -> Table:
     about = "The mean score, from 0 to 100."
     if any(line.tasks > 1 for line in report.headlines):
         about += " “% of Full” is averaged over tasks."
+    if any(row.is_partial for row in report.rows):
+        about += f" {PARTIAL}"
     return Table("Performance", ["model", "task", *_figures(settings)], rows, 1, about)
 
 
@@ -106,17 +115,19 @@ def metrics_table(report: Report) -> Table:
     rows = [
         [
             *(row.place.who, row.place.task, row.place.setting),
-            *_three(row.metrics),
+            *_each(report, row.metrics),
             *(figure(row.pass_k) for _ in pass_k),
             figure(row.ratio),
         ]
         for row in report.rows
     ]
-    columns = ["model", "task", "setting", *_figures([*METRICS, *pass_k, "% of Full"])]
-    about = (
-        "Aptitude is the 90th percentile of an instruction's scores, and unreliability the 90th "
-        "minus the 10th."
-    )
+    columns = ["model", "task", "setting", *_figures([*report.metric_names, *pass_k, "% of Full"])]
+    about = "Performance is the mean score."
+    if "aptitude" in report.metric_names:
+        about = (
+            "Aptitude is the 90th percentile of an instruction's scores, and unreliability the "
+            f"90th minus the 10th. {too_few_repeats(report)}"
+        ).strip()
     if report.k:
         about += f" pass^{report.k} is the chance of being right in all of {report.k} repeats."
     return Table("Metrics, with 95% intervals", columns, rows, 2, about)
@@ -127,13 +138,15 @@ def difference_tables(report: Report) -> tuple[Table, Table]:
     settings, models = list[list[str]](), list[list[str]]()
     for one in report.differences:
         place, baseline = one.place, one.baseline
-        rest = [place.task, place.setting, *_three(one.metrics, True), f"{one.instructions:,}"]
+        gaps = _each(report, one.metrics, signed=True)
+        rest = [place.task, place.setting, *gaps, f"{one.instructions:,}"]
         if place.setting == baseline.setting:
             models.append([f"{place.who} minus {baseline.who}", *rest])
         elif baseline.setting == FULL:
             settings.append([place.who, *rest])
-    columns = ["model", "task", "setting", *_figures([*METRICS, "n"])]
+    columns = ["model", "task", "setting", *_figures([*report.metric_names, "n"])]
     about = "Paired over the n instructions that both sides have, with 95% intervals."
+    about = f"{about} {too_few_repeats(report)}".strip()
     return (
         Table("Each setting minus Full", columns, settings, 2, about),
         Table("One model minus another", columns, models, 2, about),

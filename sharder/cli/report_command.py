@@ -117,7 +117,7 @@ def _print_example(report: Report) -> Example | None:
         out = console()
         out.print("", *example_view(example, out.width), "", sep="\n")
     else:
-        say("There is no example: no instruction has a lower score in Sharded than in Full.")
+        say("There is no example: it needs an instruction that scores lower in Sharded than Full.")
     return example
 
 

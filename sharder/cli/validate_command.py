@@ -116,6 +116,12 @@ def _summarize(
     census = Census.of(result.dataset[id] for id in result.ids)
     if decided := outcomes[False] - census.flagged:
         say(f"A reviewer has accepted or rejected {decided:,} of those that failed.")
+    if census.concat_inconclusive:
+        say(
+            f"On {counted(census.concat_inconclusive, 'instruction')}, Concat-equals-Full is "
+            "undecided, as the model did not solve the original. That holds none back from `eval` "
+            "or `publish`, and a stronger model may decide."
+        )
     if model:
         say(
             "This check stops early, so its scores are no measurement. To measure Concat against "

@@ -74,6 +74,8 @@ class Task(ABC):
 
     answer_description: str = "the final answer"
     """Tells a judge model what to copy out of a reply."""
+    score_description: str = ""
+    """For a report's methods. It completes the sentence "In this task, an answer ..."."""
     sharding_guide: Path = Prompts(__file__).folder / "sharding.toml"
     """Advice and worked examples for a model that drafts shards."""
 

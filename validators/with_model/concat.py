@@ -20,6 +20,7 @@ from sharder.errors import RequestFailed, RequestRefused, ScoringError
 from sharder.models.base import Model, NotYet
 from sharder.models.spec import ModelLike, name_of, spec_of
 from sharder.records import Finding, Json, ShardedInstruction, Verdict
+from sharder.support.plural import counted
 from sharder.tasks.registry import task_named
 from sharder.validators.verdicts import inconclusive, verdict_on
 from sharder.validators.with_model.base import Checks, PaidCheck
@@ -87,7 +88,8 @@ class ConcatCheck(SolverCheck):
         sampling = stopping_rule(self.checks.runs, self.checks.threshold)
         try:
             await self._sample(sampling, instruction, model, grader)
-            doubt = f"{model.name} solved the original in none of {sampling.runs} tries."
+            repeats = counted(sampling.runs, "repeat")
+            doubt = f"{model.name} never solved the original, in {repeats}."
         except RequestRefused as refusal:
             doubt = f"{model.name} refused it ({refusal})."
         if sampling.outcome in ("pass", "fail"):
@@ -127,8 +129,8 @@ def _shortfalls(sampling: PaperRule, model: str, checks: Checks) -> Iterator[Fin
     for arm in sampling.failing_arms():
         scores = sampling.scores[arm]
         message = (
-            f"{model} averaged {fmean(scores):.0f} over {len(scores)} tries of {arm}, against "
-            f"{fmean(full):.0f} over {len(full)} of full."
+            f"{model} averaged {fmean(scores):.0f} over {counted(len(scores), 'repeat')} of {arm}, "
+            f"against {fmean(full):.0f} over {len(full)} of full."
         )
         if checks.temperature and _chance_of_gap(full, scores) > NOISE:
             message += (

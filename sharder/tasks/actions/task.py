@@ -23,6 +23,7 @@ PROMPTS = Prompts(__file__)
 
 class Actions(Task):
     name = "actions"
+    score_description = "is right if it makes exactly the gold calls, in any order"
     version = 2
     quick_to_score = True
     has_scenery = True

@@ -31,6 +31,7 @@ CASES_SHOWN = 3
 
 class Code(Task):
     name = "code"
+    score_description = "is right if it passes every test"
     version = 2
     minds_original = True
     answer_description = "the final Python code, with its imports and helpers"

@@ -17,6 +17,7 @@ from sharder.tasks.data2text.table import TABLE, parse, without_highlights
 
 class DataToText(Task):
     name = "data2text"
+    score_description = "gets its sacreBLEU score against the references"
     version = 2
     scripted = True
 

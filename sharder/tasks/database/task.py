@@ -27,6 +27,10 @@ PROMPTS = Prompts(__file__)
 
 class Database(Task):
     name = "database"
+    score_description = (
+        "is right if it gives the gold query's result on the database and on generated "
+        "variants of it"
+    )
     version = 2
     answer_description = "the final SQL query, whole"
     sharding_guide = PROMPTS.folder / "sharding.toml"

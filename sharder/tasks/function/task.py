@@ -19,6 +19,7 @@ from sharder.tasks.general.replies import whole_reply
 
 class Function(Task):
     name = "function"
+    score_description = "is scored by a function of our own"
     answer_description = "the whole answer"
     # Never cached, since the user's code may change, and never sent to a node that lacks it.
     quick_to_score = True

@@ -13,6 +13,7 @@ PROMPTS = Prompts(__file__)
 
 class Bleu(Task):
     name = "bleu"
+    score_description = "gets its sacreBLEU score against the references"
     version = 2
     answer_description = "the requested text, without any remarks around it"
 

@@ -21,6 +21,7 @@ _ANSWER_CUE = re.compile(r"\banswer:\s*\Z", re.IGNORECASE)
 
 class Choice(Task):
     name = "choice"
+    score_description = "is right if it chooses the gold option"
     version = 2
     answer_description = "the letter of the chosen option, or its text if it gives no letter"
     sharding_guide = PROMPTS.folder / "choice.toml"

@@ -23,6 +23,9 @@ _NO_ANSWER = re.compile(r"(?:unclear|unknown|pending|not (?:yet|enough|clear))\b
 
 class Exact(Task):
     name = "exact"
+    score_description = (
+        "is right if it equals a gold text, apart from case, spacing and an opening article"
+    )
     version = 2
     answer_description = "the final answer alone, in as few words as the reply allows"
 

@@ -14,6 +14,7 @@ _VERDICT = object_schema(reason={"type": "string"}, correct={"type": "boolean"})
 
 class Judged(Task):
     name = "judged"
+    score_description = "is right if a judge model says so"
     version = 2
     answer_description = "the whole answer"
 

@@ -13,6 +13,7 @@ PROMPTS = Prompts(__file__)
 
 class Latex(Task):
     name = "latex"
+    score_description = "is right if math-verify finds it equal to the gold answer"
     answer_description = "the final expression alone"
 
     def system_prompt(self, question: Question) -> str:

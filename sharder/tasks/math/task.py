@@ -20,6 +20,7 @@ PROMPTS = Prompts(__file__)
 
 class Math(Task):
     name = "math"
+    score_description = "is right if its final number equals the gold one"
     version = 2
     quick_to_score = True
     has_scenery = True

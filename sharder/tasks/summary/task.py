@@ -27,6 +27,7 @@ DOCUMENTS_PER_SHARD = 2
 
 class Summary(Task):
     name = "summary"
+    score_description = "gets the joint score for covering the insights and citing their documents"
     scripted = True
     last_turn_only = True
 

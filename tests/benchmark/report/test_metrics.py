@@ -1,5 +1,6 @@
 """The metrics, against the paper's worked examples and against NumPy."""
 
+from dataclasses import astuple
 from itertools import combinations
 from statistics import fmean
 
@@ -91,3 +92,11 @@ def test_intervals_cover_at_about_their_stated_rate(world):
     rates = coverage(world, size=20, experiments=100)
     assert min(rates.values()) >= 88
     assert 92 <= fmean(rates.values()) <= 98
+
+
+@given(st.lists(st.tuples(*[st.sampled_from([0, 40, 100])] * 2), min_size=2, max_size=8))
+def test_changing_the_baseline_only_mirrors_a_difference(scores):
+    pairs = [(profile([a]), profile([b])) for a, b in scores]
+    one, other = (difference([pair[::step] for pair in pairs]).performance for step in (1, -1))
+    if sorted(a - b for a, b in scores) != sorted(b - a for a, b in scores):
+        assert astuple(one) == pytest.approx((-other.value, -other.high, -other.low))

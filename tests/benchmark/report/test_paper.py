@@ -14,7 +14,7 @@ from sharder import make_report
 from sharder.benchmark.report.latex import as_latex, escaped
 from sharder.benchmark.report.methods import methods
 from tests.conftest import write_lines
-from tests.support.chat_server import error, said
+from tests.support.chat_server import completion, error, said
 from tests.support.known_assistants import crates, waits
 
 NAMES = [r"a_b&c%d#e{f}~g^h\relax", '[1]*<x>|"y"--z!`', "$x$ é中"]
@@ -82,6 +82,40 @@ def test_a_figure_is_written_for_each_kind_of_data(evaluate):
         assert files == dict.fromkeys(names, signature)
 
 
+def test_one_repeat_never_passes_for_perfect_reliability(cli, evaluate):
+    evaluate("--runs=1", settings="full,sharded")
+    make_report("run", figures="figures", latex="one.tex")
+    assert {file.stem for file in Path("figures").iterdir()} == {"performance"}
+    assert "unreliability" not in Path("one.tex").read_text("utf-8").partition("% Caveats")[0]
+    evaluate(settings="full,sharded")
+    make_report("run", latex="two.tex")
+    assert re.search(r"\\caption.*need 5 repeats or more", Path("two.tex").read_text("utf-8"))
+
+
+def test_what_is_missing_from_a_score_reaches_the_paper(cli, server, evaluate):
+    def respond(body):
+        if body["model"] == "a" or len(said(body)) < 2:
+            return waits(body["messages"])
+        return error(400, "Down.") if "111" in str(body) else completion("So far", "length")
+
+    server.respond = respond
+    evaluate(model="a,b", settings="full,sharded", code=1)
+    report = make_report("run", latex="tables.tex")
+    assert r"math & $100.0$ & $0.0${*}" in Path("tables.tex").read_text("utf-8")
+    assert re.search(r"math +100\.0 +0\.0\*", cli("report", "run").out)
+    assert "left out 2 conversations (2 of b)" in methods(report)
+    assert "In 16 turns (16 of b), the reply was cut off" in methods(report)
+
+
+def test_ratios_over_different_tasks_are_not_shown_as_comparable(cli, evaluate):
+    evaluate(settings="full,sharded")
+    assert "same tasks" not in cli("report", "run").out
+    cli("build", "totto", "--starter", "--limit=1")
+    cli("eval", "totto-starter", "--model=other", "--settings=full,sharded", "--runs=1", "--out=b")
+    outcome = cli("report", "run", "b", "--details")
+    assert "does not average the same tasks" in outcome.out and "sacreBLEU" in outcome.out
+
+
 def test_the_methods_say_what_was_done(cli, server, evaluate, workspace):
     origin = {"drafter": "model", "model": "drafter-1"}
     about = {"source": "depot", "revision": "abc123", "split": "dev", "origin": origin}
@@ -100,6 +134,8 @@ def test_the_methods_say_what_was_done(cli, server, evaluate, workspace):
         "details might come later",
         "2 scored repeats",
         "left out 4 conversations",
+        "not for every model and setting",
+        "an answer is right if its final number equals the gold one",
         "Bayesian bootstrap",
     ):
         assert fact in paragraph
