@@ -112,7 +112,8 @@ def _draw_bars(axes: Axes, bars: Bars, models: Sequence[str], settings: Sequence
             low, high = _bounds(estimate)
             axes.barh(y, estimate.value, 0.92 * height, color=COLOURS[order])
             axes.plot([low, high], [y, y], color="#222222", linewidth=0.8)
-            axes.text(high + 1.5, y, f"{estimate.value:.1f}", va="center", fontsize=6.5)
+            # In a column: at the end of its line, it would be read as that bound.
+            axes.text(118, y, f"{estimate.value:.1f}", ha="right", va="center", fontsize=7)
     axes.set(xlim=(0, 118), xticks=range(0, 101, 25))
     axes.spines["bottom"].set_bounds(0, 100)
     axes.tick_params(axis="y", length=0)

@@ -103,10 +103,12 @@ def _instructions(provenance: Provenance) -> Iterator[str]:
     if any(drafter for drafter, _ in provenance.drafters):
         edited = f", with later edits to {provenance.edited:,}" if provenance.edited else ""
         yield f"They were sharded {listed(drafters)}{edited}."
-    for (name, model), outcomes in provenance.checks.items():
+    for name, outcomes in provenance.checks.items():
         words = {True: "passed", None: "remained undecided", False: "failed"}
         counts = listed(f"{outcomes[key]:,} {word}" for key, word in words.items() if outcomes[key])
-        check = CHECKS.get(name, f"the {name} check") + (f" (with {model})" if model else "")
+        check = CHECKS.get(name, f"the {name} check")
+        if models := provenance.check_models[name]:
+            check += f" (with {listed(sorted(models))})"
         yield f"In {check}, {counts}."
     if not provenance.checks:
         yield "The shards were not checked automatically."

@@ -23,8 +23,9 @@ class Provenance:
         self.drafters = Counter[tuple[str, str | None]]()
         """By `Origin.drafter` and model. Empty text stands for an unknown drafter."""
         self.edited = 0
-        self.checks = defaultdict[tuple[str, str | None], Counter[bool | None]](Counter)
-        """The outcomes of each check, by its name and model."""
+        self.checks = defaultdict[str, Counter[bool | None]](Counter)
+        """The outcomes of each check."""
+        self.check_models = defaultdict[str, set[str]](set)
         self.census = Census.of(map(self._count, _distinct(runs)))
 
     def _count(self, instruction: ShardedInstruction) -> ShardedInstruction:
@@ -35,7 +36,8 @@ class Provenance:
         self.drafters[(origin.drafter, origin.model) if origin else ("", None)] += 1
         self.edited += bool(origin and origin.content and instruction.edited)
         for name, verdict in instruction.standing.items():
-            self.checks[name, verdict.model][verdict.passed] += 1
+            self.checks[name][verdict.passed] += 1
+            self.check_models[name].update(filter(None, [verdict.model]))
         return instruction
 
 

@@ -36,7 +36,8 @@ from sharder.benchmark.report.tally import (
 )
 from sharder.benchmark.runs.folder import Run
 from sharder.benchmark.simulation.conversation import Conversation, Failure
-from sharder.benchmark.simulation.registry import setting_order
+from sharder.benchmark.simulation.mitigations import BUILT_IN
+from sharder.benchmark.simulation.registry import is_one_message, setting_order
 from sharder.errors import SharderError
 from sharder.models.meter import Usage
 
@@ -119,6 +120,16 @@ class Report:
     @property
     def settings(self) -> list[str]:
         return sorted({row.place.setting for row in self.rows}, key=setting_order)
+
+    @property
+    def telling_differences(self) -> list[Difference]:
+        """Not those of a built-in mitigation on a lone message, which it leaves as it is."""
+        idle = {
+            row.place
+            for row in self.rows
+            if row.mitigation in BUILT_IN and is_one_message(row.place.setting)
+        }
+        return [one for one in self.differences if not (one.cost and one.place in idle)]
 
     @cached_property
     def repeats(self) -> list[int]:

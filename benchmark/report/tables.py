@@ -136,7 +136,7 @@ def metrics_table(report: Report) -> Table:
 def difference_tables(report: Report) -> tuple[Table, Table]:
     """Between settings, and between models. Either may have no rows."""
     settings, models = list[list[str]](), list[list[str]]()
-    for one in report.differences:
+    for one in report.telling_differences:
         place, baseline = one.place, one.baseline
         gaps = _each(report, one.metrics, signed=True)
         rest = [place.task, place.setting, *gaps, f"{one.instructions:,}"]
@@ -165,7 +165,7 @@ def _mitigations(report: Report) -> Table:
             figure(one.metrics.performance, signed=True),
             *_extra(one.cost),
         ]
-        for one in report.differences
+        for one in report.telling_differences
         if one.cost
     ]
     columns = ["model", "task", "setting", *_figures(["performance", "requests", "tokens", "cost"])]

@@ -6,6 +6,7 @@ from sharder.benchmark.simulation.settings import (
     Concat,
     Full,
     Merged,
+    OneTurn,
     Recap,
     Revised,
     Setting,
@@ -33,6 +34,12 @@ def setting_named(name: str) -> Setting:
     if name not in SETTINGS:
         raise SharderError(f'There is no setting "{name}". The settings are {", ".join(SETTINGS)}.')
     return SETTINGS[name]
+
+
+def is_one_message(name: str) -> bool:
+    """Whether the user speaks once in all. Recap has one turn too, but after Sharded's."""
+    setting = SETTINGS.get(name)
+    return isinstance(setting, OneTurn) and not setting.continues
 
 
 def setting_order(name: str) -> tuple[int, int, str]:

@@ -46,13 +46,15 @@ def test_the_tables_and_a_figure_compile_and_names_stay_text(cli, evaluate):
     ("price", "cost"), [(["--price=m=1000,1000"], r"\+\$\d+\.\d{4} \(\+\d+%\)"), ([], "unknown")]
 )
 def test_the_cost_of_a_mitigation_compiles_and_tables_can_be_referred_to(evaluate, price, cost):
-    evaluate("--mitigation=rewrite", *price, settings="full,sharded")
+    evaluate("--mitigation=rewrite", *price, settings="full,sharded,recap")
     make_report("run", latex="tables.tex")
     Path("paper.tex").write_text(DOCUMENT % r"See Table~\ref{tab:performance}.")
     for _ in range(2):
         subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], check=True, capture_output=True)
     text = subprocess.check_output(["pdftotext", "-layout", "paper.pdf", "-"], encoding="utf-8")
     assert re.search(rf"sharded .* {cost}\n", text) and "See Table 1." in text
+    mitigated = text.partition("Each mitigation")[2].partition("Table ")[0]
+    assert " recap " in mitigated and " full " not in mitigated
 
 
 @needs_latex
