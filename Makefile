@@ -2,16 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The version that the tests run on. It is installed first, so that pip keeps it.
 TORCH ?= torch==2.13.0
-DEMO_MODEL ?= local:HuggingFaceTB/SmolLM2-135M-Instruct
+DEMO_MODEL ?= local:ibm-granite/granite-4.0-350m
 
 .PHONY: demo test lint
 
 demo: .venv/.installed
-	$(BIN)/sharder build spider --starter --redraft
-	$(BIN)/sharder validate spider-starter
-	$(BIN)/sharder show spider-starter
-	$(BIN)/sharder eval spider-starter --model $(DEMO_MODEL) --limit 3 --runs 1 --max-tokens 100 --out runs/demo
-	$(BIN)/sharder report runs/demo --html runs/demo/report.html
+	@echo "Sharding 20 SQL questions, which are easy on purpose, and asking a small model to answer them."
+	$(BIN)/sharder build custom --starter --redraft
+	$(BIN)/sharder eval custom-starter --model $(DEMO_MODEL) --settings full,concat,sharded \
+		--runs 1 --temperature 0 --max-tokens 60 --concurrency 64 --out runs/demo
+	$(BIN)/sharder report runs/demo --example --html runs/demo/report.html
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile
