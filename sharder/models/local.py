@@ -96,7 +96,7 @@ class LocalModel(Model):
 def _cpu_precision(location: str) -> torch.dtype:
     """Half precision is up to three times faster on a CPU that has it, and far slower on others."""
     saved_as = transformers.AutoConfig.from_pretrained(location).dtype
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # older versions cannot tell
+    capabilities: Json = getattr(torch.cpu, "get_capabilities", dict)()  # old torch cannot tell
     is_native = saved_as == torch.bfloat16 and capabilities.get("avx512_bf16")
     return torch.bfloat16 if is_native else torch.float32
 
