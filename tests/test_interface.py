@@ -54,7 +54,7 @@ def members(name, kind):
     public = {member for member in names - INTERNAL if not member.startswith(("_", "model_"))}
     for member in public & PARTLY_PUBLIC.get(name, public):
         yield f"{name}.{member}"
-        if inspect.isroutine(method := getattr(kind, member, None)):
+        if inspect.isroutine(method := getattr(kind, member, None)) and callable(method):
             yield from arguments(f"{name}.{member}", method)
 
 
