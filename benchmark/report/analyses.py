@@ -95,7 +95,9 @@ def _gradual(settings: Settings) -> Series:
         return {}
     series: Series = defaultdict(dict)
     for size, cell in sorted(by_size.items()):
-        for name, one in vars(summarize([cell.profiles[key] for key in keys])).items():
+        metrics = summarize([cell.profiles[key] for key in keys])
+        for name in cell.metric_names:
+            one = getattr(metrics, name)
             series[name][str(size)] = Point(one.value, len(keys), one.low, one.high)
     return series
 

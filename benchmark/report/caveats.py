@@ -7,7 +7,7 @@ from sharder.benchmark.report.corrections import REVISED, Corrections
 from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS
 from sharder.benchmark.report.provenance import Provenance
 from sharder.benchmark.report.run_setup import RunSetup, as_options, once_each
-from sharder.benchmark.report.tally import FULL, Cells
+from sharder.benchmark.report.tally import FULL, Cells, tasks_with_a_ratio
 from sharder.benchmark.report.wording import listed
 from sharder.benchmark.simulation.recipe import Conditions
 from sharder.models.adjustments import explained
@@ -161,11 +161,7 @@ def _ratios(cells: Cells) -> Iterator[str]:
 
 
 def _tasks_averaged(cells: Cells) -> Iterator[str]:
-    tasks = defaultdict[tuple[str, str], set[str]](set)
-    for place, cell in cells.items():
-        if cell.scores and place.setting != FULL and place.at(FULL) in cells:
-            tasks[place.who, place.setting].add(place.task)
-    if len(set(map(frozenset, tasks.values()))) > 1:
+    if len(set(map(frozenset, tasks_with_a_ratio(cells).values()))) > 1:
         yield (
             "“% of Full” does not average the same tasks for every model and setting. Compare "
             "them task by task."

@@ -23,7 +23,9 @@ def side_by_side(report: Report, metric: str) -> dict[str, Bars]:
     settings, tasks = compared_settings(report), defaultdict[str, Bars](lambda: defaultdict(dict))
     for row in report.rows:
         if row.metrics and (place := row.place).setting in settings:
-            tasks[place.task][place.who][place.setting] = getattr(row.metrics, metric)
+            bars = tasks[place.task]  # every metric has a panel for each task, if an empty one
+            if metric in row.cell.metric_names:
+                bars[place.who][place.setting] = getattr(row.metrics, metric)
     return {task: dict(bars) for task, bars in sorted(tasks.items())}
 
 
@@ -31,5 +33,5 @@ def gradual_curves(report: Report, metric: str) -> dict[str, Series]:
     """For each task, one metric by model and number of shards."""
     tasks = defaultdict[str, Series](dict)
     for panel in report.analyses.get(GRADUAL, []):
-        tasks[panel.task][panel.who] = panel.series[metric]
+        tasks[panel.task] |= {panel.who: panel.series[metric]} if metric in panel.series else {}
     return dict(sorted(tasks.items()))

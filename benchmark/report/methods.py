@@ -147,7 +147,7 @@ def _mitigations(report: Report) -> Iterator[str]:
 
 def _gradual(report: Report) -> Iterator[str]:
     if any(setting.startswith(f"{SHARDED}-") for setting in report.settings):
-        yield "In Sharded-N, each instruction's shards were merged into N."
+        yield "In Sharded-N, an instruction with more than N shards had them merged into N."
 
 
 def _revised(report: Report) -> Iterator[str]:

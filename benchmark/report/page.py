@@ -53,10 +53,10 @@ def as_html(report: Report, browser: Browser) -> Iterator[str]:
 
 
 def _layout(report: Report) -> Json:
-    scored = defaultdict[tuple[str, str], dict[str, Cell]](dict)
+    repeated = defaultdict[tuple[str, str], dict[str, Cell]](dict)
     for row in report.rows:
-        if row.metrics:
-            scored[row.place.who, row.place.task][row.place.setting] = row.cell
+        if "aptitude" in row.cell.metric_names:
+            repeated[row.place.who, row.place.task][row.place.setting] = row.cell
     tasks, settings = sorted({row.place.task for row in report.rows}), report.settings
     step = max(1, WIDEST_MAIN_TABLE // (len(tasks) + 1))
     return {
@@ -66,7 +66,7 @@ def _layout(report: Report) -> Json:
         "rows": {(r.place.who, r.place.task, r.place.setting): r for r in report.rows},
         "ratios": {(line.who, line.setting): line for line in report.headlines},
         "headlines": [line for line in report.headlines if line.setting == SHARDED],
-        "scored": scored,
+        "repeated": repeated,
         "unfinished": any(row.is_partial for row in report.rows),
         "full": FULL,
     }

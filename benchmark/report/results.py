@@ -14,7 +14,6 @@ from sharder.benchmark.report.metrics import (
     METRICS,
     Estimate,
     Metrics,
-    Pair,
     difference,
     mean_ratio,
     pass_all,
@@ -31,8 +30,10 @@ from sharder.benchmark.report.tally import (
     Cells,
     Listener,
     Place,
+    against_full,
     display_name,
     tally,
+    tasks_with_a_ratio,
 )
 from sharder.benchmark.runs.folder import Run
 from sharder.benchmark.simulation.conversation import Conversation, Failure
@@ -136,14 +137,18 @@ class Report:
         """How many scores each instruction has, in each row."""
         return [len(scores) for row in self.rows for scores in row.cell.scores.values()]
 
-    @property
+    @cached_property
+    def cells(self) -> Cells:
+        return {row.place: row.cell for row in self.rows}
+
+    @cached_property
     def metric_names(self) -> tuple[str, ...]:
-        """A single repeat has no spread, and would pass for perfect reliability."""
-        return METRICS if max(self.repeats, default=0) > 1 else METRICS[:1]
+        """Those that at least one row has."""
+        return max((row.cell.metric_names for row in self.rows), key=len, default=METRICS[:1])
 
     @cached_property
     def analyses(self) -> dict[Analysis, list[Panel]]:
-        return analyse({row.place: row.cell for row in self.rows})
+        return analyse(self.cells)
 
 
 def read_report(
@@ -224,7 +229,7 @@ def _row(place: Place, cells: Cells, k: int | None) -> ReportRow:
     summary = summarize(list(cell.profiles.values())) if cell.scores else None
     if k and cell.pass_or_fail and (enough := [s for s in cell.scores.values() if len(s) >= k]):
         pass_k = pass_all(enough, k)
-    return ReportRow(place, cell, summary, mean_ratio([_against_full(place, cells)]), pass_k)
+    return ReportRow(place, cell, summary, mean_ratio([against_full(place, cells)]), pass_k)
 
 
 def _usage(setups: Sequence[RunSetup]) -> dict[tuple[str, str], Usage]:
@@ -235,20 +240,10 @@ def _usage(setups: Sequence[RunSetup]) -> dict[tuple[str, str], Usage]:
     return dict(sorted(usage.items()))
 
 
-def _against_full(place: Place, cells: Cells) -> list[Pair]:
-    full = cells.get(place.at(FULL))
-    return cells[place].paired_with(full) if full and place.setting != FULL else []
-
-
 def _headlines(cells: Cells) -> Iterator[Headline]:
-    tasks = defaultdict[tuple[str, str], list[list[Pair]]](list)
-    for place in cells:
-        pairs = _against_full(place, cells)
-        if any(full.performance for _, full in pairs):
-            tasks[place.who, place.setting].append(pairs)
-    for (who, setting), pairs_by_task in tasks.items():
-        if ratio := mean_ratio(pairs_by_task):
-            yield Headline(who, setting, ratio, len(pairs_by_task))
+    for (who, setting), tasks in tasks_with_a_ratio(cells).items():
+        if ratio := mean_ratio(list(tasks.values())):
+            yield Headline(who, setting, ratio, len(tasks))
 
 
 def _differences(cells: Cells, rivals: list[tuple[Contender, Contender]]) -> Iterator[Difference]:

@@ -9,7 +9,7 @@ from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS, Estimate, Metri
 from sharder.benchmark.report.results import Report
 from sharder.benchmark.report.run_setup import as_typed
 from sharder.benchmark.report.spending import ExtraCost
-from sharder.benchmark.report.tally import FULL, SHARDED, Cell
+from sharder.benchmark.report.tally import FULL, SHARDED, Cell, Place
 from sharder.models.meter import Usage
 
 NOTHING = "–"
@@ -71,9 +71,13 @@ def _decimal(value: float, signed: bool) -> str:
     return f"{value:+.1f}" if signed and round(value, 9) else f"{value:z.1f}"
 
 
-def _each(report: Report, metrics: Metrics | None, signed: bool = False) -> list[str]:
-    estimates = (getattr(metrics, name) if metrics else None for name in report.metric_names)
-    return [figure(estimate, signed) for estimate in estimates]
+def _each(report: Report, metrics: Metrics | None, *sides: Place) -> list[str]:
+    """Of one row, or of the difference between two."""
+    known = min((report.cells[place].metric_names for place in sides), key=len) if metrics else ()
+    return [
+        figure(getattr(metrics, name), signed=len(sides) > 1) if name in known else NOTHING
+        for name in report.metric_names
+    ]
 
 
 def too_few_repeats(report: Report) -> str:
@@ -115,7 +119,7 @@ def metrics_table(report: Report) -> Table:
     rows = [
         [
             *(row.place.who, row.place.task, row.place.setting),
-            *_each(report, row.metrics),
+            *_each(report, row.metrics, row.place),
             *(figure(row.pass_k) for _ in pass_k),
             figure(row.ratio),
         ]
@@ -138,7 +142,7 @@ def difference_tables(report: Report) -> tuple[Table, Table]:
     settings, models = list[list[str]](), list[list[str]]()
     for one in report.telling_differences:
         place, baseline = one.place, one.baseline
-        gaps = _each(report, one.metrics, signed=True)
+        gaps = _each(report, one.metrics, place, baseline)
         rest = [place.task, place.setting, *gaps, f"{one.instructions:,}"]
         if place.setting == baseline.setting:
             models.append([f"{place.who} minus {baseline.who}", *rest])

@@ -8,7 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 from sharder.benchmark.report.behaviour import Course, Endings, Key, Mean, Outline
-from sharder.benchmark.report.metrics import Pair, Profile, profile
+from sharder.benchmark.report.metrics import METRICS, Pair, Profile, profile
 from sharder.benchmark.report.pooling import SharedSamples
 from sharder.benchmark.report.run_setup import RunSetup
 from sharder.benchmark.runs.folder import Run
@@ -83,6 +83,11 @@ class Cell:
         binary = all(one.pass_or_fail for one in self.profiles.values())
         return bool(self.scores) and binary and not self.always_attempts
 
+    @property
+    def metric_names(self) -> tuple[str, ...]:
+        """A single repeat has no spread, and would pass for perfect reliability."""
+        return METRICS if self.conversations > len(self.scores) else METRICS[:1]
+
     @cached_property
     def profiles(self) -> dict[Key, Profile]:
         """Cached, so read it only after the last `add`."""
@@ -125,6 +130,21 @@ class Cell:
 
 Cells = dict[Place, Cell]
 Listener = Callable[[Place, Conversation | Failure], None]
+
+
+def against_full(place: Place, cells: Cells) -> list[Pair]:
+    full = cells.get(place.at(FULL))
+    return cells[place].paired_with(full) if full and place.setting != FULL else []
+
+
+def tasks_with_a_ratio(cells: Cells) -> dict[tuple[str, str], dict[str, list[Pair]]]:
+    """For each model and setting, what its “% of Full” is made from."""
+    tasks = defaultdict[tuple[str, str], dict[str, list[Pair]]](dict)
+    for place in cells:
+        pairs = against_full(place, cells)
+        if any(full.performance for _, full in pairs):
+            tasks[place.who, place.setting][place.task] = pairs
+    return tasks
 
 
 def cause_of(unscored: Conversation | Failure) -> str:

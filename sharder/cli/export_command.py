@@ -76,9 +76,10 @@ def command(
     ] = False,
 ) -> None:
     """Write a run as training data, or a dataset in the paper's format."""
-    if is_dataset(target) or not Run.find(target):
-        if is_dataset(target) and any(opt.was_typed(ctx, name) for name in _FOR_RUNS):
-            raise typer.BadParameter(f"{target} is a dataset, and only a run takes those options")
+    wants_a_run = any(opt.was_typed(ctx, name) for name in _FOR_RUNS)
+    if wants_a_run and is_dataset(target):
+        raise typer.BadParameter(f"{target} is a dataset, and only a run takes those options")
+    if not wants_a_run and (is_dataset(target) or not Run.find(target)):
         _export_dataset(target, out)
         return
     only = ExportFilter(

@@ -48,7 +48,7 @@ class _Job:
 
 
 class Generator:
-    """Each reply is given as soon as it ends, and a long one does not hold up later requests."""
+    """Each reply is given as soon as it ends, and a batch's last few go on in the next."""
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self._model, self._tokenizer = model, tokenizer
@@ -93,15 +93,17 @@ class Generator:
         return batch
 
     def _generate(self, batch: list[_Job]) -> None:
-        steps = 0
+        steps, leave = 0, False
 
         def take_tokens(rows: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
-            nonlocal steps
-            for job, token in zip(batch, rows[:, -1].tolist(), strict=True):
-                if job.is_open:
-                    job.add(token, token in self._ends)
-            steps += 1
-            leave = steps >= SHORTEST_ROUND and self._is_in_the_way(batch)
+            nonlocal steps, leave
+            # On some GPUs, `generate` makes one more step after it is stopped, with padding.
+            if not leave:
+                for job, token in zip(batch, rows[:, -1].tolist(), strict=True):
+                    if job.is_open:
+                        job.add(token, token in self._ends)
+                steps += 1
+                leave = steps >= SHORTEST_ROUND and self._is_in_the_way(batch)
             return torch.tensor([leave or not job.is_open for job in batch], device=rows.device)
 
         try:

@@ -77,7 +77,7 @@ class LocalModel(Model):
         try:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(self._location)
             model = transformers.AutoModelForCausalLM.from_pretrained(
-                self._location, dtype="auto" if device else _cpu_precision(self._location)
+                self._location, dtype="auto" if device or _cpu_has_bfloat16() else torch.float32
             ).to(device or "cpu")
         except (OSError, ValueError, ImportError, torch.OutOfMemoryError) as error:
             raise Stop(f"Cannot load {self.name}: {str(error).strip().splitlines()[0]}") from error
@@ -85,7 +85,7 @@ class LocalModel(Model):
             raise Stop(f"{self.name} has no chat template. Use an instruction-tuned model.")
         if self._tokenizer.pad_token is None:
             self._tokenizer.pad_token = self._tokenizer.eos_token
-        self._model = model
+        self._model = model.float() if model.dtype == torch.float16 and not device else model
 
     def _check_window(self, prompt: TokenPrompt) -> None:
         window = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
@@ -93,12 +93,10 @@ class LocalModel(Model):
             raise RequestRefused("context_length", f"{size} tokens do not fit in {window}")
 
 
-def _cpu_precision(location: str) -> torch.dtype:
+def _cpu_has_bfloat16() -> bool:
     """Half precision is up to three times faster on a CPU that has it, and far slower on others."""
-    saved_as = transformers.AutoConfig.from_pretrained(location).dtype
     capabilities: Json = getattr(torch.cpu, "get_capabilities", dict)()  # old torch cannot tell
-    is_native = saved_as == torch.bfloat16 and capabilities.get("avx512_bf16")
-    return torch.bfloat16 if is_native else torch.float32
+    return bool(capabilities.get("avx512_bf16"))
 
 
 def _sampling(request: Request) -> Json:

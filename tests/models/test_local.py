@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 import torch
+from transformers import GenerationMixin
 
 from sharder.errors import Stop
 from sharder.models import generation
@@ -45,7 +46,16 @@ def test_a_batch_gives_each_request_its_own_reply():
     assert (alone[1].cut_off, alone[1].output_tokens, alone[1].cost) == (True, 12, 0)
 
 
-def test_a_long_reply_holds_up_no_other_and_is_not_changed_by_them(monkeypatch):
+def stopping_one_step_late(self, generate=GenerationMixin.generate, **options):
+    """As `transformers` does on Apple's GPUs."""
+    rows = generate(self, **options)
+    padded = torch.nn.functional.pad(rows, (0, 1), value=options["pad_token_id"])
+    options["stopping_criteria"][0](padded)
+
+
+@pytest.mark.parametrize("generate", [GenerationMixin.generate, stopping_one_step_late])
+def test_a_long_reply_holds_up_no_other_and_is_not_changed_by_them(monkeypatch, generate):
+    monkeypatch.setattr(GenerationMixin, "generate", generate)
     monkeypatch.setattr(generation, "SHORTEST_ROUND", 2)
     story = Request([said("user", "Tell me a long story about a lighthouse.")], max_tokens=40)
 

@@ -102,6 +102,7 @@ def test_a_sources_name_finds_the_only_split_that_was_built(cli):
     cli("build", "gsm8k", "--from", "raw", "--split", "train")
     shown = cli("show", "gsm8k")
     assert "gsm8k/train/0" in shown.out and "so gsm8k-train is used" in shown.err
+    assert "no run" in cli("export", "gsm8k", "--format=pairs", "--out=pairs.jsonl", code=2).err
 
 
 def test_a_split_that_an_earlier_version_stored_keeps_its_dataset(cli):

@@ -28,8 +28,8 @@ PROMPTS = Prompts(__file__)
 class Database(Task):
     name = "database"
     score_description = (
-        "is right if it gives the gold query's result on the database and on generated "
-        "variants of it"
+        "is right if it gives the gold query's result on the database, on generated variants "
+        "of it, and on any test-suite databases that came with it"
     )
     version = 2
     answer_description = "the final SQL query, whole"

@@ -11,8 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sharder import make_report
+from sharder.benchmark.report.comparisons import gradual_curves, side_by_side
 from sharder.benchmark.report.latex import as_latex, escaped
 from sharder.benchmark.report.methods import methods
+from sharder.benchmark.report.tables import NOTHING, difference_tables, metrics_table
 from tests.conftest import write_lines
 from tests.support.chat_server import completion, error, said
 from tests.support.known_assistants import crates, waits
@@ -94,6 +96,18 @@ def test_one_repeat_never_passes_for_perfect_reliability(cli, evaluate):
     assert re.search(r"\\caption.*need 5 repeats or more", Path("two.tex").read_text("utf-8"))
 
 
+def test_a_model_with_one_repeat_has_no_spread_beside_one_with_more(cli, evaluate):
+    evaluate("--runs=1", "--gradual=3", model="once", settings="full,sharded", out="once")
+    evaluate("--gradual=3", model="twice", settings="full,sharded", out="twice")
+    report = make_report(["once", "twice"], figures="figures", html="report.html")
+    for table in (metrics_table(report), *difference_tables(report)):
+        for row in table.rows:
+            assert (row[table.header.index("unreliability")] == NOTHING) == ("once" in row[0])
+    for metric, models in {"performance": ["once", "twice"], "aptitude": ["twice"]}.items():
+        assert list(side_by_side(report, metric)["math"]) == models
+        assert list(gradual_curves(report, metric)["math"]) == models
+
+
 def test_what_is_missing_from_a_score_reaches_the_paper(cli, server, evaluate):
     def respond(body):
         if body["model"] == "a" or len(said(body)) < 2:
@@ -107,6 +121,18 @@ def test_what_is_missing_from_a_score_reaches_the_paper(cli, server, evaluate):
     assert re.search(r"math +100\.0 +0\.0\*", cli("report", "run").out)
     assert "left out 2 conversations (2 of b)" in methods(report)
     assert "In 16 turns (16 of b), the reply was cut off" in methods(report)
+
+
+def test_a_task_whose_full_side_failed_is_not_averaged_silently(cli, server, evaluate):
+    cli("build", "totto", "--starter", "--limit=1")
+    evaluate(model="a,b", settings="full,sharded")
+    caption = "The Marrow Bay Ferry's Guillemot was built in 1994."
+    common = ["totto-starter", "--model=a,b", "--runs=1", "--out=b"]
+    server.respond = lambda body: caption
+    cli("eval", *common, "--settings=sharded")
+    server.respond = lambda body: error(400, "Down.") if body["model"] == "b" else caption
+    cli("eval", *common, "--settings=full", code=1)
+    assert "does not average the same tasks" in cli("report", "run", "b").out
 
 
 def test_ratios_over_different_tasks_are_not_shown_as_comparable(cli, evaluate):
