@@ -20,6 +20,7 @@ from tests.support.chat_server import completion, error, said
 from tests.support.known_assistants import crates, waits
 
 NAMES = [r"a_b&c%d#e{f}~g^h\relax", '[1]*<x>|"y"--z!`', "$x$ é中"]
+CAPTION = "The Marrow Bay Ferry's Guillemot was built in 1994."
 DOCUMENT = r"""\documentclass{article}\usepackage{booktabs,graphicx}
 \begin{document}\input{tables}%s\end{document}
 """
@@ -63,8 +64,7 @@ def test_the_cost_of_a_mitigation_compiles_and_tables_can_be_referred_to(evaluat
 def test_more_tables_than_latex_can_hold_back_still_compile(evaluate):
     evaluate("--runs=1", "--limit=1", settings="full,sharded")
     report = make_report("run")
-    [one] = report.differences
-    many = [replace(one, place=one.place._replace(model=f"m{n}")) for n in range(1000)]
+    many = [*report.differences] * 1000
     Path("tables.tex").write_text(as_latex(replace(report, differences=many)), "utf-8")
     Path("paper.tex").write_text(DOCUMENT % "")
     subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], check=True, capture_output=True)
@@ -126,19 +126,19 @@ def test_what_is_missing_from_a_score_reaches_the_paper(cli, server, evaluate):
 def test_a_task_whose_full_side_failed_is_not_averaged_silently(cli, server, evaluate):
     cli("build", "totto", "--starter", "--limit=1")
     evaluate(model="a,b", settings="full,sharded")
-    caption = "The Marrow Bay Ferry's Guillemot was built in 1994."
     common = ["totto-starter", "--model=a,b", "--runs=1", "--out=b"]
-    server.respond = lambda body: caption
+    server.respond = lambda body: CAPTION
     cli("eval", *common, "--settings=sharded")
-    server.respond = lambda body: error(400, "Down.") if body["model"] == "b" else caption
+    server.respond = lambda body: error(400, "Down.") if body["model"] == "b" else CAPTION
     cli("eval", *common, "--settings=full", code=1)
     assert "does not average the same tasks" in cli("report", "run", "b").out
 
 
-def test_ratios_over_different_tasks_are_not_shown_as_comparable(cli, evaluate):
+def test_ratios_over_different_tasks_are_not_shown_as_comparable(cli, server, evaluate):
     evaluate(settings="full,sharded")
     assert "same tasks" not in cli("report", "run").out
     cli("build", "totto", "--starter", "--limit=1")
+    server.respond = lambda body: CAPTION
     cli("eval", "totto-starter", "--model=other", "--settings=full,sharded", "--runs=1", "--out=b")
     outcome = cli("report", "run", "b", "--details")
     assert "does not average the same tasks" in outcome.out and "sacreBLEU" in outcome.out
