@@ -1,10 +1,10 @@
 """What a reader must know before quoting a report. Each caveat comes once, if it applies."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from sharder.benchmark.report.corrections import REVISED, Corrections
-from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS
+from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS, Estimate
 from sharder.benchmark.report.provenance import Provenance
 from sharder.benchmark.report.run_setup import RunSetup, as_options, once_each
 from sharder.benchmark.report.tally import FULL, Cells, tasks_with_a_ratio
@@ -18,6 +18,8 @@ from sharder.tasks.registry import task_named
 FEW_INSTRUCTIONS = 20
 CAUSES_NAMED = 5
 MANY_CUT_OFF = 0.05
+LOW_CONCAT = 80
+"""In % of Full. The paper rejects an instruction whose Concat is below this."""
 
 
 def caveats(setups: Sequence[RunSetup], cells: Cells, provenance: Provenance) -> list[str]:
@@ -47,6 +49,20 @@ def repeat_caveats(cells: Cells, k: int | None) -> Iterator[str]:
     pass_or_fail = (cell for cell in cells.values() if cell.pass_or_fail)
     if k and any(len(scores) < k for cell in pass_or_fail for scores in cell.scores.values()):
         yield f"pass^{k} leaves out instructions that have fewer than {k} scored repeats."
+
+
+def concat_caveats(ratios: Mapping[str, Estimate]) -> Iterator[str]:
+    """Concat is the control: what is lost there is not lost to the conversation."""
+    misled = [
+        who
+        for who, ratio in ratios.items()
+        if ratio.value < LOW_CONCAT and ratio.high is not None and ratio.high < 100
+    ]
+    if misled:
+        yield (
+            f"Concat is under {LOW_CONCAT}% of Full for {listed(misled)}. So the shards' wording "
+            "costs points even in one message, and a loss in Sharded is not due to the turns alone."
+        )
 
 
 def correction_caveats(corrections: Collection[Corrections]) -> Iterator[str]:

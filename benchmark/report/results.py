@@ -8,7 +8,12 @@ from itertools import combinations
 from statistics import median_low
 
 from sharder.benchmark.report.analyses import Analysis, Panel, analyse
-from sharder.benchmark.report.caveats import caveats, correction_caveats, repeat_caveats
+from sharder.benchmark.report.caveats import (
+    caveats,
+    concat_caveats,
+    correction_caveats,
+    repeat_caveats,
+)
 from sharder.benchmark.report.corrections import REVISED, Corrections
 from sharder.benchmark.report.metrics import (
     METRICS,
@@ -24,6 +29,7 @@ from sharder.benchmark.report.provenance import Provenance
 from sharder.benchmark.report.run_setup import Participant, RunSetup
 from sharder.benchmark.report.spending import ExtraCost, Spending
 from sharder.benchmark.report.tally import (
+    CONCAT,
     FULL,
     SHARDED,
     Cell,
@@ -169,7 +175,12 @@ def read_report(
     cells = tally(labels, by_source, extras.add)
     rivals = _rivals(cells, baseline, plain)
     provenance, k = Provenance([setup.run for setup in setups]), _common_repeats(cells)
-    notes = [*correction_caveats(extras.corrections.values()), *caveats(setups, cells, provenance)]
+    headlines = list(_headlines(cells))
+    notes = [
+        *concat_caveats({one.who: one.ratio for one in headlines if one.setting == CONCAT}),
+        *correction_caveats(extras.corrections.values()),
+        *caveats(setups, cells, provenance),
+    ]
     return Report(
         setups=setups,
         assistants=[
@@ -187,7 +198,7 @@ def read_report(
             for place in cells
         ],
         k=k,
-        headlines=list(_headlines(cells)),
+        headlines=headlines,
         differences=[extras.with_cost(one, plain) for one in _differences(cells, rivals)],
         usage=_usage(setups),
         main_notes=notes,

@@ -171,6 +171,16 @@ def test_a_caveat_comes_once_and_only_if_it_applies(evaluate):
     assert make_report(["a", "b"]).provenance.census.total == 3
 
 
+@pytest.mark.parametrize(("misread", "is_warned"), [(0, False), (1, False), (3, True)])
+def test_a_clear_loss_in_concat_is_put_down_to_the_wording(
+    cli, server, evaluate, misread, is_warned
+):
+    concats = [f"- One van has {number + 1}11 crates" for number in range(misread)]
+    server.respond = failing(lambda: answer(1), lambda texts: any(c in texts[-1] for c in concats))
+    evaluate(settings="full,concat")
+    assert ("Concat is under 80% of Full for m." in cli("report", "run").out) == is_warned
+
+
 @pytest.mark.parametrize(
     ("estimate", "signed", "shown"),
     [
