@@ -16,6 +16,7 @@ from sharder.models.meter import Usage
 from sharder.models.receipts import Receipt
 from sharder.records import Shard, ShardedInstruction
 from sharder.store.cache import Cache
+from sharder.tasks.registry import task_named
 
 MODELS, REPEATS, SHARDS = ("first", "second"), 10, 5
 SENTENCE = "Adding up the crates that have been mentioned so far gives a running total. "
@@ -29,7 +30,8 @@ def write_run(folder, conversations):
     plan = Plan(models=MODELS, settings=FIVE, runs=REPEATS, ids=tuple(i.id for i in instructions))
     run, rng = Run(folder), random.Random(0)
     with run.writing() as writer, Cache(run.requests_file):
-        writer.save_manifest(RunManifest(conditions=Conditions(), tasks={"math": 1}, plans=(plan,)))
+        tasks = {"math": task_named("math").version}  # or resuming would grade it all again
+        writer.save_manifest(RunManifest(conditions=Conditions(), tasks=tasks, plans=(plan,)))
         with closing(sqlite3.connect(run.requests_file)) as db, db:
             for instruction in instructions:
                 writer.add(
