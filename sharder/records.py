@@ -30,14 +30,14 @@ def storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def too_new(stored: bytes) -> str | None:
+def too_new(stored: bytes, newest: int = FORMAT) -> str | None:
     """Why a record cannot be read, if it is that a later format has it."""
     try:
         version = json.loads(stored)["format"]
     except (ValueError, KeyError, TypeError, RecursionError):
         return None
-    if isinstance(version, int) and version > FORMAT:
-        return f"it has format {version}, and this sharder reads up to {FORMAT}; upgrade sharder"
+    if isinstance(version, int) and version > newest:
+        return f"it has format {version}, and this sharder reads up to {newest}; upgrade sharder"
     return None
 
 

@@ -66,6 +66,19 @@ def test_stored_replies_are_not_paid_for_again(cli, server, stored):
         assert any(holds(turns, json.loads(line)["turns"]) for turns in again)
 
 
+def test_a_finished_run_resumes_with_no_request_and_keeps_its_limit(cli, server, stored):
+    manifest = json.loads((RUN / "run.json").read_text())
+    manifest["endpoints"] = dict.fromkeys(manifest["endpoints"], server.url)
+    (RUN / "run.json").write_text(json.dumps(manifest))
+    command = ("eval", "mixed", "--model", "m", "--out", RUN, *OPTIONS[stored.name], "--runs")
+    cli(*command, 1)
+    assert len(server.requests) == len(read_lines(stored / RUN / "failures.jsonl"))
+    cli(*command, 2, "--ids", "gsm8k-starter/0")
+    assert (
+        server.requests_to("m")[-1]["max_tokens"] == manifest.get("token_limits", {"m": 1000})["m"]
+    )
+
+
 def test_a_published_repository_opens_and_takes_another_config(cli, hub, stored):
     files = (path for path in Path("hub").rglob("*") if path.is_file())
     hub.put("me/mixed", {path.relative_to("hub").as_posix(): path.read_bytes() for path in files})

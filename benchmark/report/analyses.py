@@ -8,7 +8,8 @@ from statistics import fmean
 from typing import Literal, NamedTuple, get_args
 
 from sharder.benchmark.report.behaviour import FIFTHS, NEVER, Key, Mean
-from sharder.benchmark.report.metrics import summarize
+from sharder.benchmark.report.marks import symbols
+from sharder.benchmark.report.metrics import METRICS, summarize
 from sharder.benchmark.report.tally import CONCAT, FULL, SHARDED, Cell, Cells
 from sharder.benchmark.simulation.grading import ReplyClass
 from sharder.benchmark.simulation.registry import SETTINGS, merged_size
@@ -42,6 +43,8 @@ class Panel:
     who: str
     task: str
     series: Series
+    marks: str
+    """The symbols of all that qualifies the figures of that model and task."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,8 @@ def analyse(cells: Cells) -> dict[Analysis, list[Panel]]:
         for (who, task), settings in groups.items():
             series = {name: row for name, row in analysis.measure(settings).items() if row}
             if series:
-                found[analysis].append(Panel(who, task, series))
+                marks = symbols(mark for cell in settings.values() for mark in cell.marks)
+                found[analysis].append(Panel(who, task, series, marks))
     return dict(found)
 
 
@@ -91,14 +95,14 @@ def _gradual(settings: Settings) -> Series:
     # One set of instructions for the whole curve, each of which really has that many shards.
     largest = max(by_size)
     long = [key for key, shards in sorted(by_size[largest].shards.items()) if shards >= largest]
-    if not (keys := [key for key in long if all(key in c.scores for c in by_size.values())]):
+    if not (keys := [key for key in long if all(key in c.profiles for c in by_size.values())]):
         return {}
     series: Series = defaultdict(dict)
     for size, cell in sorted(by_size.items()):
         metrics = summarize([cell.profiles[key] for key in keys])
-        for name in cell.metric_names:
-            one = getattr(metrics, name)
-            series[name][str(size)] = Point(one.value, len(keys), one.low, one.high)
+        for name in METRICS:
+            if one := getattr(metrics, name, None):
+                series[name][str(size)] = Point(one.value, len(keys), one.low, one.high)
     return series
 
 
@@ -182,12 +186,10 @@ def _classes(settings: Settings) -> Series:
 
 
 def _endings(settings: Settings) -> Series:
-    series = {}
-    for setting, cell in settings.items():
-        e = cell.endings
-        means = (e.best_turn, e.last_attempt, e.last_turn, e.survival)
-        series[setting] = _points(dict(zip(ENDINGS, means, strict=True)))
-    return series
+    return {
+        setting: _points(dict(zip(ENDINGS, cell.endings.means(), strict=True)))
+        for setting, cell in settings.items()
+    }
 
 
 def _luck(settings: Settings) -> Series:

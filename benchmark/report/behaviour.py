@@ -6,6 +6,7 @@ It is added up one conversation at a time, so that no text is kept.
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import fmean
 
 from sharder.benchmark.simulation.conversation import RIGHT, Conversation
 from sharder.benchmark.simulation.needs import carriers
@@ -55,20 +56,31 @@ class Mean:
 class Endings:
     """Conversations that went on after a right answer."""
 
-    best_turn: Mean = field(default_factory=Mean)
-    last_turn: Mean = field(default_factory=Mean)
-    last_attempt: Mean = field(default_factory=Mean)
+    scores: defaultdict[str, list[tuple[float, float, float]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    """For each repeat of an instruction: of its best turn, its last attempt and its last turn."""
     survival: Mean = field(default_factory=Mean)
     """Of those that were right before their last turn, the percentage still right in it."""
 
     def add(self, conversation: Conversation) -> None:
         grades = [turn.grade for turn in conversation.own_turns]
         scores = [grade.score or 0.0 for grade in grades]
-        self.best_turn.add(max(scores))
-        self.last_turn.add(scores[-1])
-        self.last_attempt.add(next((g.score or 0.0 for g in reversed(grades) if g.attempt), 0.0))
+        last_attempt = next((g.score or 0.0 for g in reversed(grades) if g.attempt), 0.0)
+        self.scores[conversation.trial.id].append((max(scores), last_attempt, scores[-1]))
         if RIGHT in scores[:-1]:
             self.survival.add(100 * (scores[-1] == RIGHT))
+
+    def means(self) -> list[Mean]:
+        """Each instruction weighs the same, as it does in the score."""
+        count, means = sum(map(len, self.scores.values())), [Mean(), Mean(), Mean()]
+        for repeats in self.scores.values():
+            for mean, scores in zip(means, zip(*repeats, strict=True), strict=True):
+                mean.total, mean.count = (
+                    mean.total + fmean(scores) * count / len(self.scores),
+                    count,
+                )
+        return [*means, self.survival]
 
 
 @dataclass

@@ -79,7 +79,7 @@ def _conversation(place: Place, record: Conversation | Failure) -> Json:
         "setting": trial.setting,
         "repeat": trial.repeat + 1,
     }
-    if isinstance(record, Failure) or record.score is None:
+    if isinstance(record, Failure):
         return entry | {"score": None, "cause": _cause(record), "turns": [], "inherited": 0}
     return entry | {
         "score": record.score,
@@ -90,8 +90,10 @@ def _conversation(place: Place, record: Conversation | Failure) -> Json:
 
 
 def _cause(record: Conversation | Failure) -> str:
-    detail = record.stop_detail if isinstance(record, Conversation) else ""
-    return shareable(_clipped(cause_of(record) + (f" ({detail})" if detail else "")))
+    cause = cause_of(record)
+    if isinstance(record, Conversation) and record.stop in ("content_filter", "context_length"):
+        cause += f" ({record.stop_detail})" * bool(record.stop_detail)
+    return shareable(_clipped(cause))
 
 
 def _turn(turn: Turn) -> Json:
@@ -109,7 +111,8 @@ def _turn(turn: Turn) -> Json:
         "reasoningTokens": turn.reasoning_tokens,
         "toolCalls": len(turn.tool_calls),
         "reply": _clipped(turn.reply),
-        "cutOff": turn.cut_off,
+        "cutOff": turn.cut_off and not turn.failure,
+        "failure": turn.failure,
         "kind": grade.kind,
         "unsure": grade.by == "guess",
         "answer": grade.answer != turn.reply and _clipped(grade.answer or ""),

@@ -1,13 +1,14 @@
 """What a reader must know before quoting a report. Each caveat comes once, if it applies."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from sharder.benchmark.report.corrections import REVISED, Corrections
-from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS, Estimate
+from sharder.benchmark.report.marks import Mark
+from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS
 from sharder.benchmark.report.provenance import Provenance
 from sharder.benchmark.report.run_setup import RunSetup, as_options, once_each
-from sharder.benchmark.report.tally import FULL, Cells, tasks_with_a_ratio
+from sharder.benchmark.report.tally import FULL, Cells
 from sharder.benchmark.report.wording import listed
 from sharder.benchmark.simulation.recipe import Conditions
 from sharder.models.adjustments import explained
@@ -17,9 +18,6 @@ from sharder.tasks.registry import task_named
 
 FEW_INSTRUCTIONS = 20
 CAUSES_NAMED = 5
-MANY_CUT_OFF = 0.05
-LOW_CONCAT = 80
-"""In % of Full. The paper rejects an instruction whose Concat is below this."""
 
 
 def caveats(setups: Sequence[RunSetup], cells: Cells, provenance: Provenance) -> list[str]:
@@ -29,39 +27,33 @@ def caveats(setups: Sequence[RunSetup], cells: Cells, provenance: Provenance) ->
         *_replies(cells),
         *_servers(setups),
         *_ratios(cells),
-        *_tasks_averaged(cells),
+        *_set_aside(cells),
         *once_each(setups, _left_out_of_revised),
-        *_pooling(setups, cells),
+        *_pooling(cells),
         *once_each(setups, _options),
         *_data(cells, provenance),
     ]
 
 
-def repeat_caveats(cells: Cells, k: int | None) -> Iterator[str]:
+def repeat_caveats(cells: Cells) -> Iterator[str]:
     """On aptitude, unreliability and pass^k alone."""
-    repeats = [len(scores) for cell in cells.values() for scores in cell.scores.values()]
+    repeats = [one.repeats for cell in cells.values() for one in cell.profiles.values()]
     if repeats and (fewest := min(repeats)) < MEANINGFUL_REPEATS:
         some = "Some instructions have" if max(repeats) > fewest else "Each instruction has"
         yield (
             f"Too few repeats for aptitude and unreliability. {some} {fewest}; they need "
             f"{MEANINGFUL_REPEATS} or more (--runs), and the paper used 10."
         )
-    pass_or_fail = (cell for cell in cells.values() if cell.pass_or_fail)
-    if k and any(len(scores) < k for cell in pass_or_fail for scores in cell.scores.values()):
-        yield f"pass^{k} leaves out instructions that have fewer than {k} scored repeats."
+    if seeded := dict.fromkeys(place.who for place, cell in cells.items() if cell.one_seed):
+        yield f"Every repeat of {listed(seeded)} had the same seed, so they can show no spread."
 
 
-def concat_caveats(ratios: Mapping[str, Estimate]) -> Iterator[str]:
-    """Concat is the control: what is lost there is not lost to the conversation."""
-    misled = [
-        who
-        for who, ratio in ratios.items()
-        if ratio.value < LOW_CONCAT and ratio.high is not None and ratio.high < 100
-    ]
-    if misled:
+def concat_caveats(cells: Cells) -> Iterator[str]:
+    weak = (place for place, cell in cells.items() if Mark.WEAK_SHARDS in cell.qualifiers)
+    if where := dict.fromkeys(f"{place.who} on {place.task}" for place in weak):
         yield (
-            f"Concat is under {LOW_CONCAT}% of Full for {listed(misled)}. So the shards' wording "
-            "costs points even in one message, and a loss in Sharded is not due to the turns alone."
+            f"Concat is under 80% of Full for {listed(where)}. So the shards' wording costs points "
+            "even in one message, and a loss in Sharded is not due to the turns alone."
         )
 
 
@@ -90,32 +82,25 @@ def _left_out_of_revised(setup: RunSetup) -> Iterator[str]:
         )
 
 
-def cut_off_warning(cut_off: int, replies: int) -> str:
-    advice = " That is many: raise --max-tokens." if cut_off > MANY_CUT_OFF * replies else ""
-    return f"{cut_off:,} of {replies:,} replies were cut off at the token limit.{advice}"
-
-
 def _gaps(cells: Cells) -> Iterator[str]:
     errors = sum((cell.errors for cell in cells.values()), Counter[str]())
     named = errors.most_common(CAUSES_NAMED)
     for cause, number in named:
-        yield f"The scores leave out {counted(number, 'conversation')} with this error: {cause}"
+        yield f"No score for {counted(number, 'conversation')}: {cause}"
     if others := errors.total() - sum(number for _, number in named):
-        yield f"The scores leave out {counted(others, 'more conversation')} with other errors."
+        yield f"No score for {counted(others, 'more conversation')}, for other causes."
     if to_do := sum(cell.not_run for cell in cells.values()):
         yield f"Not yet run: {counted(to_do, 'conversation')}. The same `sharder eval` resumes."
-    if cut_off := sum(cell.cut_off for cell in cells.values()):
-        yield (
-            f"The server cut off {counted(cut_off, 'conversation')} (a full context, a content "
-            "filter or an oversized reply). Each is scored on the turns that it had."
-        )
 
 
 def _replies(cells: Cells) -> Iterator[str]:
     replies = sum((cell.replies for cell in cells.values()), Counter[str]())
     total = replies["all"]
-    if replies["cut_off"]:
-        yield cut_off_warning(replies["cut_off"], total)
+    if replies["failed"]:
+        yield (
+            f"{replies['failed']:,} of {total:,} replies earned nothing, since they were endless, "
+            "broken tool calls, or past the paper's token limit."
+        )
     if replies["empty"]:
         yield f"{replies['empty']:,} of {total:,} replies were empty."
     if replies["guess"]:
@@ -129,11 +114,10 @@ def _replies(cells: Cells) -> Iterator[str]:
 
 
 def _servers(setups: Sequence[RunSetup]) -> Iterator[str]:
-    requests, truncated = Counter[str](), Counter[str]()
+    requests = Counter[str]()
     adjusted = defaultdict[str, Counter[str]](Counter)
     for (_, model), traffic in (pair for setup in setups for pair in setup.traffic.items()):
         requests[model] += traffic.usage.requests
-        truncated[model] += traffic.truncated_prompts
         for adjustment, number in traffic.adjustments.items():
             adjusted[adjustment][model] += number
     models_used = (model for setup in setups for model in setup.participants)
@@ -148,43 +132,36 @@ def _servers(setups: Sequence[RunSetup]) -> Iterator[str]:
             for model, n in sorted(models.items())
             if model not in functions
         ]
-        if names:
-            yield f"For {listed(names)}, {explained(adjustment)}."
-    for model, number in (+truncated).items():
-        yield (
-            f"The server of {model} seems to have dropped a part of {counted(number, 'prompt')}, "
-            "which lowers the scores of long conversations. Raise its context length, and "
-            "evaluate again into a new folder."
-        )
+        if names and (change := explained(adjustment)):
+            yield f"For {listed(names)}, {change}."
+    for model in {m.plain_label for s in setups for m in s.participants if Mark.MOVED in m.marks}:
+        yield f"{model} has had more than one server or version, and is treated as one model."
 
 
 def _ratios(cells: Cells) -> Iterator[str]:
-    uneven, unsolved = False, defaultdict[str, list[str]](list)
+    unsolved = defaultdict[str, list[str]](list)
     for place, cell in cells.items():
         full = cells.get(place.at(FULL))
-        if full and full is not cell and full.scores and cell.scores:
-            uneven |= place.setting != REVISED and full.scores.keys() != cell.scores.keys()
-            if not any(map(any, full.scores.values())):
-                unsolved[place.who].append(place.task)
+        has_both = full and full is not cell and full.scores and cell.scores
+        if full and has_both and not any(map(any, full.scores.values())):
+            unsolved[place.who].append(place.task)
     for who, tasks in unsolved.items():
         names = listed(dict.fromkeys(tasks))
         yield f"{who} scores 0 on {names} in Full, so “% of Full” leaves out {names}."
-    if uneven:
+
+
+def _set_aside(cells: Cells) -> Iterator[str]:
+    most = Counter[str]()
+    for place, cell in cells.items():
+        most[place.task] = max(most[place.task], cell.set_aside)
+    for task, number in (+most).items():
         yield (
-            "The settings were not all scored on the same instructions. Ratios and differences "
-            "use only the instructions that both sides have."
+            f"In {task}, {counted(number, 'instruction')} were not evaluated with every model and "
+            "setting, so no figure has them. They count once the others have them too."
         )
 
 
-def _tasks_averaged(cells: Cells) -> Iterator[str]:
-    if len(set(map(frozenset, tasks_with_a_ratio(cells).values()))) > 1:
-        yield (
-            "“% of Full” does not average the same tasks for every model and setting. Compare "
-            "them task by task."
-        )
-
-
-def _pooling(setups: Sequence[RunSetup], cells: Cells) -> Iterator[str]:
+def _pooling(cells: Cells) -> Iterator[str]:
     if any(place.condition for place in cells):
         yield "Runs that differ are kept apart. The difference is in brackets after the model."
     if any(len(cell.runs) > 1 for cell in cells.values()):
@@ -198,11 +175,6 @@ def _pooling(setups: Sequence[RunSetup], cells: Cells) -> Iterator[str]:
             mixed[place.task] |= cell.sources
     for task, sources in mixed.items():
         yield f"{task} pools {', '.join(sorted(sources))}. --by-source keeps them apart."
-    manifests = [setup.manifest for setup in setups]
-    served = Counter(name for name, _ in {e for m in manifests for e in m.endpoints.items()})
-    moved = {name for manifest in manifests for name in manifest.moved}
-    for name in sorted(moved | {name for name, endpoints in served.items() if endpoints > 1}):
-        yield f"{name} was served at more than one endpoint, and is treated as one model."
 
 
 def _options(setup: RunSetup) -> Iterator[str]:

@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from sharder.benchmark.report.analyses import Analysis, Panel, Point, Series
 from sharder.benchmark.report.comparisons import Bars
+from sharder.benchmark.report.marks import symbols
 from sharder.benchmark.report.metrics import percentile
 from sharder.benchmark.report.tables import figure
 from sharder.benchmark.report.tally import FULL, Cell
@@ -99,11 +100,14 @@ def _boxes(cells: dict[str, Cell]) -> Marks:
     yield _text(322, 11, "A", "end") + _text(352, 11, "U", "end")
     for index, (setting, cell) in enumerate(cells.items()):
         repeats = [sorted(scores) for scores in cell.scores.values()]
-        low, q1, q3, high = (fmean(percentile(r, n) for r in repeats) for n in (10, 25, 75, 90))
+        varied = [one for one in repeats if len(one) > 1]
+        low, q1, q3, high = (fmean(percentile(r, n) for r in varied) for n in (10, 25, 75, 90))
         mean, y = fmean(map(fmean, repeats)), 30 + _ROW * index
         tip = f"{setting}: P {mean:.1f}, A {high:.1f}, U {high - low:.1f}"
         whiskers = f"M{x(low):.1f} {y - 5}v10m0 -5H{x(high):.1f}m0 -5v10"
-        yield _text(_LABELS - 8, y + 4, setting, "end strong")
+        spread = cell.metrics and cell.metrics.aptitude
+        marks = symbols(spread.marked(cell.marks).marks if spread else ())
+        yield _text(_LABELS - 8, y + 4, setting + marks, "end strong")
         yield _mark("path", "stroke c0", d=whiskers)
         yield _mark("rect", "box c0", tip, x=x(q1), y=y - 8, width=x(q3) - x(q1), height=16, rx=2)
         yield _mark("circle", "mean", tip, cx=x(mean), cy=y, r=3.5)

@@ -1,8 +1,10 @@
 """The numbers behind the charts that put the models side by side, for the page and for files."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from sharder.benchmark.report.analyses import GRADUAL, Series
+from sharder.benchmark.report.marks import symbols
 from sharder.benchmark.report.metrics import Estimate
 from sharder.benchmark.report.results import Report
 from sharder.benchmark.report.tally import FULL, SHARDED
@@ -27,6 +29,13 @@ def side_by_side(report: Report, metric: str) -> dict[str, Bars]:
             if metric in row.cell.metric_names:
                 bars[place.who][place.setting] = getattr(row.metrics, metric)
     return {task: dict(bars) for task, bars in sorted(tasks.items())}
+
+
+def bar_symbols(report: Report, metrics: Sequence[str]) -> str:
+    """Of all the marks on those bars."""
+    tasks = (bars for metric in metrics for bars in side_by_side(report, metric).values())
+    estimates = (one for bars in tasks for model in bars.values() for one in model.values())
+    return symbols(mark for one in estimates for mark in one.marks)
 
 
 def gradual_curves(report: Report, metric: str) -> dict[str, Series]:

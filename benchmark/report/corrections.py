@@ -1,6 +1,7 @@
 """What came of the user's correction in Revised: is the withdrawn value still in the answer?"""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 
@@ -25,15 +26,16 @@ class Corrections:
     untraced: set[str] = field(default_factory=set)
     """The math problems whose result with the withdrawn value is not known."""
 
-    @property
-    def kept(self) -> Estimate | None:
-        profiles = [profile(repeats) for _, repeats in sorted(self.outcomes.items())]
-        return summarize(profiles).performance if profiles else None
+    def kept(self, missing: Mapping[str, int]) -> Estimate | None:
+        """`missing` has the repeats of each instruction that have no score."""
+        summary = summarize(
+            [profile(self.outcomes.get(id, []), missing[id]) for id in sorted(missing)]
+        )
+        return summary.performance if summary else None
 
     def add(self, conversation: Conversation) -> None:
         trial, turns = conversation.trial, conversation.turns
-        if not (revision := next(filter(None, (turn.user.corrects for turn in turns)), None)):
-            return  # the server ended it before the correction
+        revision = next(filter(None, (turn.user.corrects for turn in turns)))
         attempts = [turn for turn in turns if turn.grade.attempt and not turn.user.unscored]
         kept = bool(attempts) and _keeps(attempts[-1], revision, trial.task == "math")
         self.outcomes[trial.id].append(100.0 * kept)

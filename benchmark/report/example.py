@@ -52,10 +52,10 @@ def lost_example(report: Report) -> Example | None:
 
 
 def _scores(place: Place, cells: Cells) -> dict[Key, Scores]:
-    full = cells[place.at(FULL)].profiles if place.at(FULL) in cells else {}
+    full = cells[place.at(FULL)].scores if place.at(FULL) in cells else {}
     return {
-        key: Scores(full[key].performance, sharded.performance)
-        for key, sharded in cells[place].profiles.items()
+        key: Scores(fmean(full[key]), fmean(sharded))
+        for key, sharded in sorted(cells[place].scores.items())
         if key in full
     }
 
@@ -78,6 +78,5 @@ def _repeats(place: Place, key: Key, cells: Cells) -> list[tuple[Run, Conversati
     ]
 
 
-def _score(repeat: tuple[Run, Conversation]) -> tuple[float, bool]:
-    """Of equally bad ones, the lowest is one that the server did not end."""
-    return repeat[1].score or 0, repeat[1].refused
+def _score(repeat: tuple[Run, Conversation]) -> float:
+    return repeat[1].score or 0

@@ -16,16 +16,18 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from sharder.benchmark.report.analyses import Point, Series
+from sharder.benchmark.report.analyses import GRADUAL, Point, Series
 from sharder.benchmark.report.comparisons import (
     Bars,
+    bar_symbols,
     compared_settings,
     gradual_curves,
     side_by_side,
 )
-from sharder.benchmark.report.metrics import Estimate
+from sharder.benchmark.report.marks import Mark, legend, symbols
+from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS, Estimate
 from sharder.benchmark.report.results import Report
-from sharder.benchmark.report.tables import too_few_repeats
+from sharder.benchmark.report.tables import marked
 from sharder.benchmark.report.wording import listed, publishable, setting_title, span
 from sharder.store.files import replacing
 
@@ -99,7 +101,7 @@ def _bar_figure(report: Report, metrics: Sequence[str]) -> Figure:
     sizes = span([len(cell.scores) for cell in shown], "instruction")
     repeats = [len(scores) for cell in shown for scores in cell.scores.values()]
     about = f"{sizes} a task, {span(repeats, 'repeat')} each; lines are 95% intervals"
-    _finish(figure, title, about, too_few_repeats(report) * ("aptitude" in metrics), keys)
+    _finish(figure, title, about, bar_symbols(report, metrics), keys)
     return figure
 
 
@@ -113,8 +115,8 @@ def _draw_bars(axes: Axes, bars: Bars, models: Sequence[str], settings: Sequence
             axes.barh(y, estimate.value, 0.92 * height, color=COLOURS[order])
             axes.plot([low, high], [y, y], color="#222222", linewidth=0.8)
             # In a column: at the end of its line, it would be read as that bound.
-            axes.text(118, y, f"{estimate.value:.1f}", ha="right", va="center", fontsize=7)
-    axes.set(xlim=(0, 118), xticks=range(0, 101, 25))
+            axes.text(102, y, marked(estimate), ha="left", va="center", fontsize=7)
+    axes.set(xlim=(0, 125), xticks=range(0, 101, 25))
     axes.spines["bottom"].set_bounds(0, 100)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
@@ -131,15 +133,19 @@ def _gradual_figure(report: Report) -> Figure:
     for axes, (task, metric) in zip(grid, panels, strict=True):
         _draw_curves(axes, curves[metric][task], styles)
         axes.set(title=_name(task), xlabel="Number of shards", ylabel=AXIS_TITLES[metric])
+    rough = [Mark.FEW_REPEATS] * (len(metrics) > 1 and min(report.repeats) < MEANINGFUL_REPEATS)
+    marks = dict.fromkeys(report.models, symbols(rough))
+    for panel in report.analyses[GRADUAL]:
+        marks[panel.who] = "".join(dict.fromkeys(marks[panel.who] + panel.marks))
     keys = [
-        Line2D([], [], color=colour, marker=marker, markersize=3.5, label=_name(who))
+        Line2D([], [], color=colour, marker=marker, markersize=3.5, label=_name(who) + marks[who])
         for who, (colour, marker) in styles.items()
         if any(who in series for series in tasks.values())
     ]
     points = [p for series in tasks.values() for line in series.values() for p in line.values()]
     sizes = span([point.size for point in points], "instruction")
     about = f"the same {sizes} at every point of a line; bars are 95% intervals"
-    _finish(figure, "Gradual sharding", about, too_few_repeats(report), keys)
+    _finish(figure, "Gradual sharding", about, "".join(marks.values()), keys)
     return figure
 
 
@@ -163,13 +169,13 @@ def _grid(panels: int, columns: int, row_height: float) -> tuple[Figure, list[Ax
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(panels)]
 
 
-def _finish(figure: Figure, title: str, about: str, warning: str, keys: Sequence[Artist]) -> None:
-    """Add the title and the legend, and the height that they take."""
-    figure.suptitle(f"{title}\n({about})\n{warning}".strip(), fontsize=9)
-    legend = figure.legend(handles=keys, loc="outside lower center", ncols=COLUMNS, frameon=False)
-    figure.set_figheight(
-        figure.get_figheight() + 0.4 + legend.get_window_extent().height / figure.dpi
-    )
+def _finish(figure: Figure, title: str, about: str, marks: str, keys: Sequence[Artist]) -> None:
+    """Add the title, what the marks mean and the key, and the height that they take."""
+    lines = [title, f"({about})", *legend(marks)]
+    figure.suptitle("\n".join(lines), fontsize=9)
+    key = figure.legend(handles=keys, loc="outside lower center", ncols=COLUMNS, frameon=False)
+    added = 0.1 + 0.15 * len(lines) + key.get_window_extent().height / figure.dpi
+    figure.set_figheight(figure.get_figheight() + added)
 
 
 def _bounds(one: Estimate | Point) -> tuple[float, float]:

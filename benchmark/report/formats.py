@@ -25,7 +25,14 @@ _MARKUP = re.compile(r"[\\`*_<>|&#~$@]|(?<=\])[(\[:]|:(?=//)|(?<=www)\.", re.IGN
 def records(report: Report) -> list[Json]:
     """The lines of `--json`, and the rows of the CSV."""
     gains = {one.place: one for one in report.differences if one.cost}
-    return [_record(row, report.k) | _gain(row, gains.get(row.place)) for row in report.rows]
+    lines = [
+        _record(row, report.k)
+        | _gain(row, gains.get(row.place))
+        | {"failed_replies": row.cell.replies["failed"], "set_aside": row.cell.set_aside}
+        for row in report.rows
+    ]
+    # The marks come last, so that each column of the CSV stays where it has always been.
+    return [dict(sorted(line.items(), key=lambda one: one[0].endswith("_marks"))) for line in lines]
 
 
 def _gain(row: ReportRow, gain: Difference | None) -> Json:
@@ -42,7 +49,7 @@ def _gain(row: ReportRow, gain: Difference | None) -> Json:
 def _record(row: ReportRow, k: int | None) -> Json:
     cell = row.cell
     fields: Json = {name: getattr(row.place, name) for name in ("model", "task", "setting")}
-    estimates = {name: getattr(row.metrics, name) if row.metrics else None for name in METRICS}
+    estimates = {name: getattr(row.metrics, name, None) for name in METRICS}
     for name, estimate in (estimates | {"ratio": row.ratio}).items():
         fields |= _flattened(name, estimate)
     return fields | {
@@ -63,7 +70,7 @@ def _record(row: ReportRow, k: int | None) -> Json:
         "model_name": cell.model_name,
         "parameters": cell.parameters,
         "left_out": cell.left_out,
-        **_flattened("withdrawn_kept", row.corrections.kept if row.corrections else None),
+        **_flattened("withdrawn_kept", row.withdrawn_kept),
     }
 
 
@@ -72,7 +79,7 @@ def _flattened(name: str, estimate: Estimate | None) -> Json:
     return {
         name + suffix: None if value is None else round(value, 6)
         for suffix, value in zip(("", "_low", "_high"), values, strict=True)
-    }
+    } | {f"{name}_marks": sorted(map(str, estimate.marks)) if estimate else []}
 
 
 def as_csv(report: Report) -> str:
@@ -85,6 +92,8 @@ def as_csv(report: Report) -> str:
 
 def _inert(value: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
+    if isinstance(value, list):
+        return " ".join(value)
     if isinstance(value, dict):
         return json.dumps(value) if value else ""
     if not isinstance(value, str):
@@ -107,7 +116,9 @@ def _markdown_table(table: Table) -> str:
         "| " + " | ".join(map(_escaped, cells)) + " |"
         for cells in [table.header, rule, *table.rows]
     ]
-    return "\n\n".join(filter(None, [f"## {table.title}", table.about, "\n".join(lines)]))
+    return "\n\n".join(
+        filter(None, [f"## {table.title}", _escaped(table.caption), "\n".join(lines)])
+    )
 
 
 def _escaped(text: str) -> str:

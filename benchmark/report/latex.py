@@ -35,6 +35,11 @@ _COMMANDS = {
     '"': r"\texttt{\char34}",
     "`": r"\texttt{\char18}",
     "–": "--",
+    "†": r"\dag{}",
+    "‡": r"\ddag{}",
+    "§": r"\S{}",
+    "¶": r"\P{}",
+    "≠": r"\ensuremath{\neq}",
     "…": r"\dots{}",
     "“": "``",
     "”": "''",
@@ -89,7 +94,7 @@ def _floats(table: Table) -> Iterator[list[str]]:
     """One `table` environment, or several if it is too wide or too long for a page."""
     widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
     name = "-".join(re.findall(r"\w+", table.title.partition(",")[0].lower()))
-    caption = rf"\caption{{{escaped(f'{table.title}. {table.about}')}}}\label{{tab:{name}}}"
+    caption = rf"\caption{{{escaped(f'{table.title}. {table.caption}')}}}\label{{tab:{name}}}"
     for label, *shown in table.pages(widths, WIDTH):
         # Values and their intervals get a column each, so that the decimal points line up.
         doubled = {column: any(" [" in row[column] for row in table.rows) for column in shown}

@@ -18,6 +18,7 @@ from sharder.benchmark.report.tally import SHARDED, Cell
 from sharder.benchmark.report.wording import listed, publishable, setting_title, span
 from sharder.benchmark.simulation.mitigations import BUILT_IN
 from sharder.benchmark.simulation.recipe import Conditions
+from sharder.benchmark.simulation.registry import setting_named
 from sharder.models import adjustments
 from sharder.sources.loading import STARTER_SUFFIX
 from sharder.support.plural import counted
@@ -40,11 +41,6 @@ OPTIONS = {
     "protocol": "Prompts and grading followed the original paper's protocol.",
 }
 """Said of each option that is not at its default."""
-CHANGES_TO_PROMPTS = (
-    adjustments.NO_SYSTEM_ROLE,
-    adjustments.REASONING_RETURNED,
-    adjustments.TURN_AFTER_TOOLS,
-)
 SAID_WITH_THE_MODELS = {
     "temperature",
     "user_temperature",
@@ -67,6 +63,7 @@ def methods(report: Report) -> str:
         *_revised(report),
         *once_each(setups, _user),
         *once_each(setups, _grading),
+        *_scores(report),
         *once_each(setups, _options),
         *_repeats(report),
         *_gaps(report),
@@ -162,7 +159,9 @@ def _revised(report: Report) -> Iterator[str]:
 
 
 def _named(who: str, model: Participant) -> str:
-    return who if model.name == model.label else f"{model.name} (as {who})"
+    name = who if model.name == model.label else f"{model.name} (as {who})"
+    served = [one for one in model.served if one != model.name]
+    return f"{name} (served as {listed(served)})" if served else name
 
 
 def _sampling(model: Participant) -> str:
@@ -208,16 +207,25 @@ def _grading(setup: RunSetup) -> Iterator[str]:
             yield f"In the {task.name} task, an answer {task.score_description}."
         if scorer := task.scorer_name(setup.conditions.judge_model):
             yield f"The {task.name} task was scored by {scorer}."
-    last = [task.name for task in tasks if task.last_turn_only]
+
+
+def _scores(report: Report) -> Iterator[str]:
+    names = dict.fromkeys(name for setup in report.setups for name in setup.manifest.tasks)
+    last = [name for name in names if task_named(name).last_turn_only]
     exception = f" (in {listed(last)}, of its last)" if last else ""
-    yield f"A conversation got the score of its best answer{exception}, from 0 to 100."
+    added = [name for name in report.settings if setting_named(name).continues]
+    if others := [setting_title(name) for name in report.settings if name not in added]:
+        subject = f"In {listed(others)}, a" if added else "A"
+        yield f"{subject} conversation got the score of its best answer{exception}, from 0 to 100."
+    for name in added:
+        yield f"In {setting_title(name)}, only the reply to the added last turn was scored."
 
 
 def _options(setup: RunSetup) -> Iterator[str]:
     unusual = setup.conditions.differences(Conditions())
     yield from (text.format(unusual[name]) for name, text in OPTIONS.items() if name in unusual)
     for model in (model for model in setup.assistants if not model.mitigation):
-        for change in filter(model.traffic.adjustments.get, CHANGES_TO_PROMPTS):
+        for change in filter(model.traffic.adjustments.get, adjustments.CHANGES_TO_PROMPTS):
             yield f"For {model.label}, {adjustments.explained(change)}."
     if others := {n: v for n, v in unusual.items() if n not in {*OPTIONS, *SAID_WITH_THE_MODELS}}:
         yield f"Further options were {as_options(others)}."
@@ -246,12 +254,19 @@ def _gaps(report: Report) -> Iterator[str]:
         whose = listed(f"{number:,} of {who}" for who, number in numbers.items())
         return counted(numbers.total(), noun) + f" ({whose})" * (len(report.models) > 1)
 
-    if errors := count("conversation", lambda cell: cell.errors.total()):
-        yield f"We left out {errors} that ended in an error."
-    if ended := count("conversation", lambda cell: cell.cut_off):
-        yield f"The server ended {ended} early; we scored the turns up to then."
-    if too_long := count("turn", lambda cell: cell.replies["cut_off"]):
-        yield f"In {too_long}, the reply was cut off at the token limit, and graded as it stood."
+    if missing := count("conversation", lambda cell: cell.errors.total() + cell.not_run):
+        yield (
+            f"We have no score for {missing}, which ended in an error, a refusal or a cut-off "
+            "reply, or were not run. Estimates leave them out, and each bound of an interval "
+            "gives them the scores that move it furthest."
+        )
+    if failed := count("turn", lambda cell: cell.replies["failed"]):
+        yield (
+            f"In {failed}, the reply was endless, a broken tool call or past the protocol's token "
+            "limit, and earned nothing."
+        )
+    if any(row.cell.set_aside for row in report.rows):
+        yield "Within a task, only instructions that every model and setting had were counted."
 
 
 def _metrics(report: Report) -> Iterator[str]:

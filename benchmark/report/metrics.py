@@ -3,18 +3,25 @@
 The intervals are from a Bayesian bootstrap, which gives the instructions random weights. Its prior
 is two pseudo-observations, one at each extreme, so that 20 instructions that were all solved do not
 give [100, 100]. docs/report.md defines it, and tests/measure/interval_coverage.py measures it.
+
+Conversations do not go missing at random: wrong ones are longer, and so fail more often. So a value
+comes from the scores that there are, but each bound from the worst that the others could have been.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from math import comb
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from math import comb, isnan, nan
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sharder.benchmark.report.marks import Mark
+
 Floats = NDArray[np.float64]
+Triple = tuple[float, float, float]
+"""Of `METRICS`."""
 
 METRICS = ("performance", "aptitude", "unreliability")
 RESAMPLES = 10_000
@@ -35,25 +42,41 @@ class Estimate:
     value: float
     low: float | None = None
     high: float | None = None
+    marks: frozenset[Mark] = frozenset()
+
+    def marked(self, marks: Iterable[Mark]) -> Self:
+        return replace(self, marks=self.marks.union(marks))
 
 
 @dataclass(frozen=True)
 class Metrics:
     performance: Estimate
     """The mean score."""
-    aptitude: Estimate
-    """The 90th percentile of an instruction's scores."""
-    unreliability: Estimate
+    aptitude: Estimate | None
+    """The 90th percentile of an instruction's scores. Like the next, null for a single repeat."""
+    unreliability: Estimate | None
     """The 90th percentile minus the 10th."""
+
+    def marked(self, marks: set[Mark]) -> "Metrics":
+        spread = (one and one.marked(marks) for one in (self.aptitude, self.unreliability))
+        return Metrics(self.performance.marked(marks), *spread)
 
 
 class Profile(NamedTuple):
     """The metrics of one instruction, over its repeats."""
 
-    performance: float
-    aptitude: float
-    unreliability: float
+    seen: Triple
+    """Each is NaN if too few repeats have a score."""
+    low: Triple
+    high: Triple
+    """The least and the most that they can be, once the missing repeats are known."""
+    repeats: int
+    """With the missing ones."""
     pass_or_fail: bool
+
+    @property
+    def performance(self) -> float:
+        return self.seen[0]
 
 
 Pair = tuple[Profile, Profile]
@@ -62,13 +85,26 @@ Pair = tuple[Profile, Profile]
 
 def metrics(scores: Iterable[Sequence[float]]) -> Metrics:
     """From the scores of each instruction's repeats. Each metric is a mean over instructions."""
-    return summarize([profile(repeats) for repeats in scores])
+    if (summary := summarize([profile(repeats) for repeats in scores])) is None:
+        raise ValueError("There are no scores.")
+    return summary
 
 
-def profile(scores: Sequence[float]) -> Profile:
+def profile(scores: Sequence[float], missing: int = 0) -> Profile:
+    seen = low = high = _triple(scores) if scores else (nan, nan, nan)
+    if missing:
+        worst, best = (_triple([*scores, *[extreme] * missing]) for extreme in (0.0, 100.0))
+        low = worst[0], worst[1], max(0.0, worst[1] - (best[1] - best[2]))
+        high = best[0], best[1], best[1] - (worst[1] - worst[2])
+    if len(scores) == 1:
+        seen = seen[0], nan, nan
+    return Profile(seen, low, high, len(scores) + missing, set(scores) <= {0, 100})
+
+
+def _triple(scores: Sequence[float]) -> Triple:
     ordered = sorted(scores)
     low, high = percentile(ordered, 10), percentile(ordered, 90)
-    return Profile(fmean(scores), high, high - low, set(scores) <= {0, 100})
+    return fmean(scores), high, high - low
 
 
 def percentile(ordered: Sequence[float], rank: int) -> float:
@@ -78,69 +114,119 @@ def percentile(ordered: Sequence[float], rank: int) -> float:
     return low + (ordered[index + 1] - low) * rest / 100 if rest else low
 
 
-def summarize(profiles: Sequence[Profile]) -> Metrics:
-    table = np.array(profiles)
-    return _metrics(table[:, :3], (0, 100), pass_or_fail=bool(table[:, 3].all()))
+def summarize(profiles: Sequence[Profile]) -> Metrics | None:
+    """None if there is no score."""
+    if not profiles:
+        return None
+    seen, low, high = _columns(profiles)
+    return _metrics(seen, low, high, (0, 100), profiles)
 
 
-def difference(pairs: Sequence[Pair]) -> Metrics:
-    """The first of each pair minus the second."""
-    table = np.array(pairs)
-    gaps = table[:, 0, :3] - table[:, 1, :3]
+def difference(pairs: Sequence[Pair]) -> Metrics | None:
+    """The first of each pair minus the second. None if no instruction has a score in both."""
+    firsts, seconds = zip(*pairs, strict=True)
+    (seen, low, high), (other, other_low, other_high) = _columns(firsts), _columns(seconds)
+    gaps, low, high = seen - other, low - other_high, high - other_low
     # The draws depend on the order of the rows, so A minus B and B minus A share one order.
-    if sorted(gaps.tolist()) < sorted((-gaps).tolist()):
-        opposite = difference([(second, first) for first, second in pairs])
-        return Metrics(*(_negated(getattr(opposite, name)) for name in METRICS))
-    return _metrics(gaps, (-100, 100), pass_or_fail=bool(table[:, :, 3].all()))
+    if sorted(low.tolist()) < sorted((-high).tolist()):
+        if (opposite := difference(list(zip(seconds, firsts, strict=True)))) is None:
+            return None
+        spread = (one and _negated(one) for one in (opposite.aptitude, opposite.unreliability))
+        return Metrics(_negated(opposite.performance), *spread)
+    if any(first.repeats != second.repeats for first, second in pairs):
+        gaps[:, 1:] = nan  # more repeats alone make for a wider spread
+    return _metrics(gaps, low, high, (-100, 100), firsts + seconds)
 
 
 def _negated(one: Estimate) -> Estimate:
-    bounds = (0 - bound for bound in (one.high, one.low) if bound is not None)
-    return Estimate(0 - one.value, *bounds)  # "0 -", since -0.0 would be printed with its sign
+    low, high = (None if bound is None else 0 - bound for bound in (one.high, one.low))
+    return Estimate(0 - one.value, low, high, one.marks)  # -0.0 would be printed with its sign
 
 
-def pass_all(scores: Iterable[Sequence[float]], k: int) -> Estimate:
+def pass_all(repeats: Iterable[tuple[Sequence[float], int]], k: int) -> Estimate | None:
     """pass^k: the chance, in percent, that k repeats of an instruction are all right.
 
-    With c right of n repeats, C(c, k) / C(n, k) estimates it without bias. Each n must reach k.
+    From each instruction's scores, and how many are missing. With c right of n repeats,
+    C(c, k) / C(n, k) estimates it without bias. None unless every instruction has k repeats.
     """
-    rows = np.array([[100 * comb(one.count(100), k) / comb(len(one), k)] for one in scores])
-    resampled = _resampled_means(rows, np.array([[0.0], [100.0]]), PRIOR)
-    return _estimate(rows.mean(), resampled[:, 0], len(rows))
+    counts = [(scores.count(100), len(scores), missing) for scores, missing in repeats]
+    seen = [comb(right, k) / comb(n, k) for right, n, _ in counts if n >= k]
+    if not seen or any(n + missing < k for _, n, missing in counts):
+        return None
+    low = np.array([[100 * comb(right, k) / comb(n + m, k)] for right, n, m in counts])
+    high = np.array([[100 * comb(right + m, k) / comb(n + m, k)] for right, n, m in counts])
+    extremes = np.array([[0.0], [100.0]])
+    lows, highs = _each_way(lambda rows: _resampled_means(rows, extremes, PRIOR), low, high)
+    return _estimate(100 * fmean(seen), lows[:, 0], highs[:, 0], len(counts))
+
+
+def has_ratio(pairs: Sequence[Pair]) -> bool:
+    """Not if the second performance is 0."""
+    return any(second.performance > 0 and not isnan(first.performance) for first, second in pairs)
 
 
 def mean_ratio(tasks: Sequence[Sequence[Pair]]) -> Estimate | None:
-    """The mean over tasks of the first P ÷ the second, in percent. None if a second P is 0."""
-    if not tasks or not all(any(second.performance for _, second in pairs) for pairs in tasks):
+    """The mean over tasks of the first P ÷ the second, in percent."""
+    if not tasks or not all(map(has_ratio, tasks)):
         return None
     # The tasks share the prior, whose pull would not average out as noise does.
     ratios = [_ratio(pairs, 1 / len(tasks), seed) for seed, pairs in enumerate(tasks)]
-    values, resampled = zip(*ratios, strict=True)
-    return _estimate(fmean(values), np.mean(resampled, axis=0), min(map(len, tasks)))
+    values, lows, highs = zip(*ratios, strict=True)
+    means = np.mean(lows, axis=0), np.mean(highs, axis=0)
+    return _estimate(fmean(values), *means, min(map(len, tasks)))
 
 
-def _ratio(pairs: Sequence[Pair], share: float, seed: int) -> tuple[float, Floats]:
-    table = np.array(pairs)
-    rows = table[:, :, 0]
-    if table[:, :, 3].all():
-        extremes, weight = 100 * np.eye(2), PAIRED_PRIOR
-    else:
-        gaps = rows[:, 0] - rows[:, 1] * rows[:, 0].sum() / rows[:, 1].sum()
-        extremes = _beyond(rows, rows[[gaps.argmin(), gaps.argmax()]]).clip(0, 100)
-        weight = PRIOR
-    means = _resampled_means(rows, extremes, weight * share, seed)
-    return 100 * rows[:, 0].sum() / rows[:, 1].sum(), 100 * means[:, 0] / means[:, 1]
+def _ratio(pairs: Sequence[Pair], share: float, seed: int) -> tuple[float, Floats, Floats]:
+    def resampled(rows: Floats) -> Floats:
+        if all(first.pass_or_fail and second.pass_or_fail for first, second in pairs):
+            extremes, weight = 100 * np.eye(2), PAIRED_PRIOR
+        else:
+            gaps = rows[:, 0] - rows[:, 1] * rows[:, 0].sum() / rows[:, 1].sum()
+            extremes = _beyond(rows, rows[[gaps.argmin(), gaps.argmax()]]).clip(0, 100)
+            weight = PRIOR
+        means = _resampled_means(rows, extremes, weight * share, seed)
+        return 100 * means[:, 0] / means[:, 1]
+
+    seen = np.array([(first.performance, second.performance) for first, second in pairs])
+    low = np.array([(first.low[0], second.high[0]) for first, second in pairs])
+    high = np.array([(first.high[0], second.low[0]) for first, second in pairs])
+    top, bottom = seen[~np.isnan(seen).any(axis=1)].sum(axis=0)
+    return 100 * top / bottom, *_each_way(resampled, low, high)
 
 
-def _metrics(rows: Floats, bounds: tuple[int, int], *, pass_or_fail: bool) -> Metrics:
-    if pass_or_fail:
-        extremes = np.outer(bounds, np.ones(3))
-        weight = PAIRED_PRIOR if bounds[0] else PRIOR
-    else:
+def _columns(profiles: Sequence[Profile]) -> Floats:
+    """`seen`, `low` and `high`, each with a row for an instruction."""
+    return np.array([one[:3] for one in profiles]).swapaxes(0, 1)
+
+
+def _metrics(
+    seen: Floats, low: Floats, high: Floats, bounds: tuple[int, int], profiles: Sequence[Profile]
+) -> Metrics | None:
+    def resampled(rows: Floats) -> Floats:
+        if all(one.pass_or_fail for one in profiles):
+            weight = PAIRED_PRIOR if bounds[0] else PRIOR
+            return _resampled_means(rows, np.outer(bounds, np.ones(3)), weight)
         extremes = _beyond(rows, np.array([rows.min(axis=0), rows.max(axis=0)])).clip(*bounds)
-        weight = PRIOR
-    means, resampled = rows.mean(axis=0), _resampled_means(rows, extremes, weight)
-    return Metrics(*(_estimate(means[i], resampled[:, i], len(rows)) for i in range(3)))
+        return _resampled_means(rows, extremes, PRIOR)
+
+    def estimate(i: int) -> Estimate:
+        return _estimate(float(np.nanmean(seen[:, i])), lows[:, i], highs[:, i], len(seen))
+
+    is_seen = [not np.isnan(column).all() for column in seen.T]
+    if not is_seen[0]:
+        return None
+    lows, highs = _each_way(resampled, low, high)
+    if (fewest := min(one.repeats for one in profiles)) == 1 or not is_seen[1]:
+        return Metrics(estimate(0), None, None)
+    marks = [Mark.FEW_REPEATS] * (fewest < MEANINGFUL_REPEATS)
+    return Metrics(estimate(0), estimate(1).marked(marks), estimate(2).marked(marks))
+
+
+def _each_way(
+    resampled: Callable[[Floats], Floats], low: Floats, high: Floats
+) -> tuple[Floats, Floats]:
+    lows = resampled(low)
+    return lows, lows if np.array_equal(low, high) else resampled(high)
 
 
 def _beyond(rows: Floats, seen: Floats) -> Floats:
@@ -157,8 +243,8 @@ def _resampled_means(rows: Floats, extremes: Floats, weight: float, seed: int = 
     return np.concatenate([draw(shapes, size) @ points for size in sizes])
 
 
-def _estimate(value: float, resampled: Floats, instructions: int) -> Estimate:
+def _estimate(value: float, lows: Floats, highs: Floats, instructions: int) -> Estimate:
     if instructions < 2:
         return Estimate(float(value))
-    low, high = np.percentile(resampled, [2.5, 97.5])
+    low, high = np.percentile(lows, 2.5), np.percentile(highs, 97.5)
     return Estimate(float(value), float(min(low, value)), float(max(high, value)))

@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from sharder.benchmark.report import charts, comparisons, tables
+from sharder.benchmark.report import charts, comparisons, marks, tables
 from sharder.benchmark.report.browser import Browser
 from sharder.benchmark.report.methods import methods
 from sharder.benchmark.report.results import Report, ReportRow
@@ -45,6 +45,7 @@ def as_html(report: Report, browser: Browser) -> Iterator[str]:
         browser=browser,
         charts=charts,
         comparisons=comparisons,
+        marks=marks,
         tables=tables,
         methods=methods(report),
         shade=_shade,
@@ -67,7 +68,6 @@ def _layout(report: Report) -> Json:
         "ratios": {(line.who, line.setting): line for line in report.headlines},
         "headlines": [line for line in report.headlines if line.setting == SHARDED],
         "repeated": repeated,
-        "unfinished": any(row.is_partial for row in report.rows),
         "full": FULL,
     }
 

@@ -66,11 +66,11 @@ class _Differences:
         }
         versions = {pair for setup in setups for pair in setup.manifest.tasks.items()}
         self._tasks = {task for task, n in Counter(task for task, _ in versions).items() if n > 1}
-        self._settings = defaultdict[tuple[str, str], list[dict[str, str]]](list)
+        self._alike = defaultdict[tuple[str, str], list[Participant]](list)
         self._own_limits = defaultdict[str, set[int | None]](set)
         for setup in setups:
             for model in setup.participants:
-                self._settings[model.role, model.label].append(_settings_of(model))
+                self._alike[model.role, model.label].append(model)
             for model in setup.assistants if setup.conditions.max_tokens is None else ():
                 self._own_limits[model.label].add(model.token_limit)
 
@@ -98,10 +98,23 @@ class _Differences:
 
     def _own(self, model: Participant) -> str:
         """Those of its settings that another run gave differently to a model with its label."""
-        mine, all_runs = _settings_of(model), self._settings[model.role, model.label]
+        others = self._alike[model.role, model.label]
+        mine, all_runs = _settings_of(model), list(map(_settings_of, others))
         names = sorted({name for settings in all_runs for name in settings})
         varying = [name for name in names if len({one.get(name) for one in all_runs}) > 1]
-        return ", ".join(mine.get(name, f"no {name}") for name in varying)
+        return ", ".join(
+            [*(mine.get(name, f"no {name}") for name in varying), *_identity(model, others)]
+        )
+
+
+def _identity(model: Participant, others: Sequence[Participant]) -> Iterator[str]:
+    """What shows that it is not the model which another run gave the same label and name."""
+    others = [one for one in others if one.name == model.name]
+    if model.served and len({one.served for one in others if one.served}) > 1:
+        yield f"served as {' and '.join(model.served)}"
+    if model.address and len({one.address for one in others if one.address}) > 1:
+        # A hash, since a report may be shared, and an address may be private.
+        yield f"server {digest(model.address)[:6]}" if "://" in model.address else model.address
 
 
 def _settings_of(model: Participant) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Where the instructions of a report came from, and how they were sharded and checked."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from sharder.benchmark.runs.folder import Run
@@ -18,7 +18,8 @@ class SourceVersion(NamedTuple):
 class Provenance:
     """Counts of instructions. One that several runs have counts once."""
 
-    def __init__(self, runs: Sequence[Run]) -> None:
+    def __init__(self, runs: Sequence[Run], ids: Collection[str]) -> None:
+        """Of those with these ids."""
         self.sources = Counter[SourceVersion]()
         self.drafters = Counter[tuple[str, str | None]]()
         """By `Origin.drafter` and model. Empty text stands for an unknown drafter."""
@@ -26,7 +27,7 @@ class Provenance:
         self.checks = defaultdict[str, Counter[bool | None]](Counter)
         """The outcomes of each check."""
         self.check_models = defaultdict[str, set[str]](set)
-        self.census = Census.of(map(self._count, _distinct(runs)))
+        self.census = Census.of(self._count(one) for one in _distinct(runs) if one.id in ids)
 
     def _count(self, instruction: ShardedInstruction) -> ShardedInstruction:
         origin = instruction.origin

@@ -26,7 +26,6 @@ class Traffic:
     """By `Trial.sample`, the ids of the runs that paid for its reused replies."""
     adjustments: Counter[str] = field(default_factory=Counter)
     """How many requests had each of `Reply.adjustments`."""
-    truncated_prompts: int = 0
 
     def add(self, stored: list[Receipt]) -> None:
         replies = [receipt.reply for receipt in stored]
@@ -36,7 +35,6 @@ class Traffic:
         for reuse in (receipt.reused for receipt in stored if receipt.reused):
             self.payers[reuse.sample].add(reuse.paid_by)
         self.adjustments.update(change for reply in replies for change in reply.adjustments)
-        self.truncated_prompts += sum(reply.truncated_prompt for reply in replies)
 
 
 def read_traffic(run: Run) -> dict[tuple[str, str], Traffic]:

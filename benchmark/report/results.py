@@ -15,14 +15,17 @@ from sharder.benchmark.report.caveats import (
     repeat_caveats,
 )
 from sharder.benchmark.report.corrections import REVISED, Corrections
+from sharder.benchmark.report.ground import Ground
+from sharder.benchmark.report.marks import Mark
 from sharder.benchmark.report.metrics import (
     METRICS,
     Estimate,
     Metrics,
+    Pair,
     difference,
+    has_ratio,
     mean_ratio,
     pass_all,
-    summarize,
 )
 from sharder.benchmark.report.pooling import condition_labels
 from sharder.benchmark.report.provenance import Provenance
@@ -39,7 +42,6 @@ from sharder.benchmark.report.tally import (
     against_full,
     display_name,
     tally,
-    tasks_with_a_ratio,
 )
 from sharder.benchmark.runs.folder import Run
 from sharder.benchmark.simulation.conversation import Conversation, Failure
@@ -48,6 +50,8 @@ from sharder.benchmark.simulation.registry import is_one_message, setting_order
 from sharder.errors import SharderError
 from sharder.models.meter import Usage
 
+LOW_CONCAT = 80
+"""In % of Full. The paper rejects an instruction whose Concat is below this."""
 MOST_MODELS_PAIRED = 4
 """With more, each is compared with the first alone: fifteen would make 105 pairs a setting."""
 
@@ -67,13 +71,9 @@ class ReportRow:
     """Performance as a percentage of Full's, over the instructions that have both."""
     pass_k: Estimate | None
     """The chance of being right in all of `Report.k` repeats, if scores are pass or fail."""
-    corrections: Corrections | None = None
-    """In Revised."""
+    withdrawn_kept: Estimate | None = None
+    """In Revised, how often the final answer still has the value that the user withdrew."""
     mitigation: str = ""
-
-    @property
-    def is_partial(self) -> bool:
-        return self.cell.conversations < self.cell.planned
 
 
 @dataclass(frozen=True)
@@ -174,10 +174,12 @@ def read_report(
     extras = _Extras(listener, with_spending=bool(mitigated))
     cells = tally(labels, by_source, extras.add)
     rivals = _rivals(cells, baseline, plain)
-    provenance, k = Provenance([setup.run for setup in setups]), _common_repeats(cells)
+    ids = {id for cell in cells.values() for id, _ in cell.repeats}
+    provenance, k = Provenance([setup.run for setup in setups], ids), _common_repeats(cells)
+    _mark_weak_shards(cells)
     headlines = list(_headlines(cells))
     notes = [
-        *concat_caveats({one.who: one.ratio for one in headlines if one.setting == CONCAT}),
+        *concat_caveats(cells),
         *correction_caveats(extras.corrections.values()),
         *caveats(setups, cells, provenance),
     ]
@@ -192,7 +194,7 @@ def read_report(
         rows=[
             replace(
                 _row(place, cells, k),
-                corrections=extras.corrections.get(place),
+                withdrawn_kept=extras.withdrawn_kept(place, cells[place]),
                 mitigation=mitigations.get(place[:2], ""),
             )
             for place in cells
@@ -202,7 +204,7 @@ def read_report(
         differences=[extras.with_cost(one, plain) for one in _differences(cells, rivals)],
         usage=_usage(setups),
         main_notes=notes,
-        notes=[*notes, *repeat_caveats(cells, k)],
+        notes=[*notes, *repeat_caveats(cells)],
     )
 
 
@@ -223,6 +225,12 @@ class _Extras:
         if self._listener:
             self._listener(place, record)
 
+    def withdrawn_kept(self, place: Place, cell: Cell) -> Estimate | None:
+        if place not in self.corrections:
+            return None
+        kept = self.corrections[place].kept({key[0]: cell.missing(key) for key in cell.profiles})
+        return kept and kept.marked(cell.marks)
+
     def with_cost(self, one: Difference, plain: dict[Contender, Contender]) -> Difference:
         if plain.get(one.place[:2]) != one.baseline[:2]:
             return one
@@ -235,12 +243,35 @@ def _common_repeats(cells: Cells) -> int | None:
     return min((repeats for repeats in usual if repeats > 1), default=None)
 
 
+def _mark_weak_shards(cells: Cells) -> None:
+    """Concat is the control: what is lost there is not lost to the conversation."""
+    for control in (place for place in cells if place.setting == CONCAT):
+        ratio = mean_ratio([against_full(control, cells)])
+        if ratio and ratio.value < LOW_CONCAT and ratio.high is not None and ratio.high < 100:
+            for place in cells:
+                if place.at(CONCAT) == control and place.setting != FULL:
+                    cells[place].qualifiers.add(Mark.WEAK_SHARDS)
+
+
 def _row(place: Place, cells: Cells, k: int | None) -> ReportRow:
     cell, pass_k = cells[place], None
-    summary = summarize(list(cell.profiles.values())) if cell.scores else None
-    if k and cell.pass_or_fail and (enough := [s for s in cell.scores.values() if len(s) >= k]):
-        pass_k = pass_all(enough, k)
-    return ReportRow(place, cell, summary, mean_ratio([against_full(place, cells)]), pass_k)
+    if k and cell.pass_or_fail and not cell.one_seed:
+        pass_k = pass_all(
+            [(cell.scores.get(key, []), cell.missing(key)) for key in cell.profiles], k
+        )
+    ratio, marks = mean_ratio([against_full(place, cells)]), cell.marks
+    return ReportRow(
+        place,
+        cell,
+        cell.metrics and cell.metrics.marked(marks),
+        ratio and ratio.marked(_paired_marks(place, place.at(FULL), cells)),
+        pass_k and pass_k.marked(marks),
+    )
+
+
+def _paired_marks(place: Place, baseline: Place, cells: Cells) -> set[Mark]:
+    """A pair has the same instructions on both sides."""
+    return (cells[place].marks | cells[baseline].marks) - {Mark.UNEQUAL}
 
 
 def _usage(setups: Sequence[RunSetup]) -> dict[tuple[str, str], Usage]:
@@ -252,9 +283,22 @@ def _usage(setups: Sequence[RunSetup]) -> dict[tuple[str, str], Usage]:
 
 
 def _headlines(cells: Cells) -> Iterator[Headline]:
-    for (who, setting), tasks in tasks_with_a_ratio(cells).items():
-        if ratio := mean_ratio(list(tasks.values())):
-            yield Headline(who, setting, ratio, len(tasks))
+    """All average the same tasks. Revised, which suits only some, does not narrow the others."""
+    lines = defaultdict[tuple[str, str], dict[Place, list[Pair]]](dict)
+    for place in cells:
+        if has_ratio(pairs := against_full(place, cells)):
+            lines[place.who, place.setting][place] = pairs
+    tasks = {line: {place.task for place in places} for line, places in lines.items()}
+    ground = Ground(own for (_, setting), own in tasks.items() if setting != REVISED)
+    for line, paired in lines.items():
+        places = [place for place in paired if place.task in ground]
+        if ratio := mean_ratio([paired[place] for place in places]):
+            own = {place.task for place in cells if (place.who, place.setting) == line}
+            marks = ground.marks(tasks[line]) | (
+                {Mark.NARROWED} if len(places) < len(own) else set()
+            )
+            marks.update(*(cells[one].marks for p in places for one in (p, p.at(FULL))))
+            yield Headline(*line, ratio.marked(marks), len(places))
 
 
 def _differences(cells: Cells, rivals: list[tuple[Contender, Contender]]) -> Iterator[Difference]:
@@ -265,8 +309,10 @@ def _differences(cells: Cells, rivals: list[tuple[Contender, Contender]]) -> Ite
         places = (place for place in cells if (place.model, place.condition) == second)
         compared += [(Place(*first, place.task, place.setting), place) for place in places]
     for baseline, place in compared:
-        if baseline in cells and (pairs := cells[place].paired_with(cells[baseline])):
-            yield Difference(place, baseline, difference(pairs), len(pairs))
+        pairs = cells[place].paired_with(cells[baseline]) if baseline in cells else []
+        if pairs and (gaps := difference(pairs)):
+            marks = _paired_marks(place, baseline, cells)
+            yield Difference(place, baseline, gaps.marked(marks), len(pairs))
 
 
 def _rivals(

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from sharder.benchmark.report.marks import Mark
 from sharder.benchmark.report.requests import Traffic, read_traffic
 from sharder.benchmark.report.wording import listed
 from sharder.benchmark.runs.folder import Run
@@ -12,9 +13,10 @@ from sharder.benchmark.simulation.mitigations import WITH
 from sharder.benchmark.simulation.recipe import as_flags
 from sharder.benchmark.simulation.registry import setting_named
 from sharder.benchmark.simulation.settings import Sharded
-from sharder.models.adjustments import NO_LIMIT, NO_TEMPERATURE
+from sharder.models.adjustments import CHANGES_TO_PROMPTS, NO_LIMIT, NO_TEMPERATURE, ceiling_in
 from sharder.models.function import CODE_ADDRESS
 from sharder.models.spec import LOCAL
+from sharder.models.watch import in_role
 from sharder.records import Json, digest
 from sharder.tasks.registry import task_named
 
@@ -37,6 +39,10 @@ class Participant:
     run_temperature: float
     """The run's temperature for this role, which may not have reached the model."""
     address: str | None
+    served: tuple[str, ...]
+    """The names that its server gave it."""
+    moved: bool
+    one_seed: bool
     recorded_limit: int | None
     traffic: Traffic
     mitigation: str = ""
@@ -58,7 +64,18 @@ class Participant:
 
     @property
     def token_limit(self) -> int | None:
-        return None if self.is_code else self.recorded_limit
+        if self.is_code or self.recorded_limit is None:
+            return None
+        return ceiling_in(self.traffic.adjustments) or self.recorded_limit
+
+    @property
+    def marks(self) -> set[Mark]:
+        changes = (NO_TEMPERATURE, *CHANGES_TO_PROMPTS)
+        applies = {
+            Mark.ADJUSTED: not self.is_function and any(map(self.traffic.adjustments.get, changes)),
+            Mark.MOVED: self.moved or len(self.served) > 1,
+        }
+        return {mark for mark, holds in applies.items() if holds}
 
     @property
     def temperature(self) -> str | None:
@@ -134,6 +151,9 @@ class RunSetup:
             parameters_known=is_assistant or not parameters or label not in manifest.assistants,
             run_temperature=temperature,
             address=manifest.endpoints.get(label),
+            served=manifest.served.get(in_role(label, role), ()),
+            moved=label in manifest.moved,
+            one_seed=label in manifest.one_seed,
             recorded_limit=manifest.token_limits.get(label) if is_assistant else None,
             traffic=self.traffic.get((role, label), Traffic()),
         )

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sharder.benchmark.report.analyses import Analysis, Panel, Series
-from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS, Estimate, Metrics
-from sharder.benchmark.report.results import Report
+from sharder.benchmark.report.marks import legend, symbols
+from sharder.benchmark.report.metrics import Estimate, Metrics
+from sharder.benchmark.report.results import Report, ReportRow
 from sharder.benchmark.report.run_setup import as_typed
 from sharder.benchmark.report.spending import ExtraCost
-from sharder.benchmark.report.tally import FULL, SHARDED, Cell, Place
+from sharder.benchmark.report.tally import FULL, SHARDED, Cell
 from sharder.models.meter import Usage
 
 NOTHING = "–"
-PARTIAL = "* Some of these conversations ended in an error or have not been run."
 GAP = 2
 """The characters between two columns."""
 
@@ -31,6 +31,16 @@ class Table:
     @property
     def header(self) -> list[str]:
         return [name.removeprefix(">") for name in self.columns]
+
+    @property
+    def legend(self) -> list[str]:
+        """Of the marks on its figures."""
+        columns = [i for i in range(len(self.columns)) if self.holds_figures(i)]
+        return legend("".join(row[i] for row in self.rows for i in columns))
+
+    @property
+    def caption(self) -> str:
+        return " ".join([self.about, *self.legend]).strip()
 
     def holds_figures(self, column: int) -> bool:
         return self.columns[column].startswith(">")
@@ -57,7 +67,15 @@ def detail_tables(report: Report) -> list[Table]:
 def figure(estimate: Estimate | None, signed: bool = False) -> str:
     if estimate is None:
         return NOTHING
-    return f"{_decimal(estimate.value, signed)} {interval(estimate, signed)}".strip()
+    return f"{marked(estimate, signed)} {interval(estimate, signed)}".strip()
+
+
+def marked(estimate: Estimate, signed: bool = False) -> str:
+    return _decimal(estimate.value, signed) + symbols(estimate.marks)
+
+
+def score(row: ReportRow) -> str:
+    return marked(row.metrics.performance) if row.metrics else NOTHING + symbols(row.cell.marks)
 
 
 def interval(estimate: Estimate, signed: bool = False) -> str:
@@ -71,19 +89,8 @@ def _decimal(value: float, signed: bool) -> str:
     return f"{value:+.1f}" if signed and round(value, 9) else f"{value:z.1f}"
 
 
-def _each(report: Report, metrics: Metrics | None, *sides: Place) -> list[str]:
-    """Of one row, or of the difference between two."""
-    known = min((report.cells[place].metric_names for place in sides), key=len) if metrics else ()
-    return [
-        figure(getattr(metrics, name), signed=len(sides) > 1) if name in known else NOTHING
-        for name in report.metric_names
-    ]
-
-
-def too_few_repeats(report: Report) -> str:
-    """For whatever shows aptitude or unreliability, and may be read without the caveats."""
-    is_rough = "aptitude" in report.metric_names and min(report.repeats) < MEANINGFUL_REPEATS
-    return f"Aptitude and unreliability need {MEANINGFUL_REPEATS} repeats or more." * is_rough
+def _each(report: Report, metrics: Metrics | None, signed: bool = False) -> list[str]:
+    return [figure(getattr(metrics, name, None), signed) for name in report.metric_names]
 
 
 def _figures(names: Sequence[str]) -> list[str]:
@@ -95,10 +102,9 @@ def main_table(report: Report) -> Table:
     settings = report.settings
     lines = defaultdict[str, dict[str, dict[str, str]]](lambda: defaultdict(dict))
     for row in report.rows:
-        value = f"{row.metrics.performance.value:.1f}" if row.metrics else NOTHING
-        lines[row.place.who][row.place.task][row.place.setting] = value + "*" * row.is_partial
+        lines[row.place.who][row.place.task][row.place.setting] = score(row)
     for line in report.headlines:
-        lines[line.who]["% of Full"][line.setting] = f"{line.ratio.value:.1f}"
+        lines[line.who]["% of Full"][line.setting] = marked(line.ratio)
         if bounds := interval(line.ratio):
             lines[line.who]["95% interval"][line.setting] = bounds
     rows = [
@@ -109,8 +115,6 @@ def main_table(report: Report) -> Table:
     about = "The mean score, from 0 to 100."
     if any(line.tasks > 1 for line in report.headlines):
         about += " “% of Full” is averaged over tasks."
-    if any(row.is_partial for row in report.rows):
-        about += f" {PARTIAL}"
     return Table("Performance", ["model", "task", *_figures(settings)], rows, 1, about)
 
 
@@ -119,7 +123,7 @@ def metrics_table(report: Report) -> Table:
     rows = [
         [
             *(row.place.who, row.place.task, row.place.setting),
-            *_each(report, row.metrics, row.place),
+            *_each(report, row.metrics),
             *(figure(row.pass_k) for _ in pass_k),
             figure(row.ratio),
         ]
@@ -130,8 +134,8 @@ def metrics_table(report: Report) -> Table:
     if "aptitude" in report.metric_names:
         about = (
             "Aptitude is the 90th percentile of an instruction's scores, and unreliability the "
-            f"90th minus the 10th. {too_few_repeats(report)}"
-        ).strip()
+            "90th minus the 10th."
+        )
     if report.k:
         about += f" pass^{report.k} is the chance of being right in all of {report.k} repeats."
     return Table("Metrics, with 95% intervals", columns, rows, 2, about)
@@ -142,7 +146,7 @@ def difference_tables(report: Report) -> tuple[Table, Table]:
     settings, models = list[list[str]](), list[list[str]]()
     for one in report.telling_differences:
         place, baseline = one.place, one.baseline
-        gaps = _each(report, one.metrics, place, baseline)
+        gaps = _each(report, one.metrics, signed=True)
         rest = [place.task, place.setting, *gaps, f"{one.instructions:,}"]
         if place.setting == baseline.setting:
             models.append([f"{place.who} minus {baseline.who}", *rest])
@@ -150,7 +154,6 @@ def difference_tables(report: Report) -> tuple[Table, Table]:
             settings.append([place.who, *rest])
     columns = ["model", "task", "setting", *_figures([*report.metric_names, "n"])]
     about = "Paired over the n instructions that both sides have, with 95% intervals."
-    about = f"{about} {too_few_repeats(report)}".strip()
     return (
         Table("Each setting minus Full", columns, settings, 2, about),
         Table("One model minus another", columns, models, 2, about),
@@ -198,10 +201,10 @@ def _corrections(report: Report) -> Table:
         [
             *(row.place.who, row.place.task, f"{len(row.cell.scores):,}"),
             figure(gaps.get(row.place), signed=True),
-            figure(row.corrections.kept),
+            figure(row.withdrawn_kept),
         ]
         for row in report.rows
-        if row.corrections
+        if row.withdrawn_kept
     ]
     names = ["instructions", "minus Sharded", "% with the withdrawn value"]
     about = (
@@ -250,10 +253,10 @@ def _conversations(report: Report) -> Table:
     groups = defaultdict[tuple[str, str], dict[str, Cell]](dict)
     for row in report.rows:
         groups[row.place.who, row.place.task][row.place.setting] = row.cell
-    names, rows = ["planned", "finished", "cut off", "with an error"], []
+    names, rows = ["planned", "finished", "ended early", "with an error"], []
     for (who, task), cells in groups.items():
         parts = {f"{task}, {setting}": [cell] for setting, cell in cells.items()}
-        if all(cell.planned == cell.conversations - cell.cut_off for cell in cells.values()):
+        if all(cell.planned == cell.conversations for cell in cells.values()):
             parts = {task: list(cells.values())}
         for label, part in parts.items():
             counts, scored = _counts(part), {key for cell in part for key in cell.scores}
@@ -264,9 +267,9 @@ def _conversations(report: Report) -> Table:
 def _counts(cells: list[Cell]) -> dict[str, int]:
     return {
         "planned": sum(cell.planned for cell in cells),
-        "finished": sum(cell.conversations - cell.cut_off for cell in cells),
-        "cut off": sum(cell.cut_off for cell in cells),
-        "with an error": sum(cell.errors.total() for cell in cells),
+        "finished": sum(cell.conversations for cell in cells),
+        "ended early": sum(cell.cut_off for cell in cells),
+        "with an error": sum(cell.errors.total() - cell.cut_off for cell in cells),
         "not yet run": sum(cell.not_run for cell in cells),
     }
 
@@ -314,7 +317,7 @@ def _transposed(panel: Panel) -> Panel:
 def _panel_rows(analysis: Analysis, panel: Panel, columns: Sequence[str]) -> Iterator[list[str]]:
     for index, (name, points) in enumerate(panel.series.items()):
         row = [points.get(column) for column in columns]
-        yield [name, *(f"{point.value:,.1f}" if point else NOTHING for point in row)]
+        yield [name, *(f"{point.value:,.1f}{panel.marks}" if point else NOTHING for point in row)]
         # The rows of a line chart rest on the same counts, and those of a bar chart do not.
         if analysis.counted and (analysis.chart == "bars" or not index):
             yield [f"  {analysis.counted}", *(f"{point.size:,}" if point else "" for point in row)]

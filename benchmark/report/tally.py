@@ -5,14 +5,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
+from math import nan
 from typing import NamedTuple
 
 from sharder.benchmark.report.behaviour import Course, Endings, Key, Mean, Outline
-from sharder.benchmark.report.metrics import METRICS, Pair, Profile, profile
+from sharder.benchmark.report.ground import Ground
+from sharder.benchmark.report.marks import Mark
+from sharder.benchmark.report.metrics import METRICS, Metrics, Pair, Profile, profile, summarize
 from sharder.benchmark.report.pooling import SharedSamples
-from sharder.benchmark.report.run_setup import RunSetup
+from sharder.benchmark.report.run_setup import Participant, RunSetup
 from sharder.benchmark.runs.folder import Run
-from sharder.benchmark.simulation.conversation import Conversation, Failure
+from sharder.benchmark.simulation.conversation import UNSCORED, Conversation, Failure
 from sharder.benchmark.simulation.registry import setting_order
 from sharder.errors import FileError
 from sharder.records import Json
@@ -45,7 +48,13 @@ class Cell:
     shards: dict[Key, int] = field(default_factory=dict)
     """How many each instruction has."""
     always_attempts: bool = False
-    planned: int = 0
+    repeats: Counter[Key] = field(default_factory=Counter)
+    """How many were planned of each instruction."""
+    set_aside: int = 0
+    """Instructions that it has, but that the cells beside it lack."""
+    qualifiers: set[Mark] = field(default_factory=set)
+    """The marks that its own conversations do not show."""
+    one_seed: bool = False
     shared: int = 0
     """Conversations that are left out, as they share their replies with one of another run."""
     left_out: int = 0
@@ -53,9 +62,9 @@ class Cell:
     errors: Counter[str] = field(default_factory=Counter)
     """Conversations with no score, by cause."""
     cut_off: int = 0
-    """Scored conversations that the server ended early."""
+    """Those of them that the server or the token limit ended."""
     replies: Counter[str] = field(default_factory=Counter)
-    """Counts of replies: "all", "cut_off", "empty", "rule", "guess", "judge" and "fallback"."""
+    """By "all", "cut_off", "empty", "failed", "rule", "guess", "judge" and "fallback"."""
     classes: Counter[str] = field(default_factory=Counter)
     answer_lengths: defaultdict[int, defaultdict[Key, Mean]] = field(
         default_factory=lambda: defaultdict(lambda: defaultdict(Mean))
@@ -74,8 +83,24 @@ class Cell:
         return sum(map(len, self.scores.values()))
 
     @property
+    def planned(self) -> int:
+        return self.repeats.total()
+
+    @property
     def not_run(self) -> int:
         return max(0, self.planned - self.conversations - self.errors.total())
+
+    def missing(self, key: Key) -> int:
+        return max(0, self.repeats[key] - len(self.scores.get(key, ())))
+
+    @property
+    def marks(self) -> set[Mark]:
+        counts = {
+            Mark.MISSING: sum(map(self.missing, self.repeats)),
+            Mark.FAILED_REPLIES: self.replies["failed"] + self.replies["empty"],
+            Mark.GUESSED: self.replies["guess"],
+        }
+        return self.qualifiers | {mark for mark, count in counts.items() if count}
 
     @property
     def pass_or_fail(self) -> bool:
@@ -85,26 +110,45 @@ class Cell:
 
     @property
     def metric_names(self) -> tuple[str, ...]:
-        """A single repeat has no spread, and would pass for perfect reliability."""
-        return METRICS if self.conversations > len(self.scores) else METRICS[:1]
+        return METRICS if self.metrics and self.metrics.aptitude else METRICS[:1]
 
     @cached_property
     def profiles(self) -> dict[Key, Profile]:
-        """Cached, so read it only after the last `add`."""
-        return {key: profile(self.scores[key]) for key in sorted(self.scores)}
+        """Cached, like the next, so read it only after the last `add`."""
+        keys = sorted(self.scores.keys() | (+self.repeats).keys())
+        profiles = {key: profile(self.scores.get(key, []), self.missing(key)) for key in keys}
+        if self.one_seed:  # its repeats are copies, which show no spread
+            return {k: p._replace(seen=(p.performance, nan, nan)) for k, p in profiles.items()}
+        return profiles
+
+    @cached_property
+    def metrics(self) -> Metrics | None:
+        return summarize(list(self.profiles.values()))
 
     def paired_with(self, other: "Cell") -> list[Pair]:
         theirs = other.profiles
         return [(mine, theirs[key]) for key, mine in self.profiles.items() if key in theirs]
 
+    def plan(self, outline: Outline, repeats: int, model: Participant, run: str) -> None:
+        self.repeats[outline.key] += repeats
+        self.model_name, self.parameters = model.name, model.parameters
+        self.qualifiers |= model.marks
+        self.one_seed |= model.one_seed
+        self.always_attempts = outline.task.always_attempts
+        self.runs.add(run)
+        self.sources.add(outline.source)
+
     def add(self, record: Conversation | Failure, outline: Outline, run_to_end: bool) -> None:
         if isinstance(record, Failure) or record.score is None:
             self.errors[cause_of(record)] += 1
+            if isinstance(record, Conversation):
+                self.cut_off += 1
+                self.replies["all"] += len(record.own_turns)
+                self.replies["cut_off"] += sum(turn.cut_off for turn in record.own_turns)
             return
         setting = record.trial.setting
         self.scores[outline.key].append(record.score)
         self.shards[outline.key] = outline.shards
-        self.cut_off += record.refused
         self._count_replies(record)
         if setting in (FULL, CONCAT, SHARDED):
             answers = [turn.grade.answer for turn in record.turns if turn.grade.answer]
@@ -112,8 +156,7 @@ class Cell:
                 self.answer_lengths[number][outline.key].add(len(answer))
         if setting == SHARDED:
             self.course.add(record, record.score, outline)
-        whole = run_to_end and not record.refused and not outline.task.last_turn_only
-        if whole and setting in (SHARDED, SNOWBALL):
+        if run_to_end and not outline.task.last_turn_only and setting in (SHARDED, SNOWBALL):
             self.endings.add(record)
 
     def _count_replies(self, conversation: Conversation) -> None:
@@ -122,9 +165,10 @@ class Cell:
         for turn in turns:
             self.classes[turn.grade.kind] += 1
             replies[turn.grade.by] += 1
-            if turn.cut_off or turn.user.fallback or not turn.reply:
+            if not turn.is_whole or turn.user.fallback or not turn.reply:
                 replies["cut_off"] += turn.cut_off
-                replies["empty"] += not turn.reply
+                replies["failed"] += not turn.is_whole
+                replies["empty"] += turn.is_whole and not turn.reply
                 replies["fallback"] += turn.user.fallback
 
 
@@ -137,60 +181,84 @@ def against_full(place: Place, cells: Cells) -> list[Pair]:
     return cells[place].paired_with(full) if full and place.setting != FULL else []
 
 
-def tasks_with_a_ratio(cells: Cells) -> dict[tuple[str, str], dict[str, list[Pair]]]:
-    """For each model and setting, what its “% of Full” is made from."""
-    tasks = defaultdict[tuple[str, str], dict[str, list[Pair]]](dict)
-    for place in cells:
-        pairs = against_full(place, cells)
-        if any(full.performance for _, full in pairs):
-            tasks[place.who, place.setting][place.task] = pairs
-    return tasks
-
-
 def cause_of(unscored: Conversation | Failure) -> str:
-    return unscored.cause if isinstance(unscored, Failure) else unscored.stop.replace("_", " ")
+    if isinstance(unscored, Failure):
+        return unscored.cause
+    return UNSCORED.get(unscored.stop, unscored.stop_detail)
+
+
+class _Plan:
+    """Where the conversations of one run belong."""
+
+    def __init__(self, setup: RunSetup, conditions: dict[str, str], by_source: bool) -> None:
+        self.setup, self.conditions = setup, conditions
+        # The manifest was read first: a run that is being written stores instructions before plans.
+        run, ids = setup.run, setup.manifest.ids
+        versions = (snapshot.instruction for snapshot in run.snapshots())
+        self.outlines = {one.id: Outline(one, by_source) for one in versions if one.id in ids}
+        for id in ids - self.outlines.keys():
+            raise FileError(run.instructions_file, f"the instruction {id} is missing")
+        self.repeats = setup.manifest.planned()
+
+    def place(self, model: str, setting: str, id: str) -> Place:
+        return Place(model, self.conditions[model], self.outlines[id].group, setting)
 
 
 def tally(labels: dict[RunSetup, dict[str, str]], by_source: bool, listener: Listener) -> Cells:
     """`labels` has the condition of each run's models. These stay in the order of evaluation."""
-    cells: defaultdict[Place, Cell] = defaultdict(Cell)
+    plans = [_Plan(setup, conditions, by_source) for setup, conditions in labels.items()]
+    cells, grounds = _empty_cells(plans)
     samples = SharedSamples(list(labels))
-    left_out = defaultdict[Place, set[str]](set)
-    for setup, conditions in labels.items():
-        # The manifest was read first: a run that is being written stores instructions before plans.
-        run, manifest = setup.run, setup.manifest
-        ids, versions = manifest.ids, (snapshot.instruction for snapshot in run.snapshots())
-        outlines = {one.id: Outline(one, by_source) for one in versions if one.id in ids}
-        about = {model.label: model for model in setup.assistants}
-        for (model, setting, id), count in manifest.planned().items():
-            if id not in outlines:
-                raise FileError(run.instructions_file, f"the instruction {id} is missing")
-            cell = cells[Place(model, conditions[model], outlines[id].group, setting)]
-            cell.planned += count
-            cell.model_name, cell.parameters = about[model].name, about[model].parameters
-            cell.always_attempts = outlines[id].task.always_attempts
-            cell.runs.add(str(run.folder))
-            cell.sources.add(outlines[id].source)
-        unfit = [(setting, id) for setting, id in manifest.unfit if id in outlines]
-        for model, (setting, id) in product(conditions, unfit):
-            left_out[Place(model, conditions[model], outlines[id].group, setting)].add(id)
-        for record in _outcomes(run):
-            trial, outline = record.trial, outlines.get(record.trial.id)
-            if outline and outline.key[1] == trial.content and trial.model in conditions:
-                place = Place(trial.model, conditions[trial.model], outline.group, trial.setting)
-                if isinstance(record, Conversation) and samples.is_counted(
-                    setup, place.who, record
-                ):
-                    cells[place].shared += 1
-                    cells[place].planned -= 1
-                    continue
-                cells[place].add(record, outline, manifest.conditions.run_to_end)
+    for plan in plans:
+        setup = plan.setup
+        for record in _outcomes(setup.run):
+            trial, outline = record.trial, plan.outlines.get(record.trial.id)
+            if not outline or outline.key[1] != trial.content or trial.model not in plan.conditions:
+                continue
+            place = plan.place(trial.model, trial.setting, trial.id)
+            if place not in cells or trial.id not in grounds[place.task]:
+                continue
+            if isinstance(record, Conversation) and samples.is_counted(setup, place.who, record):
+                cells[place].shared += 1
+                cells[place].repeats[outline.key] -= 1
+            else:
+                cells[place].add(record, outline, setup.conditions.run_to_end)
                 listener(place, record)
-    for place, cell in cells.items():
-        cell.left_out = len(left_out[place])
     order = list(dict.fromkeys(place.who for place in cells))
     places = sorted(cells, key=lambda p: (order.index(p.who), p.task, setting_order(p.setting)))
     return {place: cells[place] for place in places}
+
+
+def _empty_cells(plans: list[_Plan]) -> tuple[Cells, dict[str, Ground]]:
+    """With what was planned of them, and the instructions that count in each task."""
+    owned, unfit = defaultdict[Place, set[str]](set), defaultdict[Place, set[str]](set)
+    scored = set[tuple[str, str]]()
+    for plan in plans:
+        for cell in plan.repeats:
+            owned[plan.place(*cell)].add(cell[2])
+        for model, (setting, id) in product(plan.conditions, plan.setup.manifest.unfit):
+            if id in plan.outlines:
+                unfit[plan.place(model, setting, id)].add(id)
+        scored |= {pair for pair in plan.conditions.items() if plan.setup.run.has_scores(pair[0])}
+    # Neither Revised, which suits only some, nor a model that never answered narrows the others.
+    binding = [place for place in owned if place[:2] in scored and place not in unfit]
+    tasks = {place.task for place in owned}
+    grounds = {task: Ground(owned[p] for p in binding if p.task == task) for task in tasks}
+    cells = {
+        place: Cell(
+            set_aside=sum(id not in grounds[place.task] for id in ids),
+            qualifiers=grounds[place.task].marks(ids),
+            left_out=len(unfit.get(place, ())),
+        )
+        for place, ids in owned.items()
+    }
+    for plan in plans:
+        about = {model.label: model for model in plan.setup.assistants}
+        for (model, setting, id), count in plan.repeats.items():
+            place, outline = plan.place(model, setting, id), plan.outlines[id]
+            if id in grounds[place.task]:
+                cells[place].plan(outline, count, about[model], str(plan.setup.run.folder))
+    return cells, grounds
 
 
 def _outcomes(run: Run) -> Iterator[Conversation | Failure]:

@@ -9,24 +9,29 @@ batches.sqlite       the batches that are pending, if any are
 scores.sqlite        the score of each answer that was graded
 """
 
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import product
 from pathlib import Path
-from typing import BinaryIO, Self, TypeVar
+from typing import Any, BinaryIO, Final, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
+from sharder.benchmark.runs.earlier_formats import LateGate
 from sharder.benchmark.simulation.conversation import Conversation, Failure, Trial
 from sharder.benchmark.simulation.recipe import Conditions
 from sharder.errors import FileError, SharderError
 from sharder.models.batch.ledger import ledger_beside
-from sharder.records import FORMAT, Format, Json, Record, ShardedInstruction, explain, too_new
+from sharder.models.parameters import seeds_in
+from sharder.models.token_limit import PAPER_REASONING_TOKENS, PAPER_TOKENS
+from sharder.records import Json, Record, ShardedInstruction, explain, too_new
 from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.files import exclusive, open_log, replacing, whole_lines
 
 M = TypeVar("M", bound=BaseModel)
+RUN_FORMAT: Final = 3
 
 
 class Plan(Record):
@@ -57,7 +62,7 @@ class Plan(Record):
 
 
 class RunManifest(Record):
-    format: Format = FORMAT
+    format: Literal[1, 2, 3] = RUN_FORMAT
     id: str = ""
     """Random. Replies that other runs reuse carry it. A run of format 1 has none."""
     conditions: Conditions
@@ -65,16 +70,16 @@ class RunManifest(Record):
     """The last `Model.address` of each model."""
     moved: tuple[str, ...] = ()
     """The models that have had more than one."""
+    served: dict[str, tuple[str, ...]] = {}
+    """For each model that has answered, the names that its server gave it."""
     tasks: dict[str, int] = {}
     """The version of each task."""
     token_limits: dict[str, int] = {}
     """Of each assistant."""
-    provisional_limits: tuple[str, ...] = ()
-    """The assistants whose limit is the default, and rises if they turn out to reason."""
-    unmarked_reasoning: tuple[str, ...] = ()
-    """The assistants whose replies begin with reasoning that no opening tag marks."""
-    to_replay: tuple[str, ...] = ()
-    """The assistants whose cut-off replies may date from before their reasoning was noticed."""
+    earlier_limits: tuple[int, ...] = ()
+    """Those that were raised. A reply that ended within one still serves."""
+    one_seed: tuple[str, ...] = ()
+    """The models whose repeats all got the same seed, as they did up to format 2."""
     model_names: dict[str, str] = {}
     """The name that each label stands for."""
     parameters: dict[str, Json] = {}
@@ -88,6 +93,20 @@ class RunManifest(Record):
     """The ids that were taken from each, by its path or its name on the Hub."""
     withdrawn: tuple[str, ...] = ()
     """Instructions of those plans that count for nothing, until they are evaluated again."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_earlier_format(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict) or fields.get("format") not in (1, 2):
+            return fields
+        parameters = fields.get("parameters", {})
+        of_the_rising_limit = ("provisional_limits", "unmarked_reasoning", "to_replay")
+        return {
+            name: value for name, value in fields.items() if name not in of_the_rising_limit
+        } | {
+            "earlier_limits": (PAPER_TOKENS, PAPER_REASONING_TOKENS),
+            "one_seed": [label for label in parameters if seeds_in(parameters[label])],
+        }
 
     @property
     def ids(self) -> set[str]:
@@ -192,11 +211,20 @@ class Run:
         return (c for c in self.every_conversation() if contents.get(c.trial.id) == c.trial.content)
 
     def every_conversation(self) -> Iterator[Conversation]:
-        return (one for _, one in _records(Conversation, self.conversations_file))
+        stored = (one for _, one in _records(Conversation, self.conversations_file))
+        gate = self._late_gate()
+        return map(gate, stored) if gate else stored
 
-    def finished_keys(self) -> dict[str, int]:
-        """For each trial that has a score, the byte at which its conversation starts."""
-        return {one.trial.key: at for at, one in _headings(self) if one.score is not None}
+    def _late_gate(self) -> LateGate | None:
+        if not self.manifest_file.exists() or (manifest := self.manifest()).format == RUN_FORMAT:
+            return None
+        return LateGate(self.requests_file, manifest.conditions)
+
+    def finished_keys(self) -> set[str]:
+        """Of the trials that have a score."""
+        is_old = self.manifest_file.exists() and self.manifest().format < RUN_FORMAT
+        records = self.every_conversation() if is_old else (one for _, one in _headings(self))
+        return {one.trial.key for one in records if one.score is not None}
 
     def has_scores(self, model: str | None = None) -> bool:
         headings = (one for _, one in _headings(self))
@@ -214,7 +242,30 @@ class Run:
     @contextmanager
     def writing(self) -> Iterator["RunWriter"]:
         with exclusive(self.folder / ".lock", self.folder), ExitStack() as files:
+            self._upgrade()
             yield RunWriter(self, files)
+
+    def save_manifest(self, manifest: RunManifest) -> None:
+        """For the holder of the lock."""
+        with replacing(self.manifest_file) as file:
+            file.write(manifest.model_dump_json(indent=1).encode() + b"\n")
+
+    def back_up(self) -> Path:
+        """Copy the conversations as they are, before their scores change."""
+        number = len(list(self.folder.glob("conversations.before-*.jsonl"))) + 1
+        backup = self.folder / f"conversations.before-{number}.jsonl"
+        return shutil.copyfile(self.conversations_file, backup)
+
+    def _upgrade(self) -> None:
+        if not (gate := self._late_gate()):
+            return
+        stored = (one for _, one in _records(Conversation, self.conversations_file))
+        if any(gate(one) is not one for one in stored):
+            self.back_up()
+            with replacing(self.conversations_file) as file:
+                for one in self.every_conversation():
+                    file.write(one.model_dump_json().encode() + b"\n")
+        self.save_manifest(self.manifest().replace(format=RUN_FORMAT))
 
 
 RunLike = str | Path | Run
@@ -237,12 +288,12 @@ class RunWriter:
 
     def _index(self) -> None:
         self._offsets: dict[str, int] = {}
-        self.unanswered: list[Trial] = []
-        """Those that the server ended before any reply, when the run was opened."""
+        self.unscored: list[Trial] = []
+        """Those that had no score when the run was opened."""
         for offset, heading in _headings(self.run):
             self._offsets[heading.trial.key] = offset
             if heading.score is None:
-                self.unanswered.append(heading.trial)
+                self.unscored.append(heading.trial)
 
     def _open(self, path: Path) -> BinaryIO:
         return self._files.enter_context(open_log(path, sum(map(len, whole_lines(path)))))
@@ -260,10 +311,6 @@ class RunWriter:
                 offset += len(line)
         self._logs[path] = self._open(path)
         self._index()
-
-    def save_manifest(self, manifest: RunManifest) -> None:
-        with replacing(self.run.manifest_file) as file:
-            file.write(manifest.model_dump_json(indent=1).encode() + b"\n")
 
     @property
     def size(self) -> int:
@@ -316,4 +363,4 @@ def _parse(kind: type[M], data: bytes, path: Path, line: int | None = None) -> M
     try:
         return kind.model_validate_json(data)
     except ValidationError as error:
-        raise FileError(path, too_new(data) or explain(error), line) from None
+        raise FileError(path, too_new(data, RUN_FORMAT) or explain(error), line) from None

@@ -20,7 +20,7 @@ def default_folder(
 ) -> Path:
     """Models and settings can be added to a run.
 
-    Only other conditions need another folder, or a model's name with other parameters.
+    Only other conditions need another folder, or a label that now stands for another model.
     """
     name = re.sub(r"[^\w.+-]", "_", "+".join(datasets))[:100]
     manifests = _local_manifests()
@@ -38,7 +38,7 @@ def default_folder(
     unusual = conditions.differences(Conditions())
     for folder, clash in clashes.items():
         log.info("This is a new run, since in %s, %s.", folder, clash)
-        unusual["models"] = participants.settings()
+        unusual["models"] = participants.settings(), participants.addresses
     new = places.RUNS / (f"{name}@{digest(unusual)[:6]}" if unusual else name)
     if new not in manifests:
         for folder, manifest in manifests.items():

@@ -7,10 +7,13 @@ from pathlib import Path
 from sharder.benchmark.runs.folder import Run, RunManifest
 from sharder.benchmark.runs.planning import Workload
 from sharder.errors import FileError
+from sharder.models.batch.ledger import pending_batches
 from sharder.models.function import CODE_ADDRESS
 from sharder.models.reuse import Lender
 
 log = logging.getLogger(__name__)
+
+IN_EVERY_REQUEST = ("temperature", "system_prompt", "hint")
 
 
 def lenders_for(
@@ -27,10 +30,24 @@ def lenders_for(
         if (folder := other.folder.resolve()) == run.folder.resolve() or folder in lenders:
             continue
         if not (obstacle := _obstacle(other, manifest, workload)):
-            lenders[folder] = Lender(manifest.id, other.requests_file, _addresses(manifest))
+            limits = (*manifest.token_limits.values(), *manifest.earlier_limits)
+            lenders[folder] = Lender(manifest.id, other.requests_file, _addresses(manifest), limits)
         elif other in named:
             log.warning("Nothing can be reused from %s: %s.", other.folder, obstacle)
     return list(lenders.values())
+
+
+def with_batches_for(workload: Workload, lenders: Sequence[Lender]) -> list[Run]:
+    """The lenders whose pending batches may hold requests that this run would send too."""
+    runs = []
+    for other in (Run(lender.file.parent) for lender in lenders if pending_batches(lender.file)):
+        manifest = other.manifest()
+        differences = manifest.conditions.differences(workload.conditions).keys()
+        if differences.isdisjoint(IN_EVERY_REQUEST) and not workload.participants.clash(
+            other, manifest
+        ):
+            runs.append(other)
+    return runs
 
 
 def _local_runs() -> list[tuple[Run, RunManifest]]:

@@ -1,17 +1,23 @@
 """The models of a run. Each label stands for one model with one set of parameters, for good."""
 
+import copy
 import json
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
-from sharder.benchmark.runs.folder import Run, RunManifest, RunWriter
+from sharder.benchmark.runs.folder import Run, RunManifest
 from sharder.errors import SharderError
 from sharder.models.base import Model
+from sharder.models.function import CODE_ADDRESS
 from sharder.models.spec import PYTHON, ModelLike, address_of, chosen_limit, name_of, spec_of
-from sharder.models.token_limit import REPLY_TOKENS, ReasoningWatch
+from sharder.models.token_limit import REPLY_TOKENS, Limit
+from sharder.models.watch import in_role
 from sharder.records import Json
+from sharder.store.files import sha256
+from sharder.support.plugins import module_file
 
 log = logging.getLogger(__name__)
 
@@ -23,10 +29,16 @@ class Participants:
     """The user model and the judge. Like the assistants, by label."""
     limits: dict[str, int]
     """Of the assistants whose token limit the user chose."""
+    same_models: bool = False
+    """The user has said that a model at another address is the same model."""
 
     @classmethod
     def of(
-        cls, assistants: Sequence[ModelLike], helpers: Sequence[ModelLike | None], limit: int | None
+        cls,
+        assistants: Sequence[ModelLike],
+        helpers: Sequence[ModelLike | None],
+        limit: int | None,
+        same_models: bool = False,
     ) -> Self:
         """`limit` is the token limit for all assistants, if one was given."""
         labelled: dict[str, ModelLike] = {}
@@ -36,9 +48,10 @@ class Participants:
             if (own := spec_of(model).max_tokens) and limit and own != limit:
                 log.warning("--max-tokens %d replaces the max_tokens of %s.", limit, label)
         limits = {label: n for label, m in labelled.items() if (n := chosen_limit(m, limit))}
-        return cls(labelled, {name_of(model): model for model in helpers if model}, limits)
+        others = {name_of(model): model for model in helpers if model}
+        return cls(labelled, others, limits, same_models)
 
-    @property
+    @cached_property
     def addresses(self) -> dict[str, str | None]:
         return {label: address_of(m) for label, m in (self.helpers | self.assistants).items()}
 
@@ -55,72 +68,98 @@ class Participants:
     def clash(self, run: Run, manifest: RunManifest) -> str | None:
         """How the run's conversations would mix two models under one label, if they would."""
         for label, now in self.settings(manifest).items():
-            limit = manifest.token_limits.get(label) if label in self.limits else None
-            name = manifest.model_names.get(label, label)
-            then = _settings(name, manifest.parameters.get(label, {}), limit or now["max_tokens"])
-            if label not in manifest.endpoints or then == now:
+            if label not in manifest.endpoints:
                 continue
-            if run.has_scores(label if label in self.assistants else None):
+            name, params = (
+                manifest.model_names.get(label, label),
+                manifest.parameters.get(label, {}),
+            )
+            then = _settings(name, params, self._limit_to_keep(label, manifest))
+            has_moved = self._has_moved(label, manifest) and not self.same_models
+            if then == now and not has_moved:
+                continue
+            has_scores = run.has_scores(label if label in self.assistants else None)
+            if then != now and has_scores:
                 changed = [key for key in now if now[key] != then[key]]
                 return f"{label} had {_shown(then, changed)}, and now has {_shown(now, changed)}"
+            # An address is no part of a request's key, so even a stored reply would be passed off.
+            roles = ("assistant", "user", "judge")
+            if has_moved and (
+                has_scores or any(in_role(label, r) in manifest.served for r in roles)
+            ):
+                return (
+                    f"{label} was {manifest.endpoints[label]}, and is now {self.addresses[label]}"
+                )
         return None
+
+    def _limit_to_keep(self, label: str, manifest: RunManifest) -> int | None:
+        """A higher one changes no score, except in the paper's protocol, which scores a cut."""
+        if (chosen := self.limits.get(label)) is None:
+            return None
+        stored = manifest.token_limits.get(label, chosen)
+        return stored if manifest.conditions.protocol == "paper" else max(stored, chosen)
+
+    def _has_moved(self, label: str, manifest: RunManifest) -> bool:
+        """Up to format 2, a function's address was its file's hash, or it had none."""
+        earlier, now = manifest.endpoints.get(label), self.addresses[label]
+        if earlier in (None, now) or (
+            label not in self.assistants and label in manifest.assistants
+        ):
+            return False
+        name = spec_of((self.helpers | self.assistants)[label]).name
+        file = module_file(name.removeprefix(PYTHON)) if name.startswith(PYTHON) else None
+        return not (file and earlier == CODE_ADDRESS + sha256(file)[:12])
+
+    def beside_earlier_code(self, manifest: RunManifest) -> Self:
+        """A function that has changed gets a row of its own in the run, as a mitigation does."""
+        labels = {}
+        for label, address in self.addresses.items():
+            is_code = label in self.assistants and address and address.startswith(CODE_ADDRESS)
+            if is_code and not self.same_models and self._has_moved(label, manifest):
+                labels[label] = f"{label}@{str(address).removeprefix(CODE_ADDRESS)}"
+                log.info("The code of %s has changed, so it is called %s.", label, labels[label])
+        assistants = {
+            labels.get(label, label): _called(labels[label], model) if label in labels else model
+            for label, model in self.assistants.items()
+        }
+        limits = {labels.get(label, label): limit for label, limit in self.limits.items()}
+        return replace(self, assistants=assistants, limits=limits)
 
     def recorded_in(self, manifest: RunManifest) -> RunManifest:
         settings = self.settings(manifest)
         names = manifest.model_names | {label: one["name"] for label, one in settings.items()}
         params = manifest.parameters | {label: one["params"] for label, one in settings.items()}
-        new = [label for label in self.assistants if label not in manifest.token_limits]
+        moved = [
+            label for label in settings if self._has_moved(label, manifest) and self.same_models
+        ]
+        usual = (
+            {}
+            if manifest.conditions.protocol == "paper"
+            else dict.fromkeys(self.assistants, REPLY_TOKENS)
+        )
+        limits = usual | manifest.token_limits | self.limits
+        raised = {n for label, n in manifest.token_limits.items() if n != limits[label]}
         return manifest.replace(
+            endpoints=manifest.endpoints | {label: self.addresses[label] for label in settings},
+            moved=tuple(dict.fromkeys([*manifest.moved, *moved])),
             model_names={label: name for label, name in names.items() if name != label},
             parameters={label: values for label, values in params.items() if values},
-            token_limits=manifest.token_limits | dict.fromkeys(new, REPLY_TOKENS) | self.limits,
-            provisional_limits=tuple(
-                label for label in (*manifest.provisional_limits, *new) if label not in self.limits
-            ),
+            token_limits=limits,
+            earlier_limits=tuple(sorted(raised.union(manifest.earlier_limits))),
         )
 
-
-def with_addresses(manifest: RunManifest, models: Sequence[Model]) -> RunManifest:
-    """Record where the models are. One label may stand for several, in different roles."""
-    endpoints = {model.name: model.address for model in models}
-    moved = [model.name for model in models if model.address != endpoints[model.name]]
-    for name, address in endpoints.items():
-        if (earlier := manifest.endpoints.get(name, address)) != address:
-            moved.append(name)
-            log.warning(
-                "%s was %s and is now %s. It is taken to be the same model; if it is not, use "
-                "another --out.", name, earlier, address,
-            )  # fmt: skip
-    return manifest.replace(
-        endpoints=manifest.endpoints | endpoints,
-        moved=tuple(dict.fromkeys([*manifest.moved, *moved])),
-    )
+    def limit_of(self, label: str, manifest: RunManifest, others: Sequence[int]) -> Limit:
+        """`others` are the limits of the runs that lend their replies."""
+        earlier = tuple(sorted({*manifest.earlier_limits, *others}))
+        return Limit(manifest.token_limits[label], label in self.limits, earlier)
 
 
-def recall_reasoning(label: str, watch: ReasoningWatch, manifest: RunManifest) -> None:
-    """Give the watch what a run knows of a model."""
-    watch.limit, watch.may_rise = manifest.token_limits[label], label in manifest.provisional_limits
-    watch.starts_in_reasoning = label in manifest.unmarked_reasoning
-
-
-def remember_reasoning(label: str, watch: ReasoningWatch, writer: RunWriter) -> None:
-    """Give the watch what the run knows of a model, and store whatever more it learns."""
-
-    def store() -> None:
-        old = writer.run.manifest()
-        provisional = tuple(m for m in old.provisional_limits if m != label or watch.may_rise)
-        unmarked = {*old.unmarked_reasoning, *[label] * watch.starts_in_reasoning}
-        writer.save_manifest(
-            old.replace(
-                token_limits=old.token_limits | {label: watch.limit},
-                provisional_limits=provisional,
-                unmarked_reasoning=tuple(sorted(unmarked)),
-                to_replay=tuple(sorted({*old.to_replay, label})),
-            )
-        )
-
-    recall_reasoning(label, watch, writer.run.manifest())
-    watch.on_change = store
+def _called(label: str, model: ModelLike) -> ModelLike:
+    if not isinstance(model, Model):
+        return replace(spec_of(model), label=label)
+    renamed = copy.copy(model)
+    renamed.name = label
+    return renamed
 
 
 def _settings(name: str, params: Json, max_tokens: int | None) -> Json:

@@ -5,11 +5,12 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 from sharder.benchmark.runs.folder import Plan, Run, RunManifest, RunWriter, Snapshot
-from sharder.benchmark.runs.participants import Participants, with_addresses
+from sharder.benchmark.runs.limits import with_limits_of_format_1
+from sharder.benchmark.runs.participants import Participants
 from sharder.benchmark.runs.selection import identity
 from sharder.benchmark.simulation.conversation import Trial
 from sharder.benchmark.simulation.episode import system_prompt
@@ -19,12 +20,17 @@ from sharder.benchmark.simulation.recipe import Conditions, as_flags
 from sharder.benchmark.simulation.registry import setting_named
 from sharder.errors import SharderError
 from sharder.models.base import Model
+from sharder.models.reuse import Lender
+from sharder.models.token_limit import REPLY_TOKENS, Limit
 from sharder.records import ShardedInstruction, digest
 from sharder.store.dataset import Dataset
 from sharder.tasks.base import Scoring
 from sharder.tasks.registry import task_named
 
 log = logging.getLogger(__name__)
+
+LEADING = 12
+"""So many instructions take turns at first, so that no hard one can pass for a broken server."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,14 @@ class Workload:
         pairs = self.mitigated.items()
         return plain | {label: MitigatedModel(plain[model], one) for label, (model, one) in pairs}
 
+    def limits(self, manifest: RunManifest, lenders: Sequence[Lender]) -> dict[str, Limit]:
+        """Of the same assistants."""
+        others = [limit for lender in lenders for limit in lender.limits]
+        plain = {
+            m: self.participants.limit_of(m, manifest, others) for m in self.participants.assistants
+        }
+        return plain | {label: plain[model] for label, (model, _) in self.mitigated.items()}
+
     def jobs(self) -> Iterator[Job]:
         """All settings of an instruction come together, so a stopped run is still paired."""
         chains: dict[str, list[str]] = {}
@@ -64,9 +78,16 @@ class Workload:
         for setting in sorted(settings, key=lambda setting: bool(setting.continues)):
             chains.setdefault(setting.continues or setting.name, []).append(setting.name)
         unfit = set(self.plan.unfit)
-        for instruction in self.instructions():
+
+        def jobs_of(instruction: ShardedInstruction) -> Iterator[Job]:
             fit = [chain for first, chain in chains.items() if (first, instruction.id) not in unfit]
-            yield from _jobs(instruction, self.plan, fit)
+            return _jobs(instruction, self.plan, fit)
+
+        instructions = self.instructions()
+        leading = [job for one in islice(instructions, LEADING) for job in jobs_of(one)]
+        yield from sorted(leading, key=lambda job: job.trials[0].repeat)
+        for instruction in instructions:
+            yield from jobs_of(instruction)
 
 
 def _jobs(instruction: ShardedInstruction, plan: Plan, chains: list[list[str]]) -> Iterator[Job]:
@@ -82,10 +103,10 @@ def stored_manifest(run: Run, conditions: Conditions, participants: Participants
     """The run's manifest, or a new one. Refuses a run that was made under other conditions."""
     if not run.manifest_file.exists():
         return RunManifest(id=uuid.uuid4().hex[:12], conditions=conditions)
-    manifest = run.manifest()
+    manifest = with_limits_of_format_1(run, run.manifest())
     old = manifest.conditions.differences(conditions)
-    if old.keys() == {"max_tokens"} and not run.has_scores():  # as when the server refused it
-        manifest = manifest.replace(conditions=conditions, token_limits={}, provisional_limits=())
+    if old.keys() == {"max_tokens"} and (_is_raised(manifest, conditions) or not run.has_scores()):
+        manifest = _with_new_limit(manifest, conditions, participants)
     elif old:
         new = conditions.differences(manifest.conditions)
         raise SharderError(
@@ -95,16 +116,36 @@ def stored_manifest(run: Run, conditions: Conditions, participants: Participants
     if clash := participants.clash(run, manifest):
         raise SharderError(
             f"In {run.folder}, {clash}. Their results cannot be mixed: use another --out, or give "
-            "the model a label of its own under [models.LABEL] in sharder.toml."
+            "the model a label of its own under [models.LABEL] in sharder.toml. If it has only "
+            "moved, add --same-models."
         )
     return manifest
 
 
-def enrol(workload: Workload, models: Sequence[Model], writer: RunWriter, scoring: Scoring) -> None:
+def _is_raised(manifest: RunManifest, conditions: Conditions) -> bool:
+    stored = manifest.conditions.max_tokens or min(manifest.token_limits.values(), default=0)
+    return conditions.protocol != "paper" and (conditions.max_tokens or REPLY_TOKENS) >= stored
+
+
+def _with_new_limit(
+    manifest: RunManifest, conditions: Conditions, participants: Participants
+) -> RunManifest:
+    limits, new = manifest.token_limits, conditions.max_tokens or REPLY_TOKENS
+    return manifest.replace(
+        conditions=conditions,
+        token_limits={
+            label: limit
+            for label, limit in limits.items()
+            if label not in participants.assistants or limit > new
+        },
+        earlier_limits=tuple(sorted({*manifest.earlier_limits, *limits.values()})),
+    )
+
+
+def enrol(workload: Workload, writer: RunWriter, scoring: Scoring) -> None:
     """Record a workload's plan, models and instructions in its run."""
     run = writer.run
     manifest = stored_manifest(run, workload.conditions, workload.participants)
-    manifest = with_addresses(manifest, models)
     tasks = _snapshot_all(workload, writer, scoring)
     folders = (*manifest.folders, *(str(folder.resolve()) for folder in workload.folders))
     if leaving := workload.leaving:
@@ -123,7 +164,7 @@ def enrol(workload: Workload, models: Sequence[Model], writer: RunWriter, scorin
         datasets=_taken(workload, manifest),
         withdrawn=tuple(sorted(leaving.union(manifest.withdrawn).difference(workload.plan.ids))),
     )
-    writer.save_manifest(manifest)
+    run.save_manifest(manifest)
 
 
 def _taken(workload: Workload, manifest: RunManifest) -> dict[str, tuple[str, ...]]:

@@ -10,7 +10,24 @@ from sharder.models.meter import Usage
 from sharder.records import Json, Record, digest
 from sharder.tasks.base import Points
 
-StopReason = Literal["solved", "exhausted", "content_filter", "context_length", "reply_too_long"]
+StopReason = Literal[
+    "solved",
+    "exhausted",
+    # These leave no score.
+    "content_filter",
+    "context_length",
+    "cut_off",
+    # And these are only in runs of earlier formats, until they are resumed.
+    "reply_too_long",
+    "unmeasured",
+]
+FINISHED = ("solved", "exhausted")
+UNSCORED = {
+    "content_filter": "the server's content filter refused a turn",
+    "context_length": "the server's context length had no room for a turn. Serve a longer one",
+    "cut_off": "a reply was cut off at the token limit. A higher --max-tokens pays only for these",
+    "reply_too_long": "a reply was too long to store. The same `sharder eval` plays on",
+}
 RIGHT = 100.0
 QUOTES = ("''", '""', "“”", "‘’", "``")
 CURRENCIES = "$€£"
@@ -99,16 +116,23 @@ class Turn(Record):
     tool_calls: tuple[Json, ...] = ()
     """Native calls, as they go back in the history."""
     cut_off: bool = False
+    failure: Literal["endless", "broken_call"] | None = None
+    """The model's own. Of an endless reply, the turn keeps only the beginning."""
     grade: Grade
+
+    @property
+    def is_whole(self) -> bool:
+        """Only then is the reply graded."""
+        return not self.cut_off and not self.failure
 
 
 class Conversation(Record):
     trial: Trial
     score: Points | None
-    """Null if the server refused before there was any reply to score."""
+    """Null if the server or the token limit ended it, since the rest cannot be known."""
     stop: StopReason
     stop_detail: str = ""
-    """What the server said, if it ended the conversation."""
+    """Why it has no score, in the server's words if it gave any."""
     turns: tuple[Turn, ...]
     inherited: int = 0
     """How many of the turns are those of the conversation that this one continues."""
@@ -121,7 +145,7 @@ class Conversation(Record):
 
     @property
     def refused(self) -> bool:
-        return self.stop not in ("solved", "exhausted")
+        return self.stop not in FINISHED
 
 
 class Failure(Record):

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, cast
 
 from sharder.benchmark.simulation.conversation import (
+    FINISHED,
     RIGHT,
     Conversation,
     StopReason,
@@ -31,13 +32,18 @@ from sharder.benchmark.simulation.wording import wording_for
 from sharder.errors import RequestRefused, SharderError
 from sharder.models.base import Message, Model, Reply, Request, said
 from sharder.models.completion import read_message
+from sharder.models.gate import Kind, cause, classify
+from sharder.models.loops import without_loop
 from sharder.models.meter import tallying
+from sharder.models.token_limit import REPLY_TOKENS, Limit
 from sharder.records import Json, Question, ShardedInstruction
 from sharder.tasks.actions.tools import Toolbox, calls_as_text, calls_for_history, toolbox_for
 from sharder.tasks.registry import task_named
 
 ReplyLike = str | Reply | Mapping[str, Any]
 """Text, or an assistant's message in OpenAI's format, which may have `tool_calls`."""
+KEPT_OF_ENDLESS = 4000
+"""In characters. The rest would be paid for again in each later turn."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +130,7 @@ class BaseEpisode:
 
     async def astep(self, reply: ReplyLike) -> Step:
         """Grade the assistant's reply, and let the user speak again if there is more to say."""
-        at = await self._take(reply)
+        at = await self._take(_as_reply(reply))
         return Step(
             self.messages,
             self.done,
@@ -134,46 +140,55 @@ class BaseEpisode:
             is_premature(at.setting, at.state, self._needs),
         )
 
-    async def _take(self, reply: ReplyLike) -> _Position:
-        """Returns where the conversation stood with this reply, before the user went on."""
+    async def _take(self, reply: Reply, *, cuts_count: bool = True) -> _Position:
+        """Returns where the conversation stood with this reply, before the user went on.
+
+        If `cuts_count`, the token limit is part of the task, and to reach it is a failure.
+        """
         position = self._current
         if position.waiting is None:
             raise SharderError("This conversation is over. Call reset() to play it again.")
-        turn = await self._graded(position, position.waiting, _as_reply(reply))
+        turn = await self._graded(position, position.waiting, reply)
         state = replace(position.state, turns=(*position.state.turns, turn))
         position = replace(position, state=state)
         if turn.grade.score == RIGHT:
             position = replace(position, stop="solved")
-        if turn.grade.score == RIGHT and not self._environment.recipe.run_to_end:
+        if turn.cut_off and not turn.failure and not cuts_count:
+            self._position = self._abandoned(position, "cut_off", cause(reply))
+        elif turn.grade.score == RIGHT and not self._environment.recipe.run_to_end:
             self._position = await self._ended(position)
         else:
             self._position = await self._users_turn(position)
         return position
 
-    async def play(self, assistant: Model) -> Conversation:
+    async def play(self, assistant: Model, limit: Limit | None = None) -> Conversation:
         """Step through the whole conversation, with a model as the assistant."""
         recipe = self._environment.recipe
+        limit = limit or Limit(recipe.max_tokens or REPLY_TOKENS, chosen=bool(recipe.max_tokens))
         with tallying() as usage:
             await self.areset()
             while not self.done:
-                request = Request(
-                    self.messages,
-                    temperature=recipe.temperature,
-                    max_tokens=recipe.token_limit(assistant.name),
-                    sample=self.trial.sample,
-                    tools=self.tools,
-                    default_limit=recipe.max_tokens is None,
-                    earlier_reasoning=[turn.reasoning for turn in self._turns],
-                )
                 try:
-                    reply = await assistant.complete(request)
+                    reply = await assistant.complete(self.request(limit))
                 except RequestRefused as refusal:
                     stop = cast(StopReason, refusal.reason)
-                    ended = replace(self._current, stop=stop, stop_detail=refusal.detail)
-                    self._position = await self._ended(ended)
+                    self._position = self._abandoned(self._current, stop, refusal.detail)
                 else:
-                    await self._take(reply)
+                    await self._take(reply, cuts_count=recipe.protocol == "paper")
         return self.conversation.replace(usage=usage)
+
+    def request(self, limit: Limit) -> Request:
+        """For the assistant's next reply."""
+        return Request(
+            self.messages,
+            temperature=self._environment.recipe.temperature,
+            max_tokens=limit.tokens,
+            sample=self.trial.sample,
+            tools=self.tools,
+            default_limit=not limit.chosen,
+            earlier_limits=limit.earlier,
+            earlier_reasoning=[turn.reasoning for turn in self._turns],
+        )
 
     @property
     def messages(self) -> list[Message]:
@@ -222,24 +237,29 @@ class BaseEpisode:
 
     @property
     def _score(self) -> float | None:
-        if self._current.setting is not self._setting:
+        if self._current.setting is not self._setting or self._current.stop not in FINISHED:
             return None
         return best_score(self._turns[self._current.state.inherited :])
 
     async def _graded(self, position: _Position, utterance: Utterance, reply: Reply) -> Turn:
-        grader, text = self._environment.grader, reply.text
-        if reply.tool_calls:
-            text = f"{text}\n{calls_as_text(reply.tool_calls, self._toolbox)}".lstrip()
-        native_calls = reply.tool_calls if self._toolbox else ()
+        grader, text, thought = self._environment.grader, reply.text, reply.thought
+        if (kind := classify(reply)) is Kind.ENDLESS:
+            text, thought = (without_loop(one)[:KEPT_OF_ENDLESS] for one in (text, thought))
+        failure = kind.value if kind in (Kind.ENDLESS, Kind.BROKEN_CALL) else None
+        is_whole = not failure and not reply.cut_off
+        calls = reply.tool_calls if is_whole else ()
+        if calls:
+            text = f"{text}\n{calls_as_text(calls, self._toolbox)}".lstrip()
         turn = Turn(
             user=utterance,
             mitigated=reply.sent if isinstance(reply, MitigatedReply) else "",
             reply=text,
-            reasoning=reply.thought,
+            reasoning=thought,
             reasoning_tokens=reply.reasoning_tokens or None,
-            tool_calls=calls_for_history(native_calls, len(position.state.turns)),
+            tool_calls=calls_for_history(calls if self._toolbox else (), len(position.state.turns)),
             cut_off=reply.cut_off,
-            grade=await grader.read(self.instruction, text),
+            failure=failure,
+            grade=await grader.read(self.instruction, text) if is_whole else Grade(kind="missing"),
         )
         if position.state.task.last_turn_only:
             return turn
@@ -260,11 +280,15 @@ class BaseEpisode:
         return replace(position, state=state, waiting=None)
 
     async def _continued(self, state: ConversationState, stop: StopReason) -> _Position:
-        """Go on from a finished conversation, unless a server's refusal ended that one."""
+        """Go on from an earlier conversation, if that was finished."""
         position = _Position(self._setting, replace(state, inherited=len(state.turns)))
-        if stop in ("solved", "exhausted"):
-            return await self._users_turn(position)
-        return replace(position, stop=stop)
+        return (
+            await self._users_turn(position) if stop in FINISHED else replace(position, stop=stop)
+        )
+
+    def _abandoned(self, position: _Position, stop: StopReason, detail: str) -> _Position:
+        """It has no score in any setting, since nobody knows how it would have gone on."""
+        return _Position(self._setting, position.state, stop=stop, stop_detail=detail)
 
 
 def system_prompt(question: Question, recipe: Recipe) -> str:

@@ -13,6 +13,7 @@ from dataclasses import replace
 from sharder.benchmark.simulation.mitigations import Mitigation
 from sharder.errors import RequestFailed, RequestRefused, SharderError
 from sharder.models.base import Message, Model, Reply, Request
+from sharder.models.gate import Kind, classify
 from sharder.records import digest
 
 
@@ -120,16 +121,13 @@ class _Calls:
     def reply_with(self, text: str) -> MitigatedReply:
         """If it is a reply of the model's, that keeps its reasoning and tool calls."""
         answered = [(asked, task.result()) for asked, task in self._made if not task.exception()]
-        cut_off = any(reply.cut_off for _, reply in answered)
+        cut_off = any(classify(reply) is Kind.CUT_OFF for _, reply in answered)
         for asked, reply in reversed(answered):
             if reply.text == text:
                 sent, own = _last_of_user(asked), _last_of_user(self._request)
-                fields = dict(reply) | {"cut_off": cut_off, "sent": "" if sent == own else sent}
-                return MitigatedReply(**fields)
-        made = MitigatedReply.of(text, cut_off=cut_off)
-        if made.refusal:
-            raise RequestRefused(made.refusal, "the mitigation's reply cannot be used")
-        return made
+                changes = {"cut_off": cut_off or reply.cut_off, "sent": "" if sent == own else sent}
+                return MitigatedReply(**dict(reply) | changes)
+        return MitigatedReply.of(text, cut_off=cut_off)
 
 
 def _checked(messages: Sequence[Message]) -> list[Message]:

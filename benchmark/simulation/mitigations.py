@@ -9,9 +9,9 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from sharder.benchmark.simulation.fingerprint import fingerprint
 from sharder.errors import SharderError
 from sharder.models.base import Message, said
+from sharder.models.fingerprint import fingerprint
 from sharder.support.plugins import load_own
 from sharder.support.templates import Prompts
 

@@ -4,7 +4,6 @@ import shlex
 
 from pydantic import Field
 
-from sharder.models.token_limit import REPLY_TOKENS
 from sharder.records import Json, Record
 from sharder.tasks.base import Protocol
 
@@ -13,7 +12,7 @@ class Recipe(Record):
     temperature: float = Field(default=1.0, ge=0)
     user_temperature: float = Field(default=1.0, ge=0)
     max_tokens: int | None = Field(default=None, gt=0)
-    """For every assistant. By default its own, else 1,000, or 10,000 once it is seen to reason."""
+    """For every assistant. By default its own, else 16,000, or the paper's in its protocol."""
     protocol: Protocol = "sharder"
     hint: bool = False
     """The system prompt warns that details may come later."""
@@ -31,10 +30,6 @@ class Recipe(Record):
     """The assistant's earlier reasoning goes back to it in the history."""
     wording: dict[str, str] = {}
     """Your own text for the sentences that sharder adds, by the fields of `Wording`."""
-
-    def token_limit(self, model: str) -> int:
-        """The limit that any model starts with. A run's `token_limits` has those that it used."""
-        return self.max_tokens or REPLY_TOKENS
 
 
 class Conditions(Recipe):

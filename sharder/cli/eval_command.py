@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from sharder.benchmark.report.caveats import cut_off_warning
 from sharder.benchmark.runs.runner import EvaluationResult
+from sharder.benchmark.simulation.conversation import UNSCORED
 from sharder.benchmark.simulation.recipe import Recipe
 from sharder.benchmark.simulation.registry import SETTINGS
 from sharder.benchmark.simulation.wording import own_wording
@@ -21,6 +21,8 @@ from sharder.support.plural import counted
 from sharder.support.resources import Resources
 from sharder.workflows.estimate import estimate_evaluation
 from sharder.workflows.evaluate import Experiment, evaluate
+
+FAILED_REPLIES = {"endless": "Endless replies", "broken_call": "Broken tool calls"}
 
 
 def command(
@@ -83,6 +85,12 @@ def command(
             help="Reuse another run's replies. Without --out, every run in runs/ is searched.",
         ),
     ] = None,
+    same_models: Annotated[
+        bool,
+        Option(
+            "--same-models", help="Go on with a run whose models have only moved or been renamed."
+        ),
+    ] = False,
     user_model: Annotated[
         str | None,
         Option(
@@ -182,6 +190,7 @@ def command(
         ),
         out=out,
         reuse=reuse or (),
+        same_models=same_models,
         search=[path] if path else [],
         unsafe_no_sandbox=unsafe_no_sandbox,
     )
@@ -208,12 +217,13 @@ def _summarize(outcome: EvaluationResult) -> None:
         say(f"Reused from other runs: {saving(reused)}. For fresh samples, give a new --out alone.")
     if (used := outcome.usage.get("assistant")) and used.reasoning_tokens:
         say(f"The assistant spent {counted(used.reasoning_tokens, 'token')} on reasoning.", "dim")
-    if outcome.cut_off_replies:
-        say(cut_off_warning(outcome.cut_off_replies, outcome.replies), "yellow")
+    for failure, number in outcome.failed_replies.items():
+        say(f"{FAILED_REPLIES[failure]}, which earn nothing: {number:,}.", "yellow")
     for (model, adjustment), number in outcome.adjustments.items():
-        say(f"In {counted(number, 'request')} to {model}, {explained(adjustment)}.", "yellow")
+        if change := explained(adjustment):
+            say(f"In {counted(number, 'request')} to {model}, {change}.", "yellow")
     for reason, number in outcome.refusals.items():
-        say(f"The server ended {counted(number, 'conversation')}: {reason}.", "yellow")
+        say(f"No score for {counted(number, 'conversation')}: {UNSCORED[reason]}.", "yellow")
     if failed := outcome.failures.total():
         say(f"{counted(failed, 'conversation')} failed. The same command retries them.", "red")
         for cause, number in outcome.failures.most_common(10):

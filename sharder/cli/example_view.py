@@ -32,8 +32,6 @@ def _side(setting: str, conversation: Conversation, colour: str, width: int) -> 
         is_long = len(turn.reply) > width and turn.grade.answer
         reply = f"… {turn.grade.answer}" if is_long else turn.reply
         yield _line("model", "magenta", reply or "(empty)", width)
-    if conversation.refused:
-        yield plain(f" The server ended it here: {conversation.stop.replace('_', ' ')}.", "yellow")
 
 
 def _line(speaker: str, colour: str, message: str, width: int) -> Text:

@@ -53,7 +53,7 @@ def conversation_view(conversation: Conversation, unfold: bool = False) -> Itera
             yield _indented(_reasoning(turn, unfold), "dim italic")
         yield _indented(turn.reply or "(empty)")
     if conversation.stop_detail:
-        yield plain(f"The server ended the conversation: {conversation.stop_detail}", "yellow")
+        yield plain(f"It ended here: {conversation.stop_detail}", "yellow")
 
 
 def _notes(user: Utterance) -> Iterator[str]:
@@ -79,7 +79,8 @@ def _reasoning(turn: Turn, unfold: bool) -> str:
 
 def _grade(turn: Turn) -> Text:
     grade = turn.grade
-    parts = [grade.kind.replace("_", " "), "cut off" if turn.cut_off else ""]
+    ending = turn.failure or ("cut off" if turn.cut_off else grade.kind)
+    parts = [ending.replace("_", " ")]
     if grade.answer is not None:
         answer = " ".join(grade.answer.split())
         parts.append(f"answer: {answer[:50]}{'…' * (len(answer) > 50)}")

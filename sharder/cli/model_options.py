@@ -29,7 +29,7 @@ BaseUrl = Annotated[
 ]
 ApiKeyEnv = Annotated[
     list[str] | None,
-    Option(metavar="VAR", help="The variable with the key, if not OPENAI_API_KEY."),
+    Option(metavar="VAR", help="The variable with the key for --base-url."),
 ]
 Params = Annotated[
     list[str] | None,
@@ -67,7 +67,7 @@ MaxCost = Annotated[
     Option(
         min=0,
         metavar="DOLLARS",
-        help="Stop before the cost passes this. Earlier spending on the run or dataset counts.",
+        help="Stop at this cost. Earlier spending on the run or dataset counts.",
     ),
 ]
 Batch = Annotated[
@@ -79,7 +79,7 @@ MaxTokens = Annotated[
     Option(
         min=1,
         metavar="N",
-        help="The most tokens in a reply. By default 1,000, or 10,000 if the model reasons.",
+        help="The most tokens in a reply. By default 16,000, or what the server has room for.",
     ),
 ]
 

@@ -11,6 +11,7 @@ from typer import Argument, Option
 from sharder.benchmark.report import tables
 from sharder.benchmark.report.example import Example, lost_example
 from sharder.benchmark.report.formats import records
+from sharder.benchmark.report.marks import symbols
 from sharder.benchmark.report.methods import methods
 from sharder.benchmark.report.results import Report
 from sharder.benchmark.report.tally import SHARDED
@@ -123,9 +124,12 @@ def _print_example(report: Report) -> Example | None:
 
 def _headlines(report: Report) -> Iterator[Text]:
     for line in (line for line in report.headlines if line.setting == SHARDED):
-        bounds = tables.interval(line.ratio)
+        bounds, kept = (
+            tables.interval(line.ratio),
+            f"{line.ratio.value:.1f}%{symbols(line.ratio.marks)}",
+        )
         yield Text.assemble(
-            plain(f"{line.who} keeps {line.ratio.value:.1f}% of its Full score in Sharded", "bold"),
+            plain(f"{line.who} keeps {kept} of its Full score in Sharded", "bold"),
             f" {bounds}." if bounds else ".",
         )
 

@@ -71,17 +71,27 @@ def _show_instruction(name: str, id: str | None, as_json: bool) -> None:
 
 
 def _list(run: Run, conversations: Iterable[Conversation]) -> None:
-    scores = defaultdict[str, dict[str, list[float]]](dict)
+    """A table for each model."""
+    scores = defaultdict[str, dict[str, dict[str, list[float | None]]]](dict)
     for one in conversations:
-        if one.score is not None:
-            scores[one.trial.id].setdefault(one.trial.setting, []).append(one.score)
-    settings = sorted({name for row in scores.values() for name in row}, key=setting_order)
-    rows = [
-        [id, *(f"{fmean(row[name]):.0f}" if name in row else "–" for name in settings)]
-        for id, row in scores.items()
-    ]
-    console().print(table(["id", *(f">{name}" for name in settings)], rows, "Mean scores"))
-    suggest("show", run.folder, next(iter(scores), "ID"))
+        trial = one.trial
+        scores[trial.model].setdefault(trial.id, {}).setdefault(trial.setting, []).append(one.score)
+    for model, instructions in scores.items():
+        settings = sorted(
+            {name for row in instructions.values() for name in row}, key=setting_order
+        )
+        rows = [
+            [id, *(_mean(row.get(name, [])) for name in settings)]
+            for id, row in instructions.items()
+        ]
+        columns = ["id", *(f">{name}" for name in settings)]
+        console().print(table(columns, rows, f"Mean scores of {model}"))
+    suggest("show", run.folder, next((id for ids in scores.values() for id in ids), "ID"))
+
+
+def _mean(scores: list[float | None]) -> str:
+    known = [score for score in scores if score is not None]
+    return f"{fmean(known):.0f}" if known else "–"
 
 
 def _show_conversations(

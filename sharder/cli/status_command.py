@@ -142,6 +142,7 @@ def _run_row(run: Run) -> Json:
     done = sum(
         (t := one.trial).repeat < planned.get((t.model, t.setting, t.id), 0)
         for one in run.conversations()
+        if one.score is not None
     )
     return {
         "run": str(run.folder),

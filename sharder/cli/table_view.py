@@ -37,3 +37,5 @@ def table_view(table: Table, width: int) -> Iterator[Text]:
                 text.highlight_regex(r"\[[-+\d.]+, [-+\d.]+\]", "dim")
                 yield text
         yield Text()
+    if table.legend:
+        yield plain("\n".join(table.legend) + "\n", "dim")

@@ -8,8 +8,10 @@ from inspect_ai.tool import ToolCall, ToolInfo
 from inspect_ai.util import JSONSchema
 
 from sharder.errors import RequestRefused
+from sharder.models.adjustments import ONLY_REASONING, UNKNOWN_FINISH
 from sharder.models.base import Message, Model, Reply, Request
 from sharder.models.completion import read_message
+from sharder.models.gate import objection
 from sharder.records import Json
 
 
@@ -105,8 +107,14 @@ def _as_reply(output: inspect.ModelOutput) -> Reply:
         cut_off=output.stop_reason in ("max_tokens", "model_length"),
         reasoning_tokens=output.usage.reasoning_tokens if output.usage else None,
     )
-    if reply.refusal:
-        raise RequestRefused(reply.refusal, "the reply cannot be used")
+    if output.stop_reason == "model_length":
+        reply = reply.replace(refusal="context_length")
+    elif output.stop_reason == "unknown":
+        reply = reply.replace(adjustments=(f'{UNKNOWN_FINISH}"unknown"',))
+    elif output.stop_reason == "stop" and reply.reasoning and reply.is_empty:
+        reply = reply.replace(adjustments=(ONLY_REASONING,))
+    if error := objection(reply):
+        raise error
     return reply
 
 

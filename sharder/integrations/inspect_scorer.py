@@ -7,7 +7,7 @@ from statistics import fmean
 from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, metric, scorer
 from inspect_ai.solver import TaskState
 
-from sharder.benchmark.report.metrics import Profile, profile
+from sharder.benchmark.report.metrics import METRICS, profile
 from sharder.benchmark.simulation.conversation import Conversation
 from sharder.errors import ScoringError
 
@@ -34,10 +34,9 @@ def paper_metrics() -> Metric:
 
 
 def _means(instructions: list[list[float]]) -> dict[str, float]:
-    profiles = [profile(repeats) for repeats in instructions]
-    # With one epoch, an unreliability of 0 would be no finding.
-    names = Profile._fields[: 3 if max(map(len, instructions)) > 1 else 1]
-    return {name: fmean(getattr(one, name) for one in profiles) for name in names}
+    seen = zip(*(profile(repeats).seen for repeats in instructions), strict=True)
+    known = ([value for value in values if not math.isnan(value)] for values in seen)
+    return {name: fmean(values) for name, values in zip(METRICS, known, strict=True) if values}
 
 
 @scorer(metrics=[paper_metrics()])

@@ -1,5 +1,6 @@
 """Where a model is, and where its key is kept."""
 
+import ipaddress
 import os
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -8,6 +9,10 @@ from sharder.errors import SharderError
 from sharder.records import digest
 
 OPENAI_URL = "https://api.openai.com/v1"
+_NAMED_TOGETHER = {
+    "AZURE_OPENAI_ENDPOINT": "AZURE_OPENAI_API_KEY",
+    "OPENAI_BASE_URL": "OPENAI_API_KEY",
+}
 
 
 def endpoint_address(base_url: str | None) -> str:
@@ -36,6 +41,27 @@ def is_azure(address: str) -> bool:
     return named or (urlsplit(address).hostname or "").endswith(".azure.com")
 
 
-def usual_key_env(address: str) -> str:
-    azure = is_azure(address) and "AZURE_OPENAI_API_KEY" in os.environ
-    return "AZURE_OPENAI_API_KEY" if azure else "OPENAI_API_KEY"
+def is_openai(address: str) -> bool:
+    scheme, host = _server(address)
+    return scheme == "https" and f".{host}".endswith(".api.openai.com")
+
+
+def usual_key_env(address: str) -> str | None:
+    """For a server whose key the user has not named. A key goes only where it belongs."""
+    for named, key in _NAMED_TOGETHER.items():
+        if _server(os.environ.get(named, "")) == _server(address):
+            return key
+    return "OPENAI_API_KEY" if is_openai(address) or _is_this_machine(address) else None
+
+
+def _server(address: str) -> tuple[str, str]:
+    parts = urlsplit(address)
+    return parts.scheme, parts.netloc.rpartition("@")[2].lower()
+
+
+def _is_this_machine(address: str) -> bool:
+    host = urlsplit(address).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

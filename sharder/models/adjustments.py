@@ -3,6 +3,8 @@
 The short texts are stored with each reply, so they must not change.
 """
 
+from collections.abc import Iterable
+
 NEW_LIMIT_NAME = "max_completion_tokens instead of max_tokens"
 NO_TEMPERATURE = "no temperature"
 NO_SCHEMA = "no json_schema"
@@ -12,9 +14,13 @@ REASONING_RETURNED = "its earlier reasoning in the history"
 TURN_AFTER_TOOLS = "an assistant turn after tool results"
 NO_LIMIT = "no token limit"
 LOWER_LIMIT = "a lower token limit"
+CEILING = "a token limit of "
 ONLY_REASONING = "reasoning and no answer"
+BROKEN_CALL = "a tool call that could not be parsed"
 ABORTED = "an aborted reply"
 UNKNOWN_FINISH = "the unknown finish reason "
+
+CHANGES_TO_PROMPTS = (NO_SYSTEM_ROLE, REASONING_RETURNED, TURN_AFTER_TOOLS)
 
 _EXPLANATIONS = {
     NEW_LIMIT_NAME: "the token limit was sent as max_completion_tokens",
@@ -27,14 +33,16 @@ _EXPLANATIONS = {
     TURN_AFTER_TOOLS: "a short assistant turn was put after tool results, as the server demands",
     NO_LIMIT: "no token limit was applied",
     LOWER_LIMIT: "the token limit was lowered to fit the context window",
-    ONLY_REASONING: "the reply was empty, and all of its text came as reasoning, which is not "
-    "graded. Check the server's reasoning parser and chat template",
-    ABORTED: "the server aborted the reply, which was not scored",
 }
 
 
-def explained(adjustment: str) -> str:
-    """As a sentence for a warning or a report, without its capital and full stop."""
-    if adjustment.startswith(UNKNOWN_FINISH):
-        return f"the reply ended with {adjustment}, and was taken to be complete"
-    return _EXPLANATIONS.get(adjustment, adjustment)
+def ceiling_in(adjustments: Iterable[str]) -> int | None:
+    """The limit that took the place of the default, for a server that has less room."""
+    return min((int(a[len(CEILING) :]) for a in adjustments if a.startswith(CEILING)), default=None)
+
+
+def explained(adjustment: str) -> str | None:
+    """As a sentence without its capital and full stop. None for what the gate speaks of."""
+    if ceiling := ceiling_in([adjustment]):
+        return f"the token limit was lowered to {ceiling:,}, since the server has no more room"
+    return _EXPLANATIONS.get(adjustment)

@@ -1,7 +1,7 @@
 """What every model takes and gives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import lru_cache
 from typing import Any, Literal, NotRequired, Self, TypedDict
@@ -53,7 +53,9 @@ class Request:
     params: Mapping[str, Any] = field(default_factory=dict)
     """The user's own request parameters. They win over `temperature` and `max_tokens`."""
     default_limit: bool = False
-    """Nobody chose `max_tokens`, so it is raised if the model turns out to reason."""
+    """Nobody chose `max_tokens`, so it is lowered if the server has less room."""
+    earlier_limits: Sequence[int] = ()
+    """A stored reply that ended within one of these serves as well."""
     earlier_reasoning: Sequence[str] = ()
     """Of each assistant message, for the servers that demand it back."""
 
@@ -68,7 +70,11 @@ class Reply(Record):
     """In OpenAI's format."""
     cut_off: bool = False
     truncated_prompt: bool = False
-    """The server seems to have dropped a part of the prompt."""
+    """The server dropped a part of the prompt."""
+    model: str | None = None
+    """The name that the server gave it."""
+    fingerprint: str | None = None
+    """Providers change it without changing the model, so it is only recorded."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     reasoning_tokens: int | None = None
@@ -83,7 +89,7 @@ class Reply(Record):
     """How the request had to be changed, or what was odd in the reply. See `adjustments.py`."""
 
     refusal: Literal["content_filter", "context_length", "reply_too_long"] | None = None
-    """Why a reply that was paid for cannot be used: a conversation's stop reason."""
+    """Why there is no reply to read. `gate.py` says what follows from each."""
 
     @classmethod
     def of(cls, text: str, **fields: Any) -> Self:
@@ -102,6 +108,10 @@ class Reply(Record):
         """All of its reasoning that can be read."""
         return f"{self.reasoning}\n{_split(self.raw)[0]}".strip()
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.text and not self.tool_calls
+
 
 class NotYet(Exception):
     """The reply will come in a batch. Let it through: the work is played again once it is there."""
@@ -111,7 +121,7 @@ class Model(ABC):
     name: str
     price: Price | None = None
     address: str | None = None
-    """Its URL without any secret, or a hash of its files. If it changes, a run says so."""
+    """Its URL without any secret, or a hash of its files. With another, it is another model."""
 
     @abstractmethod
     async def complete(self, request: Request) -> Reply:
@@ -119,6 +129,12 @@ class Model(ABC):
 
         For a request that will never be answered, set `Reply.refusal`.
         """
+
+    async def dropped(
+        self, request: Request, reply: Reply, send: Callable[[Request], Awaitable[Reply]]
+    ) -> bool:
+        """Whether a part of the prompt never reached the model. `send` pays for a probe."""
+        return False
 
     async def forget(self, request: Request) -> None:  # noqa: B027 - only a cache remembers
         """Let the next command ask again, since the reply was of no use."""

@@ -4,17 +4,19 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from sharder.models.adjustments import ABORTED, ONLY_REASONING, UNKNOWN_FINISH
+from sharder.models.adjustments import ABORTED, BROKEN_CALL, ONLY_REASONING, UNKNOWN_FINISH
 from sharder.models.base import Reply
 from sharder.models.faults import Fault, fault_in
 from sharder.records import Json, storable
 from sharder.support.limits import MAX_REPLY_CHARS
 
 # Finish reasons, in lower case and without any detail after a colon.
-_COMPLETE = {"", "stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence"}
-_COMPLETE |= {"end_turn", "tool_use", "complete"}
-_CUT_OFF = {"length", "model_length", "max_tokens", "model_context_window_exceeded"}
-_FILTERED = {"content_filter", "safety", "recitation", "blocklist", "prohibited_content", "spii"}
+_COMPLETE = {"stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence"}
+_COMPLETE |= {"end_turn", "tool_use", "complete", "completed"}
+_CUT_OFF = {"length", "max_tokens", "max_output_tokens"}
+_CUT_OFF |= {"model_length", "model_context_window_exceeded"}
+_FILTERED = {"content_filter", "content_filtered", "refusal", "safety", "recitation"}
+_FILTERED |= {"blocklist", "prohibited_content", "spii"}
 _ABORTED = {"abort", "aborted", "insufficient_system_resource", "error"}
 
 
@@ -26,7 +28,7 @@ def read_completion(completion: object) -> Reply:
         choice = completion["choices"][0]
         if choice.get("error"):
             raise fault_in(choice, None)
-        return _read_choice(choice, _billing(completion))
+        return _read_choice(choice, _billing(completion) | _identity(completion))
     except (LookupError, TypeError, AttributeError, ValueError):
         raise Fault(None, "the reply is not a chat completion") from None
 
@@ -51,21 +53,29 @@ def read_message(message: Mapping[str, Any], **fields: Any) -> Reply:
     )
 
 
-def _read_choice(choice: Json, billing: Json) -> Reply:
-    given = storable(str(choice.get("finish_reason") or ""))[:80]
+def _read_choice(choice: Json, about: Json) -> Reply:
+    # A few servers lack the field. One that has it and leaves it null has not finished.
+    given = storable(str(choice.get("finish_reason", "stop") or "null"))[:80]
     finish = given.partition(":")[0].strip().lower()
+    if "malformed_function_call" in given.lower():
+        return Reply(raw="", adjustments=(BROKEN_CALL,), **about)
     if finish in _FILTERED:
-        return Reply(raw="", refusal="content_filter", **billing)
+        return Reply(raw="", refusal="content_filter", **about)
     if finish in _ABORTED:
-        return Reply(raw="", adjustments=(ABORTED,), **billing)
-    reply = read_message(choice["message"], cut_off=finish in _CUT_OFF, **billing)
+        return Reply(raw="", adjustments=(ABORTED,), **about)
+    reply = read_message(choice["message"], cut_off=finish in _CUT_OFF, **about)
     if reply.cut_off:
         return reply
     if finish not in _COMPLETE:
         return reply.replace(adjustments=(f'{UNKNOWN_FINISH}"{given}"',))
-    if reply.reasoning and not reply.text and not reply.tool_calls:
+    if reply.reasoning and reply.is_empty:
         return reply.replace(adjustments=(ONLY_REASONING,))
     return reply
+
+
+def _identity(completion: Json) -> Json:
+    named = {"model": completion.get("model"), "fingerprint": completion.get("system_fingerprint")}
+    return {field: storable(str(value))[:200] for field, value in named.items() if value}
 
 
 def _billing(completion: Json) -> Json:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from sharder.models.adjustments import (
+    CEILING,
     NEW_LIMIT_NAME,
     NO_JSON_MODE,
     NO_SCHEMA,
@@ -12,6 +13,7 @@ from sharder.models.adjustments import (
     NO_TEMPERATURE,
     REASONING_RETURNED,
     TURN_AFTER_TOOLS,
+    ceiling_in,
 )
 from sharder.models.base import Message, Request, without_system_role
 from sharder.models.parameters import LIMIT_NAMES
@@ -59,7 +61,7 @@ class Dialect:
         if request.params.keys().isdisjoint(LIMIT_NAMES):
             # `max_tokens` goes first: servers that lack it say so, but Ollama ignores the new name.
             name = "max_completion_tokens" if NEW_LIMIT_NAME in self.adjustments else "max_tokens"
-            body[name] = request.max_tokens
+            body[name] = self.limit(request)
         if NO_TEMPERATURE not in self.adjustments:
             body["temperature"] = request.temperature
         if request.schema and NO_SCHEMA not in self.adjustments:
@@ -70,6 +72,15 @@ class Dialect:
         if request.tools:
             body["tools"] = request.tools
         return body | dict(request.params)
+
+    def limit(self, request: Request) -> int:
+        ceiling = ceiling_in(self.adjustments) if request.default_limit else None
+        return min(ceiling or request.max_tokens, request.max_tokens)
+
+    def lower_limit(self, ceiling: int) -> None:
+        """For good, so that every setting gets the same."""
+        if ceiling_in(self.adjustments) is None:
+            self.adjustments += (f"{CEILING}{ceiling}",)
 
     def adapt(self, request: Request, sent: Json, complaint: str) -> str | None:
         """The change that answers the server's complaint about `sent`, if there is one."""

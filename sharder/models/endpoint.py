@@ -13,7 +13,7 @@ import aiohttp
 import openai
 
 from sharder.errors import RequestFailed, RequestRefused, SharderError, Stop
-from sharder.models.address import OPENAI_URL, endpoint_address, is_azure, public_url, usual_key_env
+from sharder.models.address import endpoint_address, is_azure, is_openai, public_url, usual_key_env
 from sharder.models.adjustments import LOWER_LIMIT
 from sharder.models.base import Model, Reply, Request
 from sharder.models.chat_route import ChatRoute
@@ -24,17 +24,20 @@ from sharder.models.parameters import LIMIT_NAMES
 from sharder.models.prices import Price, listed_price
 from sharder.models.retries import RATE_LIMIT_PATIENCE, Patience
 from sharder.models.throttle import throttle_for
-from sharder.models.truncation import Window
+from sharder.models.window import Send, Window
 from sharder.records import Json
 
 log = logging.getLogger(__name__)
 
 AZURE_API_VERSION = "2025-04-01-preview"  # the last stable one refuses reasoning models
+LOWEST_LIMIT = 250
 LOWEST_HELPER_LIMIT = 1000
 
 # In seconds.
 REPLY_TIMEOUT = 3600.0
 HEAD_START = 1.0
+
+_NO_KEY_SENT = "None was sent: name its variable with --api-key-env, or api_key_env in its label."
 
 
 class EndpointModel(Model):
@@ -51,16 +54,21 @@ class EndpointModel(Model):
         self.address = self.url = public_url(address)
         self.price = price or listed_price(name, self.url)
         self._key_env = api_key_env or usual_key_env(address)
-        self._key = os.environ.get(self._key_env, "").strip()
-        if not self._key and (api_key_env or address == OPENAI_URL):
+        self._key = os.environ.get(self._key_env, "").strip() if self._key_env else ""
+        if not self._key and (api_key_env or is_openai(address)):
             raise SharderError(
                 f"{name} needs a key in {self._key_env}, which is not set. For another server "
                 "give --base-url, and for a model on this machine use local:REPO."
             )
-        http = openai.DefaultAioHttpClient(timeout=openai.Timeout(REPLY_TIMEOUT, connect=10.0))
+        http = openai.DefaultAioHttpClient(
+            timeout=openai.Timeout(REPLY_TIMEOUT, connect=10.0),
+            follow_redirects=not is_azure(address),  # its key's header would go along to any host
+        )
         self.client = _client(address, self._key or "none", http)
         self._chat = ChatRoute(self.client, http)
-        self.dialect, self._window = Dialect(), Window()
+        self.dialect, self._window_size = Dialect(), 0
+        # These two are known to refuse a prompt that is too long, so a probe would be wasted.
+        self._window = None if is_openai(address) or is_azure(address) else Window()
         self._warnings: set[str] = set()
         self._throttle = throttle_for(self.url, rpm)
         self._first_request: asyncio.Event | None = None
@@ -83,21 +91,24 @@ class EndpointModel(Model):
             self._first_request.set()
         return await self._persist(request)
 
+    async def dropped(self, request: Request, reply: Reply, send: Send) -> bool:
+        return bool(self._window and await self._window.dropped(request, reply, send))
+
     async def close(self) -> None:
         await self.client.close()
 
     async def _persist(self, request: Request) -> Reply:
-        patience, started, limit = Patience(), time.monotonic(), request.max_tokens
+        patience, started, asked = Patience(), time.monotonic(), request
         while True:
             async with self._throttle.slot():
-                changes = self.dialect.adjustments + (LOWER_LIMIT,) * (request.max_tokens < limit)
-                body, sent_at = self.dialect.body(self.name, request), time.monotonic()
+                dialect, sent_at = Dialect(self.dialect.adjustments), time.monotonic()
+                body = dialect.body(self.name, request)
                 try:
-                    return self.watched(request, await self._send(body), changes)
+                    return self.received(await self._send(body), asked, request, dialect)
                 except Fault as error:
                     fault = error
-            if isinstance(remedy := self.remedy(request, body, fault), Reply):
-                return self.watched(request, remedy, changes)
+            if isinstance(remedy := self.remedy(request, dialect, fault, guess=True), Reply):
+                return self.received(remedy, asked, request, dialect)
             if remedy:
                 request = remedy
                 continue
@@ -134,41 +145,58 @@ class EndpointModel(Model):
             raise Fault(None, "the reply is not valid JSON") from None
         self.reached = True
 
-    def remedy(self, request: Request, body: Json, fault: Fault) -> Request | Reply | None:
+    def remedy(
+        self, request: Request, dialect: Dialect, fault: Fault, *, guess: bool = False
+    ) -> Request | Reply | None:
         """The request to send instead, or the reply that the fault amounts to.
 
-        None if waiting may help. If nothing can, it raises the error.
+        None if waiting may help. If nothing can, it raises the error. With `guess`, a lower limit
+        is tried in case that helps, which in a batch would take a day each time.
         """
         fault = self._cleaned(fault).about(request)
-        if adapted := self._adapted(request, body, fault):
-            return adapted
-        if fault.is_cut_off:
-            return Reply(raw="", cut_off=True)
+        request = replace(request, max_tokens=dialect.limit(request))
+        if remedy := fault.reply or self._adapted(request, dialect, fault):
+            return remedy
+        may_help = (
+            guess and request.default_limit and fault.may_need_lower_limit(request.max_tokens)
+        )
+        if may_help and (lowered := self._with_lower_limit(request, fault)):
+            return lowered
         if final := self._final_for(request, fault):
             raise final
         return None
 
     def final(self, fault: Fault) -> SharderError | None:
         """The error that a fault stands for, or None if waiting may help."""
-        return self._cleaned(fault).final(f"{self.name} at {self.url}", self._key_env)
+        advice = f"Check {self._key_env}." if self._key_env else _NO_KEY_SENT
+        return self._cleaned(fault).final(f"{self.name} at {self.url}", advice)
 
-    def _adapted(self, request: Request, body: Json, fault: Fault) -> Request | None:
+    def _adapted(self, request: Request, dialect: Dialect, fault: Fault) -> Request | None:
         """The request to send next, if the server's complaint can be met."""
         if fault.blames_limit(request.max_tokens):
-            # Our helpers ask for room to reason. The assistant's limit is the user's to change.
-            half = request.max_tokens // 2
-            is_ours = request.schema and request.params.keys().isdisjoint(LIMIT_NAMES)
-            may_shrink = is_ours and half >= LOWEST_HELPER_LIMIT
-            return replace(request, max_tokens=half) if may_shrink else None
+            return self._with_lower_limit(request, fault)
+        body = dialect.body(self.name, request)
         if fault.is_bad_request and (change := self.dialect.adapt(request, body, fault.complaint)):
             self._warn_once(f"rejected a part of the request. From now on, it gets {change}.")
             return request
         return None
 
+    def _with_lower_limit(self, request: Request, fault: Fault) -> Request | None:
+        """A limit that the user chose is theirs to change."""
+        is_helpers = request.schema and request.params.keys().isdisjoint(LIMIT_NAMES)
+        if not (request.default_limit or is_helpers):
+            return None
+        lower, lowest = request.max_tokens // 2, LOWEST_HELPER_LIMIT if is_helpers else LOWEST_LIMIT
+        if request.default_limit and (window := fault.window or 0) >= 2 * lowest:
+            self._window_size = window
+            if request.max_tokens > window // 2:  # the other half is for the conversation
+                self.dialect.lower_limit(lower := window // 2)
+        return replace(request, max_tokens=lower) if lower >= lowest else None
+
     def _final_for(self, request: Request, fault: Fault) -> SharderError | None:
         """The error to raise, or None if waiting may help."""
         where, limit = f"{self.name} at {self.url}", request.max_tokens
-        if fault.leaves_no_room(limit):
+        if fault.leaves_no_room(limit) and not request.default_limit:
             return Stop(
                 f"{where} has no room for a reply of {limit:,} tokens ({fault}). Lower "
                 "--max-tokens or the model's max_tokens, or serve it with a longer context."
@@ -183,18 +211,21 @@ class EndpointModel(Model):
             return Stop(f"{where} rejects {', '.join(named)}, which you set ({fault}).")
         return final
 
-    def watched(self, request: Request, reply: Reply, changes: tuple[str, ...]) -> Reply:
-        """Say at once what would spoil a whole run, and not when it has been paid for."""
+    def received(self, reply: Reply, asked: Request, sent: Request, dialect: Dialect) -> Reply:
+        """The reply, with how its request was changed."""
+        is_lowered = dialect.limit(sent) < dialect.limit(asked)
+        if is_lowered and asked.default_limit and not (self._last_success or self._window_size):
+            self.dialect.lower_limit(sent.max_tokens)
         self._last_success = time.monotonic()
-        if changes:
+        if changes := dialect.adjustments + (LOWER_LIMIT,) * is_lowered:
             reply = reply.replace(adjustments=changes + reply.adjustments)
-        if not self._window.dropped(request.messages, reply.input_tokens):
-            return reply
-        self._warn_once(
-            "seems to drop a part of long prompts. Raise the server's context length "
-            "(for Ollama, OLLAMA_CONTEXT_LENGTH), and evaluate into a new folder."
-        )
-        return reply.replace(truncated_prompt=True)
+        if (
+            reply.cut_off
+            and not asked.schema
+            and _was_short_of_room(reply, asked, dialect.limit(sent))
+        ):
+            return reply.replace(refusal="context_length")
+        return reply
 
     def _warn_once(self, warning: str) -> None:
         if warning not in self._warnings:
@@ -231,6 +262,12 @@ class EndpointModel(Model):
     def _cleaned(self, fault: Fault) -> Fault:
         fault.message = self.without_key(fault.message)
         return fault
+
+
+def _was_short_of_room(reply: Reply, asked: Request, limit: int) -> bool:
+    """Whether it was the server that cut a reply off, and not the limit that we asked for."""
+    stopped_early = 0 < (reply.output_tokens or 0) < limit // 2
+    return not reply.is_empty and (limit < asked.max_tokens or stopped_early)
 
 
 def _client(address: str, key: str, http: openai.DefaultAioHttpClient) -> openai.AsyncOpenAI:

@@ -1,7 +1,7 @@
 """What an endpoint's error means: wait, give up on the request, or stop everything.
 
 Providers reword their errors, so these patterns will miss some. An error that they miss is a
-failure, which is never scored, and a run whose first conversations all fail alike stops.
+failure, which is never scored, and a job whose first requests mostly fail stops.
 """
 
 import re
@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 
 from sharder.errors import RequestFailed, RequestRefused, SharderError, Stop
-from sharder.models.base import Request
+from sharder.models.adjustments import BROKEN_CALL
+from sharder.models.base import Reply, Request
 
 # In characters of a message.
 SHOWN = 400
@@ -29,6 +30,9 @@ _BAD_KEY = re.compile(
     r"|authentication_error|unauthenticated"
 )
 _FILTERED = re.compile(r"content[_ ](?:filter|policy|management)|invalid_prompt|moderation")
+_POLICY_CODE = re.compile(r"_policy|content_filter|invalid_prompt")
+_BROKEN_CALL = re.compile(r"tool_use_failed|(?:error|failed) (?:to )?pars\w+ (?:the )?tool.call")
+_UNPARSED = re.compile(r"raw='(.*)'", re.S)
 _TOO_LONG = re.compile(
     r"context[_ ](?:length|window|size|limit)|prompt is too long|too many tokens"
     r"|maximum model length|input token count.{0,30}exceeds"
@@ -60,6 +64,8 @@ class Fault(Exception):
     retry_after: float | None = None
     own_words: str | None = None
     """The message without what it quotes of the request."""
+    generation: str = ""
+    """What the model wrote, if the error is about that."""
 
     def __str__(self) -> str:
         return f"HTTP {self.status}: {self.summary}" if self.status else self.summary
@@ -96,9 +102,27 @@ class Fault(Exception):
         return self.status in (400, 422) and not self.is_rate_limit
 
     @property
-    def is_cut_off(self) -> bool:
-        """Some of OpenAI's reasoning models make an error of running out of tokens."""
-        return self.is_bad_request and "model output limit was reached" in self.complaint
+    def reply(self) -> Reply | None:
+        """Some errors are about what the model wrote, or are a lasting answer to the prompt."""
+        if _BROKEN_CALL.search(self.complaint):
+            return Reply.of(self.generation, adjustments=(BROKEN_CALL,))
+        if self.is_bad_request and "model output limit was reached" in self.complaint:
+            return Reply(raw="", cut_off=True)
+        if self.status in (400, 403) and _POLICY_CODE.search(self.code.lower()):
+            return Reply.of(self.summary, refusal="content_filter", input_tokens=0, output_tokens=0)
+        return None
+
+    @property
+    def window(self) -> int | None:
+        """The context window's size, if the error names it."""
+        return int(named[1]) if (named := _WINDOW.search(self.complaint)) else None
+
+    def may_need_lower_limit(self, max_tokens: int) -> bool:
+        """It costs nothing to find out, however the error is worded."""
+        if self.is_oversized:
+            return any(int(n) >= max_tokens for n in re.findall(r"\d{1,9}", self.message))
+        names_limit = re.search(r"max_\w*tokens", self.complaint)
+        return self.is_bad_request and bool(names_limit or _TOO_LONG.search(self.complaint))
 
     def blames_limit(self, max_tokens: int) -> bool:
         """The prompt and the most that the reply may take do not fit together."""
@@ -114,17 +138,17 @@ class Fault(Exception):
         """The limit is at fault, and not a conversation that has filled the window."""
         if not self.blames_limit(max_tokens):
             return False
-        if (window := _WINDOW.search(self.complaint)) is None:
+        if (window := self.window) is None:
             return True
         counts = map(int, re.findall(r"\b(\d{1,8}) (?:\w+ )?tokens", self.complaint))
-        prompt_fits = all(count <= int(window[1]) + max_tokens for count in counts)
-        return prompt_fits and max_tokens > ROOMY_LIMIT * int(window[1])
+        prompt_fits = all(count <= window + max_tokens for count in counts)
+        return prompt_fits and max_tokens > ROOMY_LIMIT * window
 
     def parameters_named(self, names: Iterable[str]) -> list[str]:
         words = set(re.findall(r"\w+", self.complaint)) if self.is_bad_request else set()
         return [name for name in names if name.lower() in words]
 
-    def final(self, where: str, key_env: str) -> SharderError | None:
+    def final(self, where: str, key_advice: str) -> SharderError | None:
         """The error to raise, or None if waiting may help. `where` is the model and its address."""
         status, complaint = self.status or 500, self.complaint
         no_quota = Stop(f"The account for {where} is out of quota ({self}).")
@@ -141,7 +165,7 @@ class Fault(Exception):
         if status == 413 or _TOO_LONG.search(complaint):
             return RequestRefused("context_length", self.summary)
         if status in (401, 403) or _BAD_KEY.search(complaint):
-            return Stop(f"{where} refused the key ({self}). Check {key_env}.")
+            return Stop(f"{where} refused the key ({self}). {key_advice}")
         if status in (404, 405) or _NO_MODEL.search(complaint):
             return Stop(f"There is no model {where} ({self}). Check its name and --base-url.")
         return RequestFailed(str(self))
@@ -162,7 +186,9 @@ def fault_in(body: object, status: int | None, retry_after: str | None = None) -
     upstream = metadata.get("raw") if isinstance(metadata := fields.get("metadata"), dict) else ""
     message = " ".join(f"{fields.get('message') or error} {upstream or ''}".split())
     labels = (str(fields[name]) for name in ("code", "status", "type", "param") if fields.get(name))
-    return Fault(status, message, " ".join(labels), _seconds(retry_after))
+    unparsed = _UNPARSED.search(str(fields.get("message") or error))
+    written = str(fields.get("failed_generation") or (unparsed[1] if unparsed else ""))
+    return Fault(status, message, " ".join(labels), _seconds(retry_after), generation=written)
 
 
 def _unquoted(message: str, prompt: str) -> str:

@@ -9,13 +9,18 @@ from typing import Self
 from sharder.errors import RequestFailed, SharderError, Stop
 from sharder.models.adjustments import NO_LIMIT, NO_TEMPERATURE
 from sharder.models.base import Message, Model, Reply, Request
+from sharder.models.fingerprint import fingerprint_of_callable, fingerprint_of_module
 from sharder.models.prices import Price
-from sharder.store.files import sha256
-from sharder.support.plugins import load_own
+from sharder.support.plugins import load_own, module_file
 
 Assistant = Callable[[list[Message]], str | Awaitable[str]]
 CODE_ADDRESS = "code "
-"""Begins a function's address, which is a hash of its module."""
+"""Begins a function's address, which is a hash of its code."""
+
+
+def imported_address(reference: str) -> str:
+    """Of `MODULE:NAME`, without running the module."""
+    return CODE_ADDRESS + fingerprint_of_module(module_file(reference), reference.partition(":")[0])
 
 
 class FunctionModel(Model):
@@ -23,17 +28,18 @@ class FunctionModel(Model):
 
     def __init__(self, function: Assistant, name: str, price: Price | None = None) -> None:
         self.function, self.name, self.price = function, name, price
+        self.address = CODE_ADDRESS + fingerprint_of_callable(function)
         # Threads start on demand, so the run's concurrency is the real limit.
         self._threads = ThreadPoolExecutor(4096, "assistant")
 
     @classmethod
     def imported(cls, reference: str, price: Price | None = None) -> Self:
         """Load `MODULE:NAME`, looking in the working directory too."""
-        function, file = load_own(reference, "assistant")
+        function = load_own(reference, "assistant")[0]
         if not callable(function):
             raise SharderError(f"{reference} is not callable.")
         model = cls(function, reference, price)
-        model.address = f"{CODE_ADDRESS}{sha256(file)[:12]}" if file else None
+        model.address = imported_address(reference)
         return model
 
     async def complete(self, request: Request) -> Reply:

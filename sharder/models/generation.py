@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from sharder.models.loops import loops
 from sharder.records import Json
 
 BATCH_SIZE = 16
@@ -16,6 +18,8 @@ GATHER_SECONDS = 0.05
 STRAGGLERS = 4
 SHORTEST_ROUND = 32
 """In tokens. A batch that is given up must be read again, so each runs at least this long."""
+LOOP_CHECKS = 64
+"""A reply is looked at after every so many tokens, and stopped if it repeats itself."""
 
 
 class Written(NamedTuple):
@@ -37,14 +41,18 @@ class _Job:
     def is_open(self) -> bool:
         return not self.result.done()
 
-    def add(self, token: int, is_end: bool) -> None:
+    @property
+    def reply(self) -> list[int]:
+        return self.tokens[len(self.tokens) - self.written :]
+
+    def add(self, token: int, is_end: bool, decode: Callable[[list[int]], str]) -> None:
         if not is_end:
             self.tokens.append(token)
             self.written += 1
-        if is_end or self.written == self.limit:
-            reply = self.tokens[len(self.tokens) - self.written :]
+        is_looping = self.written % LOOP_CHECKS == 0 and loops(decode(self.reply))
+        if is_end or is_looping or self.written == self.limit:
             with suppress(InvalidStateError):  # it was cancelled just now
-                self.result.set_result(Written(reply, cut_off=not is_end))
+                self.result.set_result(Written(self.reply, cut_off=not is_end))
 
 
 class Generator:
@@ -101,7 +109,7 @@ class Generator:
             if not leave:
                 for job, token in zip(batch, rows[:, -1].tolist(), strict=True):
                     if job.is_open:
-                        job.add(token, token in self._ends)
+                        job.add(token, token in self._ends, self._tokenizer.decode)
                 steps += 1
                 leave = steps >= SHORTEST_ROUND and self._is_in_the_way(batch)
             return torch.tensor([leave or not job.is_open for job in batch], device=rows.device)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import threading
 from typing import Any
 
@@ -43,15 +44,20 @@ class LocalModel(Model):
             generator = self._generator or await asyncio.to_thread(self._load)
         variables = {k: v for k, v in request.params.items() if k not in SAMPLING + LIMIT_NAMES}
         prompt = render(self.name, self._tokenizer, request, variables)
-        self._check_window(prompt)
+        limit = min(request.max_tokens, self._room_after(prompt))
         try:
-            pending = generator.submit(prompt.tokens, request.max_tokens, _sampling(request))
+            pending = generator.submit(prompt.tokens, int(limit), _sampling(request))
             tokens, cut_off = await asyncio.wrap_future(pending)
         except torch.OutOfMemoryError as error:
             raise Stop(f"{self.name} ran out of memory. Lower --concurrency.") from error
         except (ValueError, TypeError) as error:
             raise Stop(f"{self.name} rejects a parameter: {error}") from error
-        return read_reply(self._tokenizer, prompt, tokens, cut_off=cut_off).replace(
+        reply = read_reply(self._tokenizer, prompt, tokens, cut_off=cut_off)
+        commit = getattr(self._model.config, "_commit_hash", None)
+        has_no_room = cut_off and limit < request.max_tokens and not request.schema
+        return reply.replace(
+            model=commit and f"{self._location}@{commit[:12]}",
+            refusal="context_length" if has_no_room else reply.refusal,
             input_tokens=len(prompt.tokens),
             output_tokens=len(tokens),
             cost=0.0,
@@ -87,10 +93,11 @@ class LocalModel(Model):
             self._tokenizer.pad_token = self._tokenizer.eos_token
         self._model = model.float() if model.dtype == torch.float16 and not device else model
 
-    def _check_window(self, prompt: TokenPrompt) -> None:
+    def _room_after(self, prompt: TokenPrompt) -> float:
         window = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
         if window and (size := len(prompt.tokens)) >= window:
             raise RequestRefused("context_length", f"{size} tokens do not fit in {window}")
+        return window - size if window else math.inf
 
 
 def _cpu_has_bfloat16() -> bool:

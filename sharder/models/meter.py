@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
+from typing import NamedTuple
 
 from sharder.errors import BudgetReached
 from sharder.models.base import Reply
@@ -50,8 +51,18 @@ def tally(role: str, reply: Reply) -> None:
         usage[role] = usage.get(role, _NOTHING) + reply
 
 
+class Claim(NamedTuple):
+    """What a request asks of the budget, in dollars."""
+
+    most: float
+    likely: float
+    """With a reply as long as the longest so far."""
+    at_once: float
+    """How many such requests may be in flight."""
+
+
 class Meter:
-    """What was really sent, by role. With `max_cost`, the spend can never pass it."""
+    """What was really sent, by role. With `max_cost`, only a lone request can ever pass it."""
 
     def __init__(self, max_cost: float | None = None) -> None:
         self.max_cost, self.spent = max_cost, 0.0
@@ -61,7 +72,7 @@ class Meter:
         self.adjustments = Counter[tuple[str, str]]()
         """How many replies had each adjustment, by model."""
         self._reserved = 0.0
-        self._in_flight = 0
+        self._in_flight = Counter[Hashable]()
         self._settled = asyncio.Event()
 
     @property
@@ -76,21 +87,30 @@ class Meter:
         return f"{spend}  {failed:,} failed".strip() if failed else spend
 
     @asynccontextmanager
-    async def reserving(self, most: float) -> AsyncIterator[None]:
+    async def reserving(self, whose: Hashable, claim: Callable[[], Claim]) -> AsyncIterator[None]:
         """Hold back the most that a request can cost until it is answered."""
-        while self.max_cost is not None and self.spent + self._reserved + most > self.max_cost:
-            if not self._in_flight:
-                raise self.budget_reached()
-            self._settled.clear()
-            await self._settled.wait()
+        most = 0.0 if self.max_cost is None else await self._room_for(whose, claim, self.max_cost)
         self._reserved += most
-        self._in_flight += 1
+        self._in_flight[whose] += 1
         try:
             yield
         finally:
             self._reserved -= most
-            self._in_flight -= 1
+            self._in_flight[whose] -= 1
             self._settled.set()
+
+    async def _room_for(self, whose: Hashable, claim: Callable[[], Claim], cap: float) -> float:
+        """The claim is made anew after each wait, since each reply can change it."""
+        while True:
+            most, likely, at_once = claim()
+            if self._in_flight[whose] < at_once and self.spent + self._reserved + most <= cap:
+                return most
+            if not self._in_flight.total():
+                if self.spent >= cap or self.spent + likely > cap:
+                    raise self.budget_reached()
+                return most
+            self._settled.clear()
+            await self._settled.wait()
 
     def budget_reached(self) -> BudgetReached:
         return BudgetReached(

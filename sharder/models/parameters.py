@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from sharder.errors import SharderError
+from sharder.records import digest
 
 LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
+SEED_NAMES = ("seed", "random_seed")
 
 _RESERVED = {
     "model": "name the model with --model, or with `name` in [models.LABEL]",
@@ -30,12 +32,27 @@ def limit_in(params: Mapping[str, Any]) -> int | None:
     return max((params[name] for name in LIMIT_NAMES if name in params), default=None)
 
 
+def seeds_in(params: Mapping[str, Any]) -> dict[str, int]:
+    """A negative one asks for a random seed."""
+    return {n: params[n] for n in SEED_NAMES if type(params.get(n)) is int and params[n] >= 0}
+
+
+def seeded_for(sample: str, params: Mapping[str, Any]) -> Mapping[str, Any]:
+    """With a seed for each repeat, or all would be alike. The first has the user's own."""
+    if (repeat := sample.rpartition("#")[2]) in ("", "0"):
+        return params
+    derived = {
+        name: int(digest(seed, repeat), 16) % 2**31 for name, seed in seeds_in(params).items()
+    }
+    return {**params, **derived}
+
+
 def tier_in(params: Mapping[str, Any]) -> str | None:
     return str(tier) if (tier := params.get("service_tier")) else None
 
 
 def asks_for_reasoning(params: Mapping[str, Any]) -> bool | None:
-    """Whether they turn reasoning on or off, or None if they do not say. Only estimates ask."""
+    """Whether they turn reasoning on or off, or None if they do not say."""
     for name, value in params.items():
         if "reasoning" in name or "thinking" in name:
             values = value.values() if isinstance(value, dict) else [value]

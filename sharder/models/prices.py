@@ -1,14 +1,13 @@
 """What tokens cost."""
 
-from dataclasses import dataclass
-from functools import cache
+import math
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 from sharder.errors import SharderError
 
-LONG_PROMPT = 30_000
-"""In tokens. Some models charge more for a longer prompt."""
 BATCH_SHARE = 0.5
-"""Of the usual price, at OpenAI, Azure and Groq. The price table does not have it."""
+"""Of a price that the user gave, or that the table has no batch price beside."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +17,11 @@ class Price:
     input: float
     output: float
     cached_input: float | None = None
+
+    def __post_init__(self) -> None:
+        for rate in (self.input, self.output, self.cached_input or 0):
+            if not 0 <= rate < math.inf:
+                raise SharderError(f"A price must be a number of dollars, 0 or more, not {rate}.")
 
     def cost(self, read: float, written: float, from_cache: int = 0, to_cache: int = 0) -> float:
         """Of one request. The tokens that came from a cache, or went to it, are part of `read`."""
@@ -29,24 +33,16 @@ class Price:
         """The price at a `service_tier`. A price that the user gave holds for every tier."""
         return self
 
+    def at_time(self, time: datetime | None) -> "Price":
+        """Some providers charge by the hour of the day. With None, it is the time of asking."""
+        return self
+
+    def in_batches(self) -> "Price":
+        cached = None if self.cached_input is None else BATCH_SHARE * self.cached_input
+        return Price(BATCH_SHARE * self.input, BATCH_SHARE * self.output, cached)
+
 
 FREE = Price(0, 0)
-
-
-@dataclass(frozen=True, kw_only=True)
-class _InBatches(Price):
-    usual: Price
-
-    def cost(self, read: float, written: float, from_cache: int = 0, to_cache: int = 0) -> float:
-        return BATCH_SHARE * self.usual.cost(read, written, from_cache, to_cache)
-
-
-def in_batches(price: Price | None) -> Price | None:
-    """What a model costs in a batch, whichever tier its replies name."""
-    if price is None:
-        return None
-    usual = price.at_tier(None)
-    return _InBatches(BATCH_SHARE * usual.input, BATCH_SHARE * usual.output, usual=usual)
 
 
 def parse_price(text: str) -> Price:
@@ -60,55 +56,57 @@ def parse_price(text: str) -> Price:
 
 @dataclass(frozen=True, kw_only=True)
 class _Listed(Price):
-    """The table takes longer than the rest of a turn, so it is asked only where rates vary."""
+    """Rates vary with a prompt's length and the hour, so the table is asked for each request."""
 
     model: str
     provider: str | None
-    tier: str | None
+    tier: str | None = None
+    time: datetime | None = None
+    batch: bool = False
 
     def cost(self, read: float, written: float, from_cache: int = 0, to_cache: int = 0) -> float:
-        if read <= LONG_PROMPT and not to_cache:
-            return super().cost(read, written, from_cache)
         tokens = int(read), int(written), from_cache, to_cache
-        return _looked_up(self.model, self.provider, self.tier, tokens)
+        if not self.batch:
+            return self._looked_up(tokens, {"service_tier": self.tier} if self.tier else {})
+        usual, batch = self._looked_up(tokens, {}), self._looked_up(tokens, {"processing": "batch"})
+        return BATCH_SHARE * usual if batch == usual else batch
 
     def at_tier(self, tier: str | None) -> Price:
-        return _listed(self.model, self.provider, tier)
+        return replace(self, tier=tier)
+
+    def at_time(self, time: datetime | None) -> Price:
+        return replace(self, time=time)
+
+    def in_batches(self) -> Price:
+        return replace(self, batch=True)
+
+    def _looked_up(self, tokens: tuple[int, int, int, int], context: dict[str, str]) -> float:
+        from genai_prices import Usage, calc_price
+
+        read, written, from_cache, to_cache = tokens
+        usage = Usage(
+            input_tokens=read,
+            output_tokens=written,
+            cache_read_tokens=from_cache,
+            cache_write_tokens=to_cache,
+        )
+        price = calc_price(
+            usage,
+            self.model,
+            provider_api_url=self.provider,
+            genai_request_timestamp=self.time,
+            price_context=context,
+        )
+        return float(price.total_price)
 
 
 def listed_price(model: str, url: str) -> Price | None:
     """The price in the offline table of `genai-prices`: this provider's, else the maker's."""
     for provider in (url, None):
+        price = _Listed(0, 0, model=model, provider=provider)
         try:
-            return _listed(model, provider, None)
+            rates = 1000 * price.cost(1000, 0), 1000 * price.cost(0, 1000)
         except LookupError:
             continue
+        return replace(price, input=rates[0], output=rates[1])
     return None
-
-
-@cache
-def _listed(model: str, provider: str | None, tier: str | None) -> Price:
-    thousands = ((1000, 0, 0, 0), (0, 1000, 0, 0), (1000, 0, 1000, 0))
-    rates = (1000 * _looked_up(model, provider, tier, tokens) for tokens in thousands)
-    return _Listed(*rates, model=model, provider=provider, tier=tier)
-
-
-def _looked_up(
-    model: str, provider: str | None, tier: str | None, tokens: tuple[int, int, int, int]
-) -> float:
-    from genai_prices import Usage, calc_price
-
-    read, written, from_cache, to_cache = tokens
-    usage = Usage(
-        input_tokens=read,
-        output_tokens=written,
-        cache_read_tokens=from_cache,
-        cache_write_tokens=to_cache,
-    )
-    price = calc_price(
-        usage,
-        model,
-        provider_api_url=provider,
-        price_context={"service_tier": tier} if tier else None,
-    )
-    return float(price.total_price)

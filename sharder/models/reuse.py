@@ -1,14 +1,13 @@
 """Takes a reply from another run that has paid for the very same request."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from sharder.errors import Stop
-from sharder.models.adjustments import ABORTED
-from sharder.models.base import Model
+from sharder.models.base import Model, Reply
 from sharder.models.receipts import Receipt, Reuse, read_receipt
 from sharder.store.cache import Cache
 
@@ -23,6 +22,8 @@ class Lender:
     file: Path
     addresses: Mapping[str, str | None]
     """Of the models that it lends for, by label. A request's key holds all else that matters."""
+    limits: Sequence[int] = ()
+    """The token limits that its replies were asked for with."""
 
 
 class Lenders:
@@ -32,13 +33,15 @@ class Lenders:
     def __bool__(self) -> bool:
         return bool(self._caches)
 
-    async def copy_of(self, model: Model, key: str, sample: str) -> Receipt | None:
+    async def copy_of(
+        self, model: Model, key: str, sample: str, serves: Callable[[Reply], bool]
+    ) -> Receipt | None:
         """From the first that has it. Nothing is charged for it."""
         for lender in list(self._caches):
             if (model.name, model.address) not in lender.addresses.items():
                 continue
             receipt = await self._read(lender, key)
-            if receipt and ABORTED not in receipt.reply.adjustments:
+            if receipt and serves(receipt.reply):
                 reused = receipt.reused or Reuse(paid_by=lender.id, sample=sample)
                 return receipt.replace(charged=0.0, most_tokens=None, reused=reused)
         return None

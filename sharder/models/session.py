@@ -5,15 +5,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Self
 
-from sharder.errors import RequestFailed, RequestRefused, SharderError
+from sharder.errors import SharderError
 from sharder.models.account import Account, Payer
-from sharder.models.adjustments import ABORTED
 from sharder.models.base import Model, Reply, Request
 from sharder.models.batch.rounds import Rounds
+from sharder.models.gate import MEASURED, Kind, NoMeasurement, classify, objection
 from sharder.models.meter import tally
+from sharder.models.parameters import seeded_for
 from sharder.models.receipts import Receipt, read_receipt, request_key
-from sharder.models.retries import ABORTED_TRIES, Patience
+from sharder.models.retries import INTERRUPTED_TRIES, Patience
 from sharder.models.reuse import Lenders
+from sharder.models.sender import Sender
 from sharder.models.spec import (
     LOCAL,
     ModelLike,
@@ -23,7 +25,6 @@ from sharder.models.spec import (
     open_model,
     spec_of,
 )
-from sharder.models.token_limit import ReasoningWatch
 from sharder.store.cache import Cache
 
 
@@ -40,9 +41,9 @@ class Session:
         self.cache, self.lenders, self._opener = cache, lenders or Lenders(), opener
         self.account = Account(cache, max_cost)
         self.meter = self.account.meter
-        self.rounds = Rounds(self.account)
+        self.sender = Sender(self.account)
+        self.rounds = Rounds(self.sender)
         self._opened: dict[ModelSpec, Model] = {}
-        self._watches: dict[ModelSpec, ReasoningWatch] = {}
 
     def model(self, model: ModelLike, role: str) -> "CachedModel":
         spec, label = spec_of(model), name_of(model)
@@ -54,13 +55,8 @@ class Session:
             )
         if opened.price:
             self.account.count_unpriced(label, opened.price)
-        self.rounds.admit(role, label, opened, self.watch_for(spec))
+        self.rounds.admit(role, label, opened)
         return CachedModel(opened, spec, role, self)
-
-    def watch_for(self, spec: ModelSpec) -> ReasoningWatch:
-        if spec not in self._watches:
-            self._watches[spec] = ReasoningWatch(name_of(spec))
-        return self._watches[spec]
 
     def _open(self, spec: ModelSpec) -> Model:
         if spec.name.startswith(LOCAL):  # its labels share one copy of the weights
@@ -84,56 +80,69 @@ class CachedModel(Model):
         self.name, self.price, self.address = name_of(spec), inner.price, inner.address
         self._inner, self._spec, self._session = inner, spec, session
         self._payer = Payer(role, self.name, self.price)
-        self.watch = session.watch_for(spec)
 
     async def complete(self, request: Request) -> Reply:
+        """An answer, a failure of the model's, or a reply that was cut off. The rest is raised."""
         request = self._with_settings(request)
-        # A helper's limit has room to reason already, and its reply is not graded.
-        reply = await (self.fetch(request) if request.schema else self.watch.reply(request, self))
+        reply = await self._under_earlier_limit(request) or await self._fetch(request)
         tally(self._payer.role, reply)
-        if reply.refusal:
-            raise RequestRefused(reply.refusal, "the reply cannot be used")
+        if error := objection(reply):
+            raise error
         return reply
 
     async def forget(self, request: Request) -> None:
         await self._session.cache.retire(self._key(self._with_settings(request)))
 
-    async def fetch(self, request: Request) -> Reply:
-        """Cached, else reused, else paid for. An aborted reply is billed, but is no answer."""
-        cache, key, patience = self._session.cache, self._key(request), Patience()
-        for attempt in range(ABORTED_TRIES):
-            if attempt:
-                await asyncio.sleep(patience.backoff())
-            stored = await cache.once(key, lambda: self._obtain(key, request))
-            if ABORTED not in (reply := read_receipt(stored, cache).reply).adjustments:
+    async def _under_earlier_limit(self, request: Request) -> Reply | None:
+        cache = self._session.cache
+        for key in self._earlier_keys(request):
+            stored = await cache.get(key)
+            if stored and self._is_measured(reply := read_receipt(stored, cache).reply):
                 return reply
-            await cache.retire(key)
-        raise RequestFailed(f"the server aborted the reply {ABORTED_TRIES} times")
+        return None
 
-    async def stored(self, request: Request, reusable: Callable[[Reply], bool]) -> Reply | None:
+    async def _fetch(self, request: Request) -> Reply:
+        """Cached, else reused, else paid for."""
         cache, key = self._session.cache, self._key(request)
-        if stored := await cache.get(key):
+        while True:
+            stored = await cache.once(key, lambda: self._obtain(key, request))
             reply = read_receipt(stored, cache).reply
-            return None if ABORTED in reply.adjustments else reply
-        copy = await self._copy(key, request)
-        return await self.fetch(request) if copy and reusable(copy.reply) else None
+            if not self._session.sender.flaw(self._payer, reply):
+                return reply
+            await cache.retire(key)  # an earlier release stored whatever came
 
     async def _obtain(self, key: str, request: Request) -> str:
-        session = self._session
+        session, patience = self._session, Patience()
         if copy := await self._copy(key, request):
             session.meter.reused[self._payer.role] += copy.reply
             return copy.replace(role=self._payer.role).as_stored()
         session.rounds.put_off(self._payer, self._inner, key, request)
-        return await session.account.pay(self._payer, self._inner, request)
+        for _ in range(INTERRUPTED_TRIES - 1):
+            try:
+                return await session.sender.send(self._payer, self._inner, request)
+            except NoMeasurement as error:
+                if classify(error.reply) is not Kind.INTERRUPTED:
+                    raise
+            await asyncio.sleep(patience.backoff())
+        return await session.sender.send(self._payer, self._inner, request)
 
     async def _copy(self, key: str, request: Request) -> Receipt | None:
         """Not of a reply that was found useless here, or it would be found so for ever."""
-        session = self._session
-        copy = await session.lenders.copy_of(self, key, request.sample) if session.lenders else None
-        return copy if copy and not await session.cache.has_retired(key) else None
+        cache, lenders = self._session.cache, self._session.lenders
+        for one in [*self._earlier_keys(request), key] if lenders else ():
+            if copy := await lenders.copy_of(self, one, request.sample, self._is_measured):
+                return None if await cache.has_retired(key) else copy
+        return None
+
+    def _is_measured(self, reply: Reply) -> bool:
+        return classify(reply) in MEASURED and not self._session.sender.flaw(self._payer, reply)
 
     def _key(self, request: Request) -> str:
         return request_key(self.name, self._inner.name, request)
+
+    def _earlier_keys(self, request: Request) -> list[str]:
+        lower = (limit for limit in request.earlier_limits if limit < request.max_tokens)
+        return [self._key(replace(request, max_tokens=limit)) for limit in lower]
 
     def _with_settings(self, request: Request) -> Request:
         spec = self._spec
@@ -141,5 +150,5 @@ class CachedModel(Model):
             return request
         is_open = request.default_limit or request.schema
         limit = chosen_limit(spec, None if is_open else request.max_tokens)
-        request = replace(request, params=spec.params)
+        request = replace(request, params=seeded_for(request.sample, spec.params))
         return replace(request, max_tokens=limit, default_limit=False) if limit else request

@@ -7,6 +7,7 @@ from pydantic import JsonValue, PositiveFloat
 from sharder.errors import SharderError
 from sharder.models.address import endpoint_address, public_url, weights_address
 from sharder.models.base import Model
+from sharder.models.function import FunctionModel, imported_address
 from sharder.models.parameters import check_parameters, limit_in, tier_in
 from sharder.models.prices import FREE, Price, listed_price
 from sharder.support.arguments import Count, checked
@@ -77,13 +78,15 @@ def price_of(model: ModelLike) -> Price | None:
 
 
 def address_of(model: ModelLike) -> str | None:
-    """Without opening the model. None for a function, since only importing it tells."""
+    """Without opening the model."""
     if isinstance(model, Model):
         return model.address
     spec = spec_of(model)
     if spec.name.startswith(LOCAL):
         return weights_address(spec.name.removeprefix(LOCAL))
-    return None if spec.name.startswith(PYTHON) else public_url(endpoint_address(spec.base_url))
+    if spec.name.startswith(PYTHON):
+        return imported_address(spec.name.removeprefix(PYTHON))
+    return public_url(endpoint_address(spec.base_url))
 
 
 def open_model(model: ModelLike) -> Model:
@@ -97,8 +100,6 @@ def open_model(model: ModelLike) -> Model:
 
         return LocalModel(spec.name, spec.name.removeprefix(LOCAL))
     if spec.name.startswith(PYTHON):
-        from sharder.models.function import FunctionModel
-
         return FunctionModel.imported(spec.name.removeprefix(PYTHON), spec.price)
     from sharder.models.endpoint import EndpointModel
 

@@ -55,6 +55,9 @@ class Cache:
     async def get(self, key: str) -> str | None:
         return await self._execute(_GET, key)
 
+    async def put(self, key: str, value: str) -> None:
+        await self._execute(_PUT, key, value)
+
     async def retire(self, key: str) -> None:
         """Free a key, but keep its value among `values`: it was still paid for."""
         await self._execute(_RETIRE, key)
@@ -69,6 +72,10 @@ class Cache:
     def values(self) -> Iterator[str]:
         with explaining(self.path):
             yield from (value for (value,) in self._db.execute("SELECT value FROM results"))
+
+    def __contains__(self, key: str) -> bool:
+        with explaining(self.path):
+            return self._db.execute(_GET, (key,)).fetchone() is not None
 
     def __enter__(self) -> Self:
         return self
@@ -156,6 +163,9 @@ class NoCache(Cache):
 
     async def get(self, key: str) -> str | None:
         return None
+
+    async def put(self, key: str, value: str) -> None:
+        pass
 
     async def retire(self, key: str) -> None:
         pass

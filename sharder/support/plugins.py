@@ -1,6 +1,7 @@
 """Loads code by name: a built-in class, another package's, or a module of the user's own."""
 
 import importlib
+import importlib.util
 import sys
 from importlib.metadata import EntryPoint, entry_points
 from operator import attrgetter
@@ -40,11 +41,25 @@ def load_own(reference: str, noun: str) -> tuple[Any, Path | None]:
             f"Cannot load the {noun} {reference}. Name it as MODULE:NAME: my_code:run is the "
             "function run in my_code.py."
         )
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    _look_here_too()
     try:
         module = importlib.import_module(module_name)
         found = attrgetter(name)(module)
     except (Exception, SystemExit) as error:
         raise Stop(f"Cannot load the {noun} {reference}: {error!r}") from error
     return found, Path(file) if (file := getattr(module, "__file__", None)) else None
+
+
+def module_file(reference: str) -> Path | None:
+    """The file that `load_own` would run. What is wrong with a reference is for that to say."""
+    _look_here_too()
+    try:
+        spec = importlib.util.find_spec(reference.partition(":")[0])
+    except (ImportError, ValueError):
+        return None
+    return Path(spec.origin) if spec and spec.origin else None
+
+
+def _look_here_too() -> None:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))

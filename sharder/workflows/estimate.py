@@ -11,7 +11,7 @@ import logging
 import math
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,10 +27,8 @@ from sharder.errors import Stop
 from sharder.models.batch.rounds import DIRECT_ROLES
 from sharder.models.meter import Usage
 from sharder.models.parameters import asks_for_reasoning
-from sharder.models.prices import in_batches
 from sharder.models.receipts import receipts
 from sharder.models.spec import ModelLike, chosen_limit, name_of, price_of, spec_of
-from sharder.models.token_limit import REASONING_TOKENS
 from sharder.records import Item, ShardedInstruction
 from sharder.store.attachments import Attachments
 from sharder.store.cache import Cache
@@ -95,11 +93,9 @@ class Forecast(dict[tuple[str, str], Usage]):
 
 
 class _Bill:
-    def __init__(
-        self, caches: Iterable[Path], batch: bool, reasoning: Collection[str] = ()
-    ) -> None:
-        """`caches` have earlier replies. `reasoning` are the models that are known to reason."""
-        self._lengths, self._batch, self._reasoning = _mean_lengths(caches), batch, reasoning
+    def __init__(self, caches: Iterable[Path], batch: bool) -> None:
+        """`caches` have earlier replies."""
+        self._lengths, self._batch = _mean_lengths(caches), batch
         self.if_unsteady = 0
         self._totals = defaultdict[tuple[str, str], Counter[str]](Counter)
         self._models: dict[tuple[str, str], ModelLike] = {}
@@ -133,7 +129,7 @@ class _Bill:
 
     def reply(self, role: str, model: ModelLike, recipe: Recipe) -> Length:
         """What stays in the history, and what reasoning would add within the token limit."""
-        limit = chosen_limit(model, recipe.max_tokens) or REASONING_TOKENS
+        limit = chosen_limit(model, recipe.max_tokens) or math.inf
         usual = self._lengths.get((role, name_of(model)), Length(REPLY_TOKENS, THOUGHT_TOKENS))
         visible = min(limit, usual.visible)
         return Length(visible, min(limit - visible, usual.thought))
@@ -143,13 +139,13 @@ class _Bill:
         forecast.if_unsteady = self.if_unsteady
         for (role, label), total in self._totals.items():
             model, requests, read = self._models[role, label], total["requests"], total["read"]
-            reasons = label in self._reasoning or asks_for_reasoning(spec_of(model).params)
+            reasons = asks_for_reasoning(spec_of(model).params)
             if length := self._lengths.get((role, label)):
                 forecast.measured[role, label], reasons = length, True
             thought = total["thought"] if reasons else 0
             price, written = price_of(model), total["written"] + thought
-            if self._batch and role not in DIRECT_ROLES:
-                price = in_batches(price)
+            if price and self._batch and role not in DIRECT_ROLES:
+                price = price.in_batches()
             forecast[role, label] = Usage(
                 requests=math.ceil(round(requests, 6)),
                 input_tokens=round(read),
@@ -185,15 +181,13 @@ def estimate_evaluation(experiment: Experiment, *, batch: bool = False) -> Forec
     workload, run = prepare(experiment)
     lenders = lenders_of(experiment, workload, run)
     rehearsal = rehearse(experiment, workload, run, lenders)
-    models, chosen = workload.participants.assistants, workload.participants.limits
-    limits = run.manifest().token_limits if run.manifest_file.exists() else {}
-    reasoning = {m for m, limit in limits.items() if limit == REASONING_TOKENS and m not in chosen}
+    models = workload.participants.assistants
     # Under other parameters or limits, another run's replies may be of quite another length.
     alike = [lender.file for lender in lenders if _is_alike(Run(lender.file.parent), workload)]
-    bill = _Bill([run.requests_file, *alike], batch, reasoning)
+    bill = _Bill([run.requests_file, *alike], batch)
     for name in {one.name for _, one in workload.mitigated.values() if one.requests is None}:
         log.warning("The estimate assumes that the mitigation %s makes one request a turn.", name)
-    counted = set(run.finished_keys())
+    counted = run.finished_keys()
     for job in workload.jobs():
         for trial in job.trials:
             # A trial that goes on from another pays for that one too, planned or not.

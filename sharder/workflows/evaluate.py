@@ -3,17 +3,19 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, field
+from itertools import islice
 from pathlib import Path
 
 from sharder.benchmark.runs.folder import Plan, Run, RunWriter
+from sharder.benchmark.runs.limits import papers_limit
 from sharder.benchmark.runs.naming import default_folder
-from sharder.benchmark.runs.neighbours import lenders_for
-from sharder.benchmark.runs.participants import Participants, remember_reasoning
+from sharder.benchmark.runs.neighbours import lenders_for, with_batches_for
+from sharder.benchmark.runs.participants import Participants
 from sharder.benchmark.runs.planning import Workload, enrol, stored_manifest
 from sharder.benchmark.runs.runner import EvaluationResult, Runner
 from sharder.benchmark.runs.selection import choose, outdated
 from sharder.benchmark.runs.unfit import unfit
-from sharder.benchmark.simulation.episode import Environment
+from sharder.benchmark.simulation.episode import BaseEpisode, Environment
 from sharder.benchmark.simulation.mitigations import MitigationLike, load_mitigations
 from sharder.benchmark.simulation.recipe import Conditions, Recipe
 from sharder.benchmark.simulation.registry import FIVE, setting_named
@@ -23,6 +25,8 @@ from sharder.errors import SharderError
 from sharder.models.base import Model
 from sharder.models.reuse import Lender
 from sharder.models.spec import ModelLike, name_of
+from sharder.models.token_limit import PAPER_TOKENS
+from sharder.models.watch import ServedNames
 from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.support.arguments import Count, checked
@@ -34,6 +38,8 @@ from sharder.workflows.open_dataset import DatasetLike, open_datasets
 from sharder.workflows.regrade import regraded
 
 log = logging.getLogger(__name__)
+
+FIRST_TRIES = 3
 
 
 @checked
@@ -70,12 +76,17 @@ class Experiment:
     """Your own scoring functions, as MODULE:NAME, if the instructions were built with any."""
     mitigations: Sequence[MitigationLike] = ()
     """Names, MODULE:NAME or functions. Each model is evaluated under each, and without any."""
+    same_models: bool = False
+    """The run's models are the same as before, although a server, a name or some code is not."""
 
 
 def evaluate(experiment: Experiment, resources: Resources = USUAL) -> EvaluationResult:
     """Do what the experiment's run still lacks. Calling it again resumes, and retries failures."""
     workload, run = prepare(experiment)
     lenders = lenders_of(experiment, workload, run)
+    for other in with_batches_for(workload, lenders):
+        with other.writing():
+            run_sync(_collect_batches(other, workload, resources))
     with (
         run.writing() as locked,
         regraded(
@@ -93,7 +104,11 @@ def evaluate(experiment: Experiment, resources: Resources = USUAL) -> Evaluation
 def prepare(experiment: Experiment) -> tuple[Workload, Run]:
     """Check an experiment and choose its instructions, without writing or sending anything."""
     helpers = experiment.user, experiment.judge
-    participants = Participants.of(experiment.models, helpers, experiment.recipe.max_tokens)
+    participants = Participants.of(
+        experiment.models, helpers, experiment.recipe.max_tokens, experiment.same_models
+    )
+    if experiment.out and (earlier := Run(experiment.out)).manifest_file.exists():
+        participants = participants.beside_earlier_code(earlier.manifest())
     mitigations = load_mitigations(experiment.mitigations)
     mitigated = {one.label(m): (m, one) for m in participants.assistants for one in mitigations}
     models = (*participants.assistants, *mitigated)
@@ -143,8 +158,8 @@ def lenders_of(experiment: Experiment, workload: Workload, run: Run) -> list[Len
 
 def environment_for(
     experiment: Experiment, workload: Workload, services: Services, files: Attachments
-) -> tuple[Environment, list[Model]]:
-    """With the helper models that it has. What cannot be scored is found before it is paid for."""
+) -> Environment:
+    """What cannot be scored is found before it is paid for."""
     recipe = experiment.recipe
     user = services.session.model(experiment.user, "user") if experiment.user else None
     scoring = Scoring(
@@ -158,7 +173,7 @@ def environment_for(
     for instruction in workload.instructions():
         task_of(instruction).prepare(instruction, grader.scoring)
     speaker = simulated_user(user, recipe.user_temperature, services.workers)
-    return Environment(speaker, grader, recipe), [m for m in (user, grader.scoring.judge) if m]
+    return Environment(speaker, grader, recipe)
 
 
 async def _evaluate(
@@ -171,13 +186,58 @@ async def _evaluate(
     run = writer.run
     async with open_services(resources, run.requests_file, run.scores_file, lenders) as services:
         session = services.session
-        assistants = [
-            session.model(m, "assistant") for m in workload.participants.assistants.values()
-        ]
+        models = workload.participants.assistants.values()
+        assistants = [session.model(model, "assistant") for model in models]
         files = Attachments(run.folder / "files", workload.folders)
-        environment, helpers = environment_for(experiment, workload, services, files)
-        enrol(workload, [*assistants, *helpers], writer, environment.grader.scoring)
+        environment = environment_for(experiment, workload, services, files)
+        enrol(workload, writer, environment.grader.scoring)
+        session.sender.served = _served_names(run, experiment.same_models)
         for assistant in assistants:
-            remember_reasoning(assistant.name, assistant.watch, writer)
-        players = list(workload.with_mitigations(assistants).values())
-        return await Runner(players, environment, writer, session, resources).run(workload)
+            if assistant.name not in run.manifest().token_limits:
+                await _decide_papers_limit(assistant, workload, environment, run)
+        players = workload.with_mitigations(assistants)
+        limits = workload.limits(run.manifest(), lenders)
+        return await Runner(players, limits, environment, writer, session, resources).run(workload)
+
+
+def _served_names(run: Run, same_models: bool) -> ServedNames:
+    return ServedNames(
+        run.manifest().served,
+        lambda names: run.save_manifest(run.manifest().replace(served=names)),
+        same_models,
+    )
+
+
+async def _decide_papers_limit(
+    assistant: Model, workload: Workload, environment: Environment, run: Run
+) -> None:
+    firsts = (job for job in workload.jobs() if job.trials[0].model == assistant.name)
+    episodes = (
+        BaseEpisode(
+            job.instruction,
+            setting_named(trial.setting),
+            environment,
+            assistant=trial.model,
+            repeat=trial.repeat,
+        )
+        for job in islice(firsts, FIRST_TRIES)
+        for trial in job.trials[:1]
+    )
+    limit = await papers_limit(assistant, episodes)
+    manifest = run.manifest()
+    run.save_manifest(
+        manifest.replace(
+            token_limits=manifest.token_limits | {assistant.name: limit},
+            earlier_limits=tuple(sorted({*manifest.earlier_limits, PAPER_TOKENS})),
+        )
+    )
+
+
+async def _collect_batches(other: Run, workload: Workload, resources: Resources) -> None:
+    """Into the run that submitted them, from which this one then reuses the replies."""
+    log.info("%s has batches pending whose replies this run can reuse.", other.folder)
+    async with open_services(Resources(), other.requests_file) as services:
+        services.session.sender.served = _served_names(other, same_models=False)
+        for model in workload.participants.assistants.values():
+            services.session.model(model, "assistant")
+        await services.session.rounds.collect(resources.progress)

@@ -1,7 +1,6 @@
 """Grading a run's stored conversations again, without calling the assistant."""
 
 import logging
-import shutil
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -9,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from sharder.benchmark.runs.folder import Run, RunLike, RunManifest, RunWriter, open_run
-from sharder.benchmark.runs.participants import Participants, with_addresses
+from sharder.benchmark.runs.participants import Participants
 from sharder.benchmark.simulation.conversation import RIGHT, Conversation, Failure, Turn, best_score
 from sharder.benchmark.simulation.episode import scored
 from sharder.benchmark.simulation.grading import Grade, Grader
@@ -74,6 +73,11 @@ def rescore(
             raise SharderError(
                 f"{opened.folder} was graded with {earlier} as the judge. Name it again with "
                 "--judge-model: the replies that it has already read are not paid for twice."
+            )
+        if clash := Participants.of([], [judge], None).clash(opened, manifest):
+            raise SharderError(
+                f"In {opened.folder}, {clash}. Give this judge a label of its own under "
+                "[models.LABEL] in sharder.toml."
             )
         conditions = manifest.conditions.replace(judge_model=name_of(judge) if judge else None)
         scoring = _scoring(opened, search, unsafe_no_sandbox, scorers)
@@ -196,11 +200,12 @@ class _Regrader:
         instruction, setting = self._instruction(old), setting_named(old.trial.setting)
         task, turns = task_named(instruction.task), list[Turn]()
         for number, turn in enumerate(old.turns, 1):
-            turn = turn.replace(grade=await self._read(turn, instruction, setting, grader))
+            if turn.is_whole:
+                turn = turn.replace(grade=await self._read(turn, instruction, setting, grader))
             if not task.last_turn_only or number in (old.inherited, len(old.turns)):
                 turn = await scored(turn, instruction, setting, grader)
             turns.append(turn)
-        score = best_score(turns[old.inherited :])
+        score = None if old.refused else best_score(turns[old.inherited :])
         stop = old.stop if old.refused else "solved" if score == RIGHT else "exhausted"
         return old.replace(turns=tuple(turns), score=score, stop=stop)
 
@@ -241,7 +246,7 @@ class _Regrader:
         return course != "gone on"
 
     def _course(self, before: Conversation, after: Conversation) -> str | None:
-        if self.conditions.run_to_end:
+        if self.conditions.run_to_end or before.refused:
             return None
         setting, cut = setting_named(before.trial.setting), before.inherited
         parts = [(setting, slice(cut, None))]
@@ -264,9 +269,7 @@ class _Regrader:
         for stale in run.folder.glob(f"{run.scores_file.name}*"):
             stale.unlink()
         if self.result.changes:
-            number = len(list(run.folder.glob("conversations.before-*.jsonl"))) + 1
-            self.result.backup = run.folder / f"conversations.before-{number}.jsonl"
-            shutil.copyfile(run.conversations_file, self.result.backup)
+            self.result.backup = run.back_up()
 
     def _sign(self, scoring: Scoring, judge: ModelLike | None) -> None:
         """Record which judge and scorers gave the scores."""
@@ -274,8 +277,7 @@ class _Regrader:
         tasks = _versions(manifest, scoring)
         if scoring.judge and self.outdated is None:  # else `eval` goes on, and records its judge
             manifest = Participants.of([], [judge], None).recorded_in(manifest)
-            manifest = with_addresses(manifest, [scoring.judge])
-        self.writer.save_manifest(manifest.replace(conditions=self.conditions, tasks=tasks))
+        self.writer.run.save_manifest(manifest.replace(conditions=self.conditions, tasks=tasks))
 
 
 def _first_right(turns: Sequence[Turn]) -> int | None:

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sharder.benchmark.runs.folder import Run
-from sharder.benchmark.runs.participants import recall_reasoning
-from sharder.benchmark.runs.planning import Job, Workload
+from sharder.benchmark.runs.planning import Job, Workload, stored_manifest
 from sharder.benchmark.simulation.conversation import Trial
 from sharder.benchmark.simulation.episode import BaseEpisode, Environment
 from sharder.benchmark.simulation.registry import setting_named
@@ -22,6 +21,8 @@ from sharder.models.meter import Usage
 from sharder.models.reuse import Lender, open_lenders
 from sharder.models.session import Session
 from sharder.models.spec import PYTHON, ModelLike, address_of, spec_of
+from sharder.models.token_limit import PAPER_TOKENS, Limit
+from sharder.models.watch import ServedNames
 from sharder.store.attachments import Attachments
 from sharder.store.cache import Cache
 from sharder.support.concurrency import for_each, run_sync
@@ -67,7 +68,9 @@ async def _rehearse(
         if job.trials[0].model in unknown:
             return
         for trial in (trial for trial in job.trials if trial.key not in finished):
-            await _play(job, trial, players[trial.model], environment, rehearsal)
+            await _play(
+                job, trial, players[trial.model], limits[trial.model], environment, rehearsal
+            )
 
     with (
         Cache(scratch / "requests.sqlite") as replies,
@@ -79,21 +82,28 @@ async def _rehearse(
         assistants = {
             label: session.model(_silenced(m), "assistant") for label, m in models.items()
         }
-        if run.manifest_file.exists():
-            manifest = workload.participants.recorded_in(run.manifest())
-            for label, assistant in assistants.items():
-                recall_reasoning(label, assistant.watch, manifest)
+        manifest = stored_manifest(run, workload.conditions, workload.participants)
+        manifest = workload.participants.recorded_in(manifest)
+        undecided = dict.fromkeys(assistants, PAPER_TOKENS)
+        manifest = manifest.replace(token_limits=undecided | manifest.token_limits)
+        limits = workload.limits(manifest, lenders)
+        session.sender.served = ServedNames(manifest.served, same_models=experiment.same_models)
         players = workload.with_mitigations(assistants.values())
         files = Attachments(scratch / "files", [run.folder / "files", *workload.folders])
         services = Services(session, HERE, scores)
-        environment, _ = environment_for(experiment, workload, services, files)
+        environment = environment_for(experiment, workload, services, files)
         await for_each(workload.jobs(), play, AT_ONCE)
     rehearsal.unpaid = sum(session.meter.reused.values(), Usage())
     return rehearsal
 
 
 async def _play(
-    job: Job, trial: Trial, assistant: Model, environment: Environment, rehearsal: Rehearsal
+    job: Job,
+    trial: Trial,
+    assistant: Model,
+    limit: Limit,
+    environment: Environment,
+    rehearsal: Rehearsal,
 ) -> None:
     """A setting that goes on from another plays that one first."""
     setting, earlier = setting_named(trial.setting), None
@@ -109,7 +119,7 @@ async def _play(
             earlier=earlier,
         )
         try:
-            earlier = await episode.play(counting)
+            earlier = await episode.play(counting, limit)
         except (NotYet, RequestFailed, ScoringError):
             rehearsal.turns[key] = counting.replies
             return

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from sharder.cli import output
+from tests.support.chat_server import error
 from tests.support.shop import patient, write_shop
 from tests.support.terminal import Terminal
 
@@ -30,10 +31,11 @@ def test_a_job_that_waits_on_a_silent_server_says_so(cli, server, monkeypatch, i
 
 def test_a_notice_gets_a_line_of_its_own_above_the_bar(server):
     write_shop()
-    server.respond = lambda body: f"<think>Hm.</think>{patient(body)}"
+    rejection = "'temperature' is not supported"
+    server.respond = lambda body: error(400, rejection) if "temperature" in body else patient(body)
     with Terminal("eval", "shop", "--model=m", "--settings=full", "--runs=1") as terminal:
         screen = terminal.wait("Next: ")
-    assert "\nm reasons, so its replies" in screen and "━" not in screen
+    assert "\nm rejected a part of the request" in screen and "━" not in screen
 
 
 @pytest.mark.parametrize(("installed", "program"), [(True, "sharder"), (False, "env/sharder")])

@@ -2,12 +2,14 @@
 
 The report's method is compared with three standard ones, on the same simulated experiments.
 
-python -m tests.measure.interval_coverage [EXPERIMENTS]
+python -m tests.measure.interval_coverage [EXPERIMENTS] [--failures]
 """
 
 import sys
 import warnings
 from collections import defaultdict
+from itertools import product
+from math import isnan
 from statistics import fmean
 
 import numpy as np
@@ -82,8 +84,17 @@ def truth(world, rng):
 
 
 def ours(tasks):
+    """A score that is NaN is missing."""
+
+    def repeats(scores):
+        known = [score for score in scores if not isnan(score)]
+        return known, len(scores) - len(known)
+
     pairs = [
-        [(profile(a), profile(b)) for a, b in zip(*map(np.ndarray.tolist, task), strict=True)]
+        [
+            (profile(*repeats(a)), profile(*repeats(b)))
+            for a, b in zip(*map(np.ndarray.tolist, task), strict=True)
+        ]
         for task in tasks
     ]
     sharded, full = zip(*pairs[0], strict=True)
@@ -92,8 +103,8 @@ def ours(tasks):
     estimates = dict(zip(FIGURES, [*values, mean_ratio(pairs[:1])], strict=True))
     estimates["3-task ratio"] = mean_ratio(pairs)
     if all(one.pass_or_fail for one in sharded):
-        estimates["pass^k"] = pass_all(tasks[0][0].tolist(), REPEATS)
-    return {name: (one.low, one.high) for name, one in estimates.items()}
+        estimates["pass^k"] = pass_all(map(repeats, tasks[0][0].tolist()), REPEATS)
+    return {name: (one.low, one.high) for name, one in estimates.items() if one}
 
 
 def students_t(tasks):
@@ -140,6 +151,41 @@ def coverage(world, size, experiments, method=ours):
     return {name: 100 * fmean(held) for name, held in hits.items()}
 
 
+def coverage_with_failures(world, size, experiments, share, by_length):
+    """With that share of conversations failing: at random, or each turn of Sharded alike.
+
+    A wrong conversation takes three times the turns of a right one.
+    """
+    rng = np.random.default_rng(size + 1)
+
+    def failing(scores, by_length):
+        risk = 3 - scores / 50 if by_length else np.ones_like(scores)
+        return np.where(rng.random(scores.shape) < share * risk / risk.mean(), np.nan, scores)
+
+    def method(tasks):
+        return ours(
+            [(failing(sharded, by_length), failing(full, False)) for sharded, full in tasks]
+        )
+
+    return coverage(world, size, experiments, method)
+
+
+def with_failures(experiments):
+    for share, by_length in product((0.05, 0.25), (False, True)):
+        rows = [
+            coverage_with_failures(w, n, experiments, share, by_length)
+            for w in WORLDS
+            for n in SIZES
+        ]
+        scores = [row[name] for row in rows for name in ("sharded P", "full P")]
+        others = [rate for row in rows for rate in row.values()]
+        print(
+            f"{share:.0%} fail {'by length' if by_length else 'at random'}: the lowest is "
+            f"{min(scores):.1f} for a score, and {min(others):.1f} for any figure.",
+            flush=True,
+        )
+
+
 def main(experiments):
     for title, method in METHODS.items():
         rows = {(w.__name__, n): coverage(w, n, experiments, method) for w in WORLDS for n in SIZES}
@@ -155,4 +201,5 @@ def main(experiments):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 300)
+    count = next((int(one) for one in sys.argv[1:] if one.isdigit()), 300)
+    (with_failures if "--failures" in sys.argv else main)(count)

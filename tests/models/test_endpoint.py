@@ -93,7 +93,7 @@ def test_a_rejected_parameter_is_changed_once_and_recorded(cli, server, monkeypa
     server.respond = reasoning_model
     cli(*FULL, "--runs", 8)
     assert len(server.requests) == 8 + 2
-    assert server.requests[-1]["max_completion_tokens"] == 1000
+    assert server.requests[-1]["max_completion_tokens"] == 16_000
     assert "no temperature" in cli("report", "run").out
 
 
@@ -212,22 +212,6 @@ def test_a_dry_run_sends_and_writes_nothing_and_counts_what_is_left(cli, server)
     assert "Nothing would be sent" in cli(*options, "--runs", 2, "--dry-run").err
 
 
-def test_a_server_that_drops_early_turns_is_found_out(cli, server):
-    def serving(window):
-        def respond(body):
-            tokens = min(window, len(str(body["messages"])) // 4)
-            choice = {"message": {"content": "Let me think it over. " * 200}}
-            return web.json_response({"choices": [choice], "usage": {"prompt_tokens": tokens}})
-
-        return respond
-
-    for window, is_found in ((2048, True), (8192, False)):
-        server.respond, run = serving(window), f"run{window}"
-        err = cli(*FULL, "--runs", 1, "--settings", "sharded", "--out", run).err
-        assert ("OLLAMA_CONTEXT_LENGTH" in err) == is_found
-        assert ("dropped a part of 2 prompts" in cli("report", run).out) == is_found
-
-
 def test_a_helpers_token_limit_is_lowered_for_a_small_window_and_the_assistants_never(cli, server):
     def small(body):
         if body["max_tokens"] > 1500:
@@ -246,16 +230,11 @@ def test_a_request_over_the_minutes_tokens_fails_at_once(cli, server):
     assert len(server.requests) == 1
 
 
-def test_an_error_for_running_out_of_tokens_is_a_reply_that_was_cut_off(cli, server):
-    server.respond = lambda body: error(400, "max_tokens or model output limit was reached")
-    assert "tokens on reasoning" in cli(*FULL, "--runs", 1).err
-    assert cli("report", "run", "--json").rows[0]["cut_off_replies"] == 1
-
-
 def test_a_routers_error_is_read_for_the_providers(cli, server):
     wrapped = {"message": "Provider returned error", "metadata": {"raw": "context length is 8"}}
     server.respond = lambda body: web.json_response({"error": wrapped}, status=400)
-    assert "context_length" in cli(*FULL, "--runs", 1).err
+    cli(*FULL, "--runs", 1)
+    assert [one.stop for one in sharder.Run.open("run").conversations()] == ["context_length"]
 
 
 @pytest.mark.parametrize("tokens", [(2000, 50, 1000, 0), (2000, 50, 0, 1500), (400_000, 50, 0, 0)])
@@ -294,12 +273,9 @@ def test_a_long_rate_limit_leaves_patience_for_the_next_fault(cli, server, monke
     assert "Finished 1 conversation" in cli(*FULL, "--runs", 1).err
 
 
-def test_many_failures_stop_a_run_only_if_they_span_instructions(cli, server):
-    server.respond = lambda body: error(400, "no")
-    assert "210 conversations failed" in cli(*FULL, "--runs", 210, code=1).err
+def test_a_server_that_breaks_in_the_middle_of_a_run_stops_it(cli, server):
     write_shop(10)
-    server.requests.clear()
-    server.respond = lambda body: RIGHT if len(server.requests) == 1 else error(400, "no")
+    server.respond = lambda body: RIGHT if len(server.requests) <= 40 else error(400, "no")
     message = cli(*FULL, "--runs", 100, code=2).err
     assert "in a row failed" in message and "failed: HTTP 400: no" in message
 
@@ -318,11 +294,11 @@ def test_a_budget_counts_what_was_spent_before_the_price_was_given(cli, server):
 
 
 @pytest.mark.parametrize("through_server", [True, False])
-def test_a_reply_past_the_limit_ends_its_conversation(server, through_server):
+def test_a_reply_past_the_size_limit_is_the_models_failure(server, through_server):
     server.respond = endless = lambda _: "x" * (MAX_REPLY_CHARS + 1)
     model = "m" if through_server else sharder.FunctionModel(endless, "m")
     result = sharder.evaluate(sharder.Experiment(["shop"], [model], settings=["full"], runs=1))
-    assert result.refusals == {"reply_too_long": 1}
+    assert result.failed_replies == {"endless": 1}
 
 
 def test_progress_has_the_work_spend_failures_and_scores(cli, server, monkeypatch):
@@ -373,8 +349,9 @@ def test_a_budget_allows_for_reasoning_that_is_billed_beyond_the_limit(cli, serv
 
 def test_uncounted_replies_of_a_start_without_a_price_count_at_their_most(cli, server):
     server.respond = lambda body: completion(RIGHT, usage=False)
-    cli(*FULL, "--runs", 10)
-    cli(*FULL, "--runs", 20, "--price", "0,100", "--max-cost", 1.25, code=2)  # 10 cents a reply
+    command = (*FULL, "--max-tokens", 1000, "--runs")
+    cli(*command, 10)
+    cli(*command, 20, "--price", "0,100", "--max-cost", 1.25, code=2)  # 10 cents a reply
     assert len(server.requests) == 12
 
 

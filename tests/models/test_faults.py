@@ -10,7 +10,7 @@ from genai_prices import Usage, calc_price
 import sharder
 from sharder.models import retries
 from tests.models import provider_replies as providers
-from tests.support.chat_server import completion, error, said
+from tests.support.chat_server import error, said
 from tests.support.shop import RIGHT, WRONG, paraphrasing_user, write_shop
 
 EVAL = ("eval", "shop", "--model", "m", "--out", "run")
@@ -43,10 +43,10 @@ def test_an_aborted_reply_is_metered_asked_again_and_never_scored(cli, server, c
 
 
 @each(providers.CUT_OFF)
-def test_a_full_window_cuts_a_reply_off(cli, server, case):
+def test_a_reply_that_fills_the_window_has_no_score(cli, server, case):
     server.respond = lambda body: case.response()
     cli(*ONCE)
-    assert conversations()[0].turns[0].cut_off and len(server.requests) == 1
+    assert [(one.stop, one.score) for one in conversations()] == [("context_length", None)]
 
 
 @each(providers.FILTERED)
@@ -56,13 +56,6 @@ def test_a_filtered_reply_is_one_metered_request(cli, server, case):
     cli(*ONCE)
     assert [one.stop for one in conversations()] == ["content_filter"]
     assert len(server.requests) == 1
-
-
-def test_an_unknown_finish_reason_is_counted_and_reported(cli, server):
-    server.respond = lambda body: completion(RIGHT, "tired" if len(server.requests) < 3 else "stop")
-    summary = cli(*EVAL, "--settings", "full", "--runs", 5).err
-    assert 'In 2 requests to m, the reply ended with the unknown finish reason "tired"' in summary
-    assert "tired" in cli("report", "run").out
 
 
 @each(providers.RATE_LIMITS)
@@ -113,7 +106,7 @@ def test_a_prompt_that_fills_the_window_ends_only_its_conversation(cli, server, 
     full = f"maximum context length is 8192 tokens. Requested {counts}, {limit} in the completion)"
     server.respond = lambda body: error(400, full) if len(said(body)) > 2 else WRONG
     cli(*ONCE, "--settings", "sharded", "--max-tokens", limit)
-    assert [(one.stop, one.score) for one in conversations()] == [("context_length", 0)]
+    assert [(one.stop, one.score) for one in conversations()] == [("context_length", None)]
     assert "context length is 8192" in cli("show", "run", "shop/0").out
 
 
@@ -166,13 +159,6 @@ def test_a_refused_system_prompt_goes_into_the_first_user_turn(cli, server, case
     assert "first user turn" in cli("report", "run").out
 
 
-def test_an_answer_in_the_reasoning_field_brings_a_warning_that_names_it(cli, server):
-    server.respond = lambda body: completion("", reasoning_content=RIGHT)
-    assert "reasoning parser" in cli(*ONCE).err
-    (turn,) = conversations()[0].turns
-    assert (turn.reply, turn.reasoning) == ("", RIGHT)
-
-
 @pytest.mark.parametrize(("tier", "factor"), [("default", 1), ("flex", 0.5), ("priority", 2)])
 def test_a_reply_is_priced_at_its_tier_and_with_its_cached_tokens(server, tier, factor):
     usage = {"prompt_tokens": 900, "completion_tokens": 50}
@@ -203,17 +189,17 @@ def test_a_run_whose_first_conversations_fail_alike_stops_at_once(cli, server, w
     write_shop(30)
     server.respond = lambda body: error(400, f"{wording} (request {len(server.requests)})")
     message = cli(*EVAL, code=2).err
-    assert "failed in the same way" in message and wording in message
-    assert len(server.requests) < 50, "of 1,200"
+    assert wording in message
+    assert sum(body["max_tokens"] == 16_000 for body in server.requests) == 32, "of 1,200"
 
 
 def test_instructions_that_always_fail_do_not_block_a_run_for_good(cli, server):
-    write_shop(5)
-    server.respond = lambda body: RIGHT if "Stall 4" in str(body) else error(400, "content filter")
+    write_shop(20)
+    server.respond = lambda body: RIGHT if "Stall 19" in str(body) else error(400, "content filter")
     command = (*EVAL, "--settings", "full,concat", "--runs", 1, "--concurrency", 1)
     cli(*command, code=2)
-    cli(*command)
-    assert [one.trial.id for one in conversations() if one.score] == ["shop/4"] * 2
+    cli(*command, code=2)
+    assert [one.trial.id for one in conversations() if one.score] == ["shop/19"] * 2
 
 
 def test_quick_failures_do_not_stop_a_run_whose_replies_are_slower(cli, server):

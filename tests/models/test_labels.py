@@ -45,7 +45,7 @@ def test_one_eval_compares_two_efforts_and_a_model_at_another_endpoint(cli, serv
         cli(*command)
         cli(*command)
     sent = {(b["model"], b["reasoning_effort"], b["max_tokens"]) for b in server.requests}
-    assert sent == {("sol", "high", 20000), ("sol", "none", 1000)} and len(server.requests) == 2
+    assert sent == {("sol", "high", 20000), ("sol", "none", 16000)} and len(server.requests) == 2
     assert [body["model"] for body in other.requests] == ["open-1.5"]
     keys = [one.headers[0]["Authorization"] for one in (server, other)]
     assert keys == ["Bearer first-key", "Bearer other-key"]
@@ -98,7 +98,7 @@ def test_other_parameters_never_share_a_runs_results(cli, server):
     assert 'm had params {"effort": "low"}, and now has params {}' in refusal
 
 
-@pytest.mark.parametrize("change", ['name = "b"\nmax_tokens = 50', 'name = "a"\nmax_tokens = 60'])
+@pytest.mark.parametrize("change", ['name = "b"\nmax_tokens = 50', 'name = "a"\nmax_tokens = 40'])
 def test_a_label_keeps_its_meaning_within_a_run(cli, server, change):
     configure('[models.m]\nname = "a"\nmax_tokens = 50')
     cli(*FULL, "--model", "m", "--out", "run")

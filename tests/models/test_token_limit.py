@@ -1,13 +1,9 @@
-"""Reasoning is noticed from replies, stored, counted, and kept out of grading."""
-
-import asyncio
-import json
-from pathlib import Path
+"""The token limit is generous, and never passes for getting lost. Reasoning is never graded."""
 
 import pytest
 
 import sharder
-from tests.support.chat_server import completion, said
+from tests.support.chat_server import completion, error, said
 from tests.support.shop import RIGHT, WRONG, patient, write_shop
 
 EVAL = ("eval", "shop", "--model", "m", "--out", "run")
@@ -54,87 +50,126 @@ def shop():
     write_shop()
 
 
+def cut_off(body, text):
+    return completion(text, "length", usage={"completion_tokens": body["max_tokens"]})
+
+
 @pytest.mark.parametrize("form", FORMS)
-def test_the_limit_rises_for_the_whole_run_after_a_few_replies(cli, server, form):
-    async def slowly(body):
-        await asyncio.sleep(0.02)
-        return thinker(form)(body)
-
-    server.respond = slowly
-    assert "m reasons" in cli(*EVAL, "--runs", 4, "--concurrency", 32).err
-    assert limits(server).count(1000) <= 4
+def test_a_model_that_thinks_has_room_from_its_first_request(cli, server, form):
+    server.respond = thinker(form)
+    cli(*EVAL, "--runs", 2)
+    assert set(limits(server)) == {16_000}
     assert {one.score for one in conversations()} == {100}
-    server.requests.clear()
-    cli(*EVAL, "--runs", 5)
-    assert set(limits(server)) == {10_000}
 
 
-def test_a_reply_that_fitted_the_lower_limit_is_kept_and_found_again(cli, server):
-    server.respond = lambda body: FORMS["in a field"](patient(body), "stop")
-    command = (*EVAL, "--runs", 1, "--concurrency", 1, "--settings", "sharded,snowball")
-    cli(*command)
-    assert limits(server) == [1000] + [10_000] * 8
-    Path("run/conversations.jsonl").write_text("")
-    cli(*command)
-    assert len(server.requests) == 9
-
-
-def test_a_long_reply_with_no_reasoning_and_a_chosen_limit_raise_nothing(cli, server):
-    server.respond = lambda body: completion(f"<think>\n\n</think>{WRONG}", "length")
-    cli(*EVAL, "--runs", 1)
-    server.respond = thinker()
-    assert "Raise --max-tokens" in cli(*EVAL, "--runs", 1, "--max-tokens", 1000, "--out", "b").err
-    assert set(limits(server)) == {1000}
-
-
-def test_what_was_cut_off_before_reasoning_showed_is_played_again(cli, server):
-    """With the opening tag in the prompt, reasoning that is cut off looks like an answer."""
-
+@pytest.mark.parametrize(("form", "limit"), [*((form, 10_000) for form in FORMS), (None, 1000)])
+def test_the_papers_protocol_keeps_the_papers_limits(cli, server, form, limit):
     def respond(body):
-        if body["max_tokens"] == 1000 and len(server.requests) <= 3:
-            return completion(THOUGHT, "length")
-        return f"{THOUGHT}</think>{RIGHT}"
+        if body["model"] == "j":
+            return {"kind": "answer_attempt", "answer": "71"}
+        return thinker(form)(body) if form else RIGHT
 
     server.respond = respond
-    command = (*EVAL, "--settings", "full", "--concurrency", 1, "--runs")
-    cli(*command, 1)
-    summary = cli(*command, 5).err
-    assert "Finished 5 conversations in run." in summary and "cut off" not in summary
-    assert [one.score for one in conversations()] == [100] * 5
+    for runs in (2, 3):
+        cli(
+            *EVAL, "--settings", "full", "--protocol", "paper", "--judge-model", "j", "--runs", runs
+        )
+    sent = [body["max_tokens"] for body in server.requests_to("m")]
+    assert sent == ([1000] + [limit] * 3 if form else [1000] * 3)
+    assert {one.score for one in conversations()} == {100}
 
 
-def test_reasoning_that_is_cut_off_before_its_only_tag_is_not_graded(cli, server):
-    replies = iter(
-        [completion(RIGHT, "length"), f"Hm.</think>{WRONG}", completion(RIGHT, "length")]
+def test_in_the_papers_protocol_a_cut_reply_earns_nothing_and_the_user_goes_on(cli, server):
+    server.respond = lambda body: cut_off(body, RIGHT)
+    cli(*EVAL, "--settings", "sharded", "--protocol", "paper", "--judge-model", "j", "--runs", 1)
+    assert [(one.score, len(one.turns)) for one in conversations()] == [(0, 5)]
+
+
+def test_a_reply_that_is_cut_off_is_never_graded_as_if_whole(cli, server):
+    server.respond = lambda body: cut_off(body, "So the answer is 71. Wait, no, I should not")
+    for _ in range(2):
+        cli(*EVAL, "--runs", 1, "--max-tokens", 20)
+        cli("score", "run")
+    assert {(one.stop, one.score) for one in conversations()} == {("cut_off", None)}
+    assert len(server.requests) == 3, "one each for Full, Concat and the first shard"
+    episode = sharder.Episode("shop", "shop/0", "full")
+    episode.reset()
+    assert episode.step(sharder.Reply(raw=RIGHT, cut_off=True)).score == 0
+
+
+@pytest.mark.parametrize("higher", [("--max-tokens", 500), ()])
+@pytest.mark.parametrize("out", [("--out", "runs/a"), ()])
+def test_a_higher_limit_pays_only_for_what_was_cut_off(cli, server, out, higher):
+    write_shop(10)
+    server.respond = lambda body: (
+        cut_off(body, "First") if "Stall 3" in str(body) and body["max_tokens"] == 50 else RIGHT
     )
-    server.respond = lambda body: next(replies)
-    command = (*EVAL, "--settings", "full", "--max-tokens", 50, "--concurrency", 1, "--runs")
-    cli(*command, 2)
-    cli(*command, 3)
-    turns = sorted((one.turns[0].reply, one.turns[0].reasoning) for one in conversations())
-    assert turns == [("", RIGHT), ("", RIGHT), (WRONG, "Hm.")]
+    command = ("eval", "shop", "--model", "m", "--settings", "full", "--runs", 8, *out)
+    cli(*command, "--max-tokens", 50)
+    assert "Estimate" in cli(*command, *higher, "--dry-run").out
+    for _ in range(2):
+        folder = cli(*command, *higher).err.split()[-1]
+    assert len(server.requests) == 80 + 8
+    (row,) = cli("report", folder, "--json").rows
+    assert (row["performance"], row["conversations"]) == (100, 80)
+    if out:
+        assert "cannot be mixed" in cli(*command, "--max-tokens", 40, code=2).err
 
 
-def test_a_released_run_keeps_its_stored_limit(cli, server):
-    cli(*EVAL, "--settings", "full", "--runs", 1)
-    manifest = json.loads(Path("run/run.json").read_text())
-    del manifest["provisional_limits"]
-    Path("run/run.json").write_text(json.dumps(manifest))
-    server.respond = thinker()
-    assert "Raise --max-tokens" in cli(*EVAL, "--settings", "full", "--runs", 2).err
-    assert limits(server) == [1000, 1000]
+@pytest.mark.parametrize(
+    ("complaint", "limit"),
+    [
+        ("This model's maximum context length is 8192 tokens. You requested LIMIT tokens.", 4096),
+        ("max_tokens is too large: LIMIT. This model supports at most 4096.", 4000),
+        ("Invalid max_tokens value, it must be in [1, 4096]", 4000),
+        ("The request exceeds the available context size.", 4000),
+    ],
+)
+def test_the_default_is_lowered_once_to_fit_the_server(cli, server, complaint, limit):
+    def respond(body):
+        too_large = error(400, complaint.replace("LIMIT", str(body["max_tokens"])))
+        return too_large if body["max_tokens"] > 4096 else patient(body)
+
+    server.respond = respond
+    cli(*EVAL, "--runs", 2, "--concurrency", 1)
+    assert set(limits(server)[2:]) == {limit}
+    assert {one.score for one in conversations()} == {100}
+    assert f"at most {limit:,} tokens" in cli("report", "run", "--details").out
 
 
-def test_a_check_notices_reasoning_too(cli, server):
+def test_a_long_conversation_gets_what_room_is_left(cli, server):
+    def respond(body):
+        if (asked := body["max_tokens"] + 700 * len(said(body))) > 4096:
+            return error(400, f"The maximum context length is 4096. You requested {asked} tokens.")
+        return patient(body)
+
+    server.respond = respond
+    cli(*EVAL, "--settings", "sharded", "--runs", 1)
+    assert [one.score for one in conversations()] == [100]
+
+
+def test_a_check_has_room_too(cli, server):
     server.respond = thinker()
     assert "1 passed" in cli("validate", "shop", "--model", "m", "--runs", 2).err
-    assert limits(server).count(1000) == 1
 
 
-def test_a_check_finds_the_replies_that_it_stored_under_the_higher_limit(cli, server):
+def test_a_cut_reply_fails_no_check(cli, server):
+    server.respond = lambda body: (
+        cut_off(body, "First") if "- Noor" in str(body) and body["max_tokens"] == 50 else RIGHT
+    )
+    command = ("validate", "shop", "--model", "m", "--runs", 2)
+    cli(*command, "--max-tokens", 50, code=None)
+    assert sharder.open_dataset("shop")["shop/0"].standing["concat"].passed is None
+    assert "1 passed" in cli(*command, "--max-tokens", 500).err
+    asked = [str(body["messages"]) for body in server.requests if "- Noor" not in str(body)]
+    assert len(asked) <= 2, "Full's replies were whole"
+
+
+@pytest.mark.parametrize("limit", [1000, 10_000])
+def test_a_check_finds_the_replies_that_it_stored_under_an_earlier_default(cli, server, limit):
     server.respond = patient
     command = ("validate", "shop", "--model", "o3", "--runs", 2)
-    cli(*command, "--max-tokens", 10_000)  # as the released version asked a model of this name
+    cli(*command, "--max-tokens", limit)
     paid = len(server.requests)
     assert "1 passed" in cli(*command).err
     assert len(server.requests) == paid
@@ -169,6 +204,3 @@ def test_an_estimate_counts_reasoning_that_is_known_and_prices_the_rest_apart(cl
     assert written(reasoning_effort="low") == written(chat_template_kwargs={"thinking": 1}) == 4600
     once = (*EVAL, "--settings", "full", "--runs", 1, "--price", "0,1000")
     assert "would add about $2.00" in cli(*once, "--dry-run").err
-    server.respond = thinker()
-    cli(*once)
-    assert written() == 2300

@@ -31,7 +31,7 @@ def write_run(folder, conversations):
     run, rng = Run(folder), random.Random(0)
     with run.writing() as writer, Cache(run.requests_file):
         tasks = {"math": task_named("math").version}  # or resuming would grade it all again
-        writer.save_manifest(RunManifest(conditions=Conditions(), tasks=tasks, plans=(plan,)))
+        run.save_manifest(RunManifest(conditions=Conditions(), tasks=tasks, plans=(plan,)))
         with closing(sqlite3.connect(run.requests_file)) as db, db:
             for instruction in instructions:
                 writer.add(

@@ -19,6 +19,7 @@ from sharder.benchmark.simulation.user import VerbatimUser
 from sharder.errors import RequestFailed, RequestRefused, ScoringError
 from sharder.models.base import Model, NotYet
 from sharder.models.spec import ModelLike, name_of, spec_of
+from sharder.models.token_limit import PAPER_REASONING_TOKENS, PAPER_TOKENS, REPLY_TOKENS, Limit
 from sharder.records import Finding, Json, ShardedInstruction, Verdict
 from sharder.support.plural import counted
 from sharder.tasks.registry import task_named
@@ -64,9 +65,14 @@ class SolverCheck(PaidCheck):
         episode = BaseEpisode(
             instruction, setting, environment, assistant=model.name, repeat=repeat
         )
-        conversation = await episode.play(model)
+        chosen, verdict = self.checks.max_tokens, instruction.standing.get(ConcatCheck.name)
+        last = (verdict and verdict.details.get("max_tokens")) or REPLY_TOKENS
+        earlier = (PAPER_TOKENS, PAPER_REASONING_TOKENS, last)  # the first two were once defaults
+        conversation = await episode.play(
+            model, Limit(chosen or REPLY_TOKENS, bool(chosen), earlier)
+        )
         if conversation.score is None:
-            raise RequestRefused(conversation.stop, setting.name)
+            raise RequestRefused(conversation.stop, conversation.stop_detail)
         return conversation.score
 
 
@@ -91,7 +97,7 @@ class ConcatCheck(SolverCheck):
             repeats = counted(sampling.runs, "repeat")
             doubt = f"{model.name} never solved the original, in {repeats}."
         except RequestRefused as refusal:
-            doubt = f"{model.name} refused it ({refusal})."
+            doubt = f"{model.name} got no score on it ({refusal})."
         if sampling.outcome in ("pass", "fail"):
             verdict = verdict_on(
                 instruction, self.name, _shortfalls(sampling, model.name, self.checks)

@@ -11,9 +11,9 @@ const OUTCOMES = {
     (c) => c.score !== null && c.score < c.full?.score],
   "no attempt": ["The model never gave an answer.",
     (c) => c.score !== null && !own(c).some((t) => t.kind === "answer_attempt")],
-  "cut off": ["A reply reached the token limit, or the server ended the conversation early.",
-    (c) => c.score !== null && (c.cause || own(c).some((t) => t.cutOff))],
-  "error": ["A request or the scorer failed, so there is no score. For wrong answers, choose “wrong”.",
+  "cut off": ["A reply reached the token limit, or went on without end.",
+    (c) => own(c).some((t) => t.cutOff || t.failure === "endless")],
+  "error": ["There is no score, and the conversation says why. For wrong answers, choose “wrong”.",
     (c) => c.score === null],
 };
 const FILTERS = ["outcome", "model", "task", "setting", "text"];
@@ -187,6 +187,7 @@ function turnView(turn, c) {
       turn.toolCalls && chip(`${turn.toolCalls} native tool call${turn.toolCalls > 1 ? "s" : ""}`),
       turn.unscored && chip("not scored before the correction"),
       turn.unsure && chip("answer unclear", "warning"),
+      turn.failure && chip(turn.failure.replace("_", " "), "warning"),
       turn.cutOff && chip("cut off at the token limit", "warning"),
       turn.score !== null && chip(`score ${number(turn.score)}`, tone(turn.score))),
     reasoningView(turn),
@@ -201,7 +202,6 @@ function pane(c, name, swap) {
   const ofModel = (model) => all.filter((o) => o.model === model);
   const repeats = ofModel(c.model).filter((o) => o.setting === c.setting);
   const earlier = c.turns.slice(0, c.inherited).map((turn) => turnView(turn, c));
-  const ending = c.score === null ? "No score, because of an error" : "Cut off by the server";
   return element("div", "card pane",
     row(
       select(`${name}-setting`, "Setting", distinct(ofModel(c.model), "setting"), c.setting,
@@ -214,7 +214,7 @@ function pane(c, name, swap) {
         { id: `${name}-repeat-${index}`, title: `Show repeat ${o.repeat}` }))),
     c.inherited > 0 && fold(`After ${c.inherited} turns of the Sharded conversation`, ...earlier),
     ...own(c).map((turn) => turnView(turn, c)),
-    c.cause && text(`${ending}: ${c.cause}`));
+    c.cause && text(`No score: ${c.cause}`));
 }
 
 /** What goes beside `c`: what the reader last put there, else Full, else any other setting. */

@@ -49,9 +49,12 @@ class BatchApi:
         """Returns the file's id. If it goes up twice, that costs nothing."""
         files, patience = self._client.files, Patience()
 
-        def send() -> Awaitable[FileObject]:
+        async def send() -> FileObject:
             file.seek(0)
-            return files.create(file=("sharder.jsonl", file), purpose="batch")
+            uploaded = await files.create(file=("sharder.jsonl", file), purpose="batch")
+            if not getattr(uploaded, "id", None):
+                raise Fault(None, "the reply does not describe a file")
+            return uploaded
 
         uploaded = await self._persist(send)
         id = uploaded.id

@@ -11,7 +11,7 @@ from typing import IO, NoReturn
 from openai.types import Batch
 
 from sharder.errors import RequestFailed, RequestRefused, Stop
-from sharder.models.account import Account, Payer
+from sharder.models.account import Payer
 from sharder.models.base import NotYet, Request
 from sharder.models.batch.api import ENDED, ROUTE, BatchApi, is_queue_full
 from sharder.models.batch.ledger import BatchLedger, Entry, PendingBatch, Setback
@@ -20,7 +20,9 @@ from sharder.models.batch.room import MOST_BYTES, Room
 from sharder.models.dialect import Dialect
 from sharder.models.endpoint import EndpointModel
 from sharder.models.faults import Fault, fault_in
-from sharder.models.prices import in_batches
+from sharder.models.gate import Kind, NoMeasurement, classify
+from sharder.models.receipts import read_receipt
+from sharder.models.sender import Sender
 
 log = logging.getLogger(__name__)
 
@@ -31,12 +33,13 @@ LOST_IN_A_ROW = 5
 
 class Lane:
     def __init__(
-        self, label: str, endpoint: EndpointModel, ledger: BatchLedger, account: Account
+        self, label: str, endpoint: EndpointModel, ledger: BatchLedger, sender: Sender
     ) -> None:
         self.name = label if label == endpoint.name else f"{label} ({endpoint.name})"
         self.api = BatchApi(endpoint)
-        self._label, self._endpoint, self._ledger, self._account = label, endpoint, ledger, account
-        self._price, self._room, self._lost = in_batches(endpoint.price), Room(), 0
+        self._label, self._endpoint, self._ledger, self._sender = label, endpoint, ledger, sender
+        self._price = endpoint.price and endpoint.price.in_batches()
+        self._room, self._lost = Room(), 0
         if adjustments := ledger.dialect(self.name):
             endpoint.dialect = Dialect(adjustments)
         self._is_known = adjustments is not None
@@ -46,23 +49,32 @@ class Lane:
         """Note the request for the next batch, unless an earlier one has ended it with an error."""
         if error := self._ledger.setback(key).error():
             raise error
-        bound = self._account.bound(Payer(role, self._label, self._price), request)
+        bound = self._sender.account.bound(Payer(role, self._label, self._price), request)
         self._ledger.add(self.name, key, role, bound, request)
         self.needs_introducing = not self._is_known
         raise NotYet
 
     async def introduce(self) -> None:
-        """Send a job's first request directly.
+        """Send a job's first requests directly, until one is answered.
 
-        Its answer shows in seconds, and not in a day, what the model rejects and if it reasons.
+        That shows in seconds, and not in a day, what the model rejects and whether it answers.
         """
-        ledger, endpoint, account = self._ledger, self._endpoint, self._account
-        first = next(ledger.entries(self.name, None))
+        ledger, endpoint, cache = self._ledger, self._endpoint, self._sender.account.cache
+        first, self.needs_introducing = next(ledger.entries(self.name, None)), False
         payer = Payer(first.role, self._label, endpoint.price)
-        with contextlib.suppress(RequestFailed, RequestRefused):  # some models take batches only
-            await account.cache.once(first.key, lambda: account.pay(payer, endpoint, first.request))
+        try:
+            stored = await cache.once(
+                first.key, lambda: self._sender.send(payer, endpoint, first.request)
+            )
+            if classify(read_receipt(stored, cache).reply) is not Kind.ANSWER:
+                return
+        except NoMeasurement as error:
+            ledger.note(first.key, Setback().ended_by(error))
+            return
+        except (RequestFailed, RequestRefused):
+            pass  # some models take batches only
         ledger.save_dialect(self.name, endpoint.dialect.adjustments)
-        self._is_known, self.needs_introducing = True, False
+        self._is_known = True
 
     def left(self) -> int:
         """How many of its requests the provider has yet to answer."""
@@ -158,7 +170,7 @@ class Lane:
             for file in files:
                 await self.api.download(file, lines)
             lines.seek(0)
-            results = Results(self._label, self._endpoint, self._ledger, self._account, batch)
+            results = Results(self._label, self._endpoint, self._ledger, self._sender, batch)
             await results.store(lines, ended)
         await self._close(batch, resubmit=False)
         self._ledger.save_dialect(self.name, self._endpoint.dialect.adjustments)

@@ -28,6 +28,7 @@ CREATE TABLE IF NOT EXISTS batches (file TEXT PRIMARY KEY, record TEXT);
 CREATE TABLE IF NOT EXISTS setbacks (key TEXT PRIMARY KEY, record TEXT);
 CREATE TABLE IF NOT EXISTS dialects (lane TEXT PRIMARY KEY, adjustments TEXT);
 """
+_ENDINGS = {"failed": RequestFailed, "refused": RequestRefused, "stop": Stop}
 _ENTRIES = "SELECT number, key, role, read, written, cost, request FROM requests"
 
 
@@ -73,12 +74,11 @@ class Setback(Record):
     cause: tuple[str, ...] = ()
 
     def ended_by(self, error: SharderError) -> "Setback":
-        kind = {RequestFailed: "failed", RequestRefused: "refused"}.get(type(error), "stop")
-        return self.replace(ending=kind, cause=error.args)
+        kinds = (name for name, kind in _ENDINGS.items() if isinstance(error, kind))
+        return self.replace(ending=next(kinds, "stop"), cause=error.args)
 
     def error(self) -> SharderError | None:
-        kinds = {"failed": RequestFailed, "refused": RequestRefused, "stop": Stop}
-        return kinds[self.ending](*self.cause) if self.ending else None
+        return _ENDINGS[self.ending](*self.cause) if self.ending else None
 
 
 class BatchLedger:

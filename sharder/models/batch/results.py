@@ -3,19 +3,20 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from openai.types import Batch
 
 from sharder.errors import RequestFailed, SharderError
-from sharder.models.account import Account, Payer
-from sharder.models.adjustments import ABORTED, LOWER_LIMIT
+from sharder.models.account import Payer
 from sharder.models.base import Reply, Request
 from sharder.models.batch.ledger import BatchLedger, Entry, PendingBatch
 from sharder.models.completion import read_completion
 from sharder.models.dialect import Dialect
 from sharder.models.endpoint import EndpointModel
 from sharder.models.faults import Fault, fault_in
-from sharder.models.prices import in_batches
+from sharder.models.gate import Kind, classify
+from sharder.models.sender import Sender
 from sharder.records import Json
 from sharder.support.concurrency import for_each
 
@@ -31,13 +32,13 @@ class Results:
     label: str
     endpoint: EndpointModel
     ledger: BatchLedger
-    account: Account
+    sender: Sender
     batch: PendingBatch
 
     async def store(self, lines: Iterable[bytes], ended: Batch) -> None:
         """`lines` are those of its output and error files."""
         await for_each(_parsed(lines), self._read, STORED_AT_ONCE)
-        await self.account.cache.sync()
+        await self.sender.account.cache.sync()
         errors = (ended.errors and ended.errors.data) or []
         # A file that fails as a whole may name the lines that are to blame.
         blamed = {error.line: fault_in(error.to_dict(), 400) for error in errors if error.line}
@@ -57,14 +58,13 @@ class Results:
         except Fault as fault:
             await self._meet(entry, fault)
         else:
-            await self._keep(entry, reply)
+            await self._keep(entry, reply, _time_of(line))
 
     async def _meet(self, entry: Entry, fault: Fault) -> None:
         """As for a request that was sent directly, except that trying again takes a round."""
-        request = self._as_sent(entry)
-        body = Dialect(self.batch.adjustments).body(self.endpoint.name, request)
+        request, dialect = self._as_sent(entry), Dialect(self.batch.adjustments)
         try:
-            remedy = self.endpoint.remedy(request, body, fault)
+            remedy = self.endpoint.remedy(request, dialect, fault)
         except SharderError as error:
             self.ledger.note(entry.key, self.ledger.setback(entry.key).ended_by(error))
             return
@@ -76,20 +76,22 @@ class Results:
         else:
             self._try_again(entry, str(fault))
 
-    async def _keep(self, entry: Entry, reply: Reply) -> None:
-        key, request = entry.key, self._as_sent(entry)
-        is_lowered = request.max_tokens < entry.request.max_tokens
-        changes = self.batch.adjustments + (LOWER_LIMIT,) * is_lowered
-        reply = self.endpoint.watched(request, reply, changes)
-        if ABORTED in reply.adjustments:  # billed, but no answer
-            key = f"{key}:{self.batch.file}"
-            self._try_again(entry, "the server aborted the reply")
+    async def _keep(self, entry: Entry, reply: Reply, at: datetime | None = None) -> None:
+        key, account, price = entry.key, self.sender.account, self.endpoint.price
+        payer = Payer(entry.role, self.label, price and price.in_batches())
+        dialect = Dialect(self.batch.adjustments)
+        reply = self.endpoint.received(reply, entry.request, self._as_sent(entry), dialect)
+        if error := self.sender.hear(payer, reply):
+            key = f"{key}:{self.batch.file}"  # it was billed, but no request may find it
+            if classify(reply) is Kind.INTERRUPTED:
+                self._try_again(entry, str(error))
+            else:
+                self.ledger.note(entry.key, self.ledger.setback(entry.key).ended_by(error))
 
         async def charge() -> str:
-            payer = Payer(entry.role, self.label, in_batches(self.endpoint.price))
-            return self.account.charge(payer, reply, entry.bound)
+            return account.charge(payer, reply, entry.bound, at).as_stored()
 
-        await self.account.cache.once(key, charge)
+        await account.cache.once(key, charge)
 
     def _try_again(self, entry: Entry, cause: str) -> None:
         setback = self.ledger.setback(entry.key)
@@ -115,6 +117,15 @@ def _parsed(lines: Iterable[bytes]) -> Iterator[Json]:
             continue
         if isinstance(value, dict):
             yield value
+
+
+def _time_of(line: Json) -> datetime | None:
+    """When its reply was written, which may be a day before it is collected."""
+    try:
+        created = line["response"]["body"]["created"]
+        return datetime.fromtimestamp(created, UTC) if created else None
+    except (LookupError, TypeError, ValueError, OverflowError):
+        return None
 
 
 def _reply_in(line: Json) -> Reply:

@@ -13,10 +13,10 @@ from itertools import count, takewhile
 from typing import TYPE_CHECKING, TypeVar
 
 from sharder.errors import SharderError
-from sharder.models.account import Account, Payer
+from sharder.models.account import Payer
 from sharder.models.base import Model, NotYet, Request
 from sharder.models.batch.ledger import BatchLedger, ledger_beside, open_ledger
-from sharder.models.token_limit import ReasoningWatch
+from sharder.models.sender import Sender
 from sharder.support.concurrency import for_each
 from sharder.support.progress import Progress
 from sharder.support.resources import Resources
@@ -37,18 +37,16 @@ LONGEST_POLL = 15.0
 
 
 class Rounds:
-    def __init__(self, account: Account) -> None:
-        self._account = account
+    def __init__(self, sender: Sender) -> None:
+        self._sender, self._account = sender, sender.account
         self._models: dict[tuple[str, str], Model] = {}
         """By label and name."""
-        self._watches: dict[ReasoningWatch, None] = {}
         self._lanes: dict[tuple[str, str], Lane] = {}
         """Empty if requests are sent directly."""
 
-    def admit(self, role: str, label: str, model: Model, watch: ReasoningWatch) -> None:
+    def admit(self, role: str, label: str, model: Model) -> None:
         if role not in DIRECT_ROLES:
             self._models.setdefault((label, model.name), model)
-            self._watches[watch] = None
 
     def put_off(self, payer: Payer, model: Model, key: str, request: Request) -> None:
         """Raises, unless the request is to be sent at once."""
@@ -77,6 +75,13 @@ class Rounds:
                     return
         await for_each(jobs(), work, resources.concurrency)
 
+    async def collect(self, progress: Progress) -> None:
+        """Wait for an earlier command's batches, and store their replies."""
+        if (requests := self._account.cache.path) and ledger_beside(requests).exists():
+            with open_ledger(ledger_beside(requests)) as ledger:
+                lanes = await self._open_lanes(ledger, batch=False)
+                await self._finish_earlier(ledger, [*lanes.values()], progress)
+
     async def _open_lanes(self, ledger: BatchLedger, batch: bool) -> "dict[tuple[str, str], Lane]":
         # Imported here because `openai` takes a second to load.
         from sharder.models.batch.lane import Lane
@@ -85,7 +90,7 @@ class Rounds:
         lanes = {}
         for (label, name), model in self._models.items():
             if isinstance(model, EndpointModel):
-                lanes[label, name] = Lane(label, model, ledger, self._account)
+                lanes[label, name] = Lane(label, model, ledger, self._sender)
             elif batch:
                 raise SharderError(f"--batch is for models at an endpoint, and {label} is not.")
         if batch and not lanes:
@@ -121,7 +126,6 @@ class Rounds:
         lanes, meter, numbers = [*self._lanes.values()], self._account.meter, count(1)
         while True:
             ledger.drop_unsent()
-            limits = [watch.limit for watch in self._watches]
             left = takewhile(lambda _: not any(one.needs_introducing for one in lanes), jobs())
             finished = await _play(left, work, resources)
             strangers = [lane for lane in lanes if lane.needs_introducing]
@@ -130,8 +134,9 @@ class Rounds:
             for lane in strangers:
                 await lane.introduce()
             # What has just been learnt about a model may change the requests that were put off.
-            if strangers or limits != [watch.limit for watch in self._watches]:
+            if strangers:
                 continue
+            self._sender.check()
             if meter.max_cost is not None and not ledger.keep_within(meter.max_cost - meter.spent):
                 raise meter.budget_reached()
             number, requests = next(numbers), sum(lane.left() for lane in lanes)

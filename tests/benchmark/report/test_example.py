@@ -50,12 +50,12 @@ def test_each_message_takes_one_line_and_stays_text(cli, server, evaluate):
     assert " model … 144\n" in shown and len(shown.splitlines()) == 16
 
 
-def test_a_conversation_that_the_server_ended_says_so(cli, server, evaluate):
+def test_a_conversation_that_the_server_ended_is_no_example(cli, server, evaluate):
     server.respond = lambda body: (
         completion("", "content_filter") if len(said(body)) == 3 else waits(body["messages"])
     )
     evaluate(settings="full,sharded")
-    assert "The server ended it here: content filter." in example(cli, "run")[0]
+    assert example(cli, "run")[0] == ""
 
 
 def test_the_sides_may_be_in_different_runs(cli, server, evaluate):

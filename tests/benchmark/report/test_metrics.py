@@ -9,10 +9,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sharder.benchmark.report.metrics import difference, mean_ratio, metrics, pass_all, profile
-from tests.measure.interval_coverage import coverage, graded, strong
+from sharder.benchmark.report.metrics import (
+    difference,
+    mean_ratio,
+    metrics,
+    pass_all,
+    profile,
+    summarize,
+)
+from tests.measure.interval_coverage import coverage, coverage_with_failures, graded, strong
 
-SCORES = st.lists(st.floats(0, 100), min_size=1, max_size=12)
+SCORES = st.lists(st.floats(0, 100), min_size=2, max_size=12)
 
 
 def runs(successes):
@@ -61,7 +68,7 @@ def test_an_interval_holds_its_value_and_is_possible(scores):
 @given(st.integers(0, 10), st.integers(1, 10))
 def test_pass_k_is_the_share_of_sets_of_k_repeats_that_are_all_right(successes, k):
     expected = fmean(100 * all(chosen) for chosen in combinations(runs(successes), k))
-    assert pass_all([runs(successes)], k).value == pytest.approx(expected)
+    assert pass_all([(runs(successes), 0)], k).value == pytest.approx(expected)
 
 
 def test_one_instruction_has_no_interval():
@@ -94,9 +101,25 @@ def test_intervals_cover_at_about_their_stated_rate(world):
     assert 92 <= fmean(rates.values()) <= 98
 
 
+@pytest.mark.parametrize("by_length", [False, True])
+@pytest.mark.parametrize("share", [0.05, 0.25])
+def test_intervals_hold_the_truth_although_conversations_fail(share, by_length):
+    rates = coverage_with_failures(strong, 20, 50, share, by_length)
+    assert min(rates.values()) >= 93
+
+
+@given(st.lists(st.tuples(SCORES, st.integers(0, 12)), min_size=2, max_size=5))
+def test_an_interval_holds_whatever_the_missing_scores_were(instructions):
+    whole = metrics([scores for scores, _ in instructions])
+    partial = summarize([profile(s[:kept], len(s[kept:])) for s, kept in instructions])
+    for name, truth in vars(whole).items() if partial else ():
+        if estimate := getattr(partial, name):
+            assert estimate.low - 1e-6 <= truth.value <= estimate.high + 1e-6
+
+
 @given(st.lists(st.tuples(*[st.sampled_from([0, 40, 100])] * 2), min_size=2, max_size=8))
 def test_changing_the_baseline_only_mirrors_a_difference(scores):
     pairs = [(profile([a]), profile([b])) for a, b in scores]
     one, other = (difference([pair[::step] for pair in pairs]).performance for step in (1, -1))
     if sorted(a - b for a, b in scores) != sorted(b - a for a, b in scores):
-        assert astuple(one) == pytest.approx((-other.value, -other.high, -other.low))
+        assert astuple(one)[:3] == pytest.approx((-other.value, -other.high, -other.low))

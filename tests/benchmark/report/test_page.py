@@ -73,7 +73,7 @@ def test_hostile_text_stays_text(cli, server, workspace, visit):
     assert "<img src=x" in page.locator(".main tbody th").text_content()
     page.fill("#text", "{{ 7 * 7 }}")
     page.select_option("#setting", "recap")
-    assert "No score, because of an error" in page.locator("#detail").text_content()
+    assert "No score: " in page.locator("#detail").text_content()
     assert page.locator("img, svg[onload]").count() == 0
     assert page.locator("script").count() == 1
     assert page.evaluate("window.hit") is None
@@ -207,24 +207,27 @@ def test_errors_and_cut_offs_are_found_and_explained(cli, server, workspace, vis
             return error(400, "Out of order.")
         if "has 311" in last:
             return error(400, "maximum context length")
-        return completion("The sum", finish="length") if "has 111" in last else answer(1)
+        cut_off = completion("The sum", "length", usage={"completion_tokens": 50})
+        return cut_off if "has 111" in last else answer(1)
 
     write_crates(workspace / "set.jsonl", 4)
     server.respond = respond
-    report_on(cli, "--model=m", "--runs=1", code=None)
+    report_on(cli, "--model=m", "--runs=1", "--max-tokens=50", code=None)
     page = visit()
     page.select_option("#outcome", "error")
     assert "For wrong answers" in page.text_content("#meaning")
-    assert page.locator("#list b").all_text_contents() == ["crates/1"]
-    assert "because of an error: HTTP 400: Out of order." in page.locator(".pane").last.inner_text()
+    assert page.locator("#list b").all_text_contents() == ["crates/0", "crates/1", "crates/2"]
+    page.locator("#list button").nth(1).click()
+    assert "No score: HTTP 400: Out of order." in page.locator(".pane").last.inner_text()
+    page.locator("#list button").last.click()
+    assert "maximum context length" in page.locator(".pane").last.inner_text()
 
     page.select_option("#outcome", "cut off")
-    assert page.locator("#list b").all_text_contents() == ["crates/0", "crates/2"]
-    assert "cut off at the token limit" in page.locator(".pane").last.inner_text()
+    assert page.locator("#list b").all_text_contents() == ["crates/0"]
     page.locator("#list button").last.click()
-    assert "Cut off by the server: context length" in page.locator(".pane").last.inner_text()
+    assert "cut off at the token limit" in page.locator(".pane").last.inner_text()
     page.select_option("#outcome", "wrong")
-    assert page.locator("#list button").count() == 3
+    assert page.locator("#list button").count() == 1
 
 
 def test_tables_show_every_row_and_interval_and_keep_their_labels(synthetic, visit):

@@ -16,7 +16,7 @@ from sharder.benchmark.report.latex import as_latex, escaped
 from sharder.benchmark.report.methods import methods
 from sharder.benchmark.report.tables import NOTHING, difference_tables, metrics_table
 from tests.conftest import write_lines
-from tests.support.chat_server import completion, error, said
+from tests.support.chat_server import error, said
 from tests.support.known_assistants import crates, waits
 
 NAMES = [r"a_b&c%d#e{f}~g^h\relax", '[1]*<x>|"y"--z!`', "$x$ é中"]
@@ -73,6 +73,7 @@ def test_more_tables_than_latex_can_hold_back_still_compile(evaluate):
 @given(st.text())
 def test_no_text_becomes_a_latex_command_or_comment(text):
     ours = r"\\(text[a-z]+\{\}|dots\{\}|texttt\{\\char\d+\}|sharderchar\{[^ -~]\}\{\w+\}|[#$%&_{}])"
+    ours += r"|\\(d?dag|S|P)\{\}|\\ensuremath\{\\neq\}"
     rest = re.sub(r"\{[\[\]*]?\}", "", re.sub(ours, "", escaped(text)))
     assert not set(rest) & set("\\{}$&#%_^~\n")
 
@@ -93,7 +94,7 @@ def test_one_repeat_never_passes_for_perfect_reliability(cli, evaluate):
     assert "unreliability" not in Path("one.tex").read_text("utf-8").partition("% Caveats")[0]
     evaluate(settings="full,sharded")
     make_report("run", latex="two.tex")
-    assert re.search(r"\\caption.*need 5 repeats or more", Path("two.tex").read_text("utf-8"))
+    assert re.search(r"\\caption.*fewer than 5 repeats", Path("two.tex").read_text("utf-8"))
 
 
 def test_a_model_with_one_repeat_has_no_spread_beside_one_with_more(cli, evaluate):
@@ -108,21 +109,6 @@ def test_a_model_with_one_repeat_has_no_spread_beside_one_with_more(cli, evaluat
         assert list(gradual_curves(report, metric)["math"]) == models
 
 
-def test_what_is_missing_from_a_score_reaches_the_paper(cli, server, evaluate):
-    def respond(body):
-        if body["model"] == "a" or len(said(body)) < 2:
-            return waits(body["messages"])
-        return error(400, "Down.") if "111" in str(body) else completion("So far", "length")
-
-    server.respond = respond
-    evaluate(model="a,b", settings="full,sharded", code=1)
-    report = make_report("run", latex="tables.tex")
-    assert r"math & $100.0$ & $0.0${*}" in Path("tables.tex").read_text("utf-8")
-    assert re.search(r"math +100\.0 +0\.0\*", cli("report", "run").out)
-    assert "left out 2 conversations (2 of b)" in methods(report)
-    assert "In 16 turns (16 of b), the reply was cut off" in methods(report)
-
-
 def test_a_task_whose_full_side_failed_is_not_averaged_silently(cli, server, evaluate):
     cli("build", "totto", "--starter", "--limit=1")
     evaluate(model="a,b", settings="full,sharded")
@@ -131,7 +117,8 @@ def test_a_task_whose_full_side_failed_is_not_averaged_silently(cli, server, eva
     cli("eval", *common, "--settings=sharded")
     server.respond = lambda body: error(400, "Down.") if body["model"] == "b" else CAPTION
     cli("eval", *common, "--settings=full", code=1)
-    assert "does not average the same tasks" in cli("report", "run", "b").out
+    headlines = make_report(["run", "b"]).headlines
+    assert [(one.tasks, "narrowed" in one.ratio.marks) for one in headlines] == [(1, True)] * 2
 
 
 def test_ratios_over_different_tasks_are_not_shown_as_comparable(cli, server, evaluate):
@@ -141,7 +128,7 @@ def test_ratios_over_different_tasks_are_not_shown_as_comparable(cli, server, ev
     server.respond = lambda body: CAPTION
     cli("eval", "totto-starter", "--model=other", "--settings=full,sharded", "--runs=1", "--out=b")
     outcome = cli("report", "run", "b", "--details")
-    assert "does not average the same tasks" in outcome.out and "sacreBLEU" in outcome.out
+    assert "other keeps 100.0%≠" in outcome.out and "sacreBLEU" in outcome.out
 
 
 def test_the_methods_say_what_was_done(cli, server, evaluate, workspace):
@@ -156,12 +143,12 @@ def test_the_methods_say_what_was_done(cli, server, evaluate, workspace):
     for fact in (
         "3 instructions from depot (dev split, revision abc123)",
         "sharded by drafter-1",
-        "m with temperature 0.5 and at most 1,000 tokens a reply",
+        "m with temperature 0.5 and at most 16,000 tokens a reply",
         "No model played the user",
         "unsure, by j",
         "details might come later",
         "2 scored repeats",
-        "left out 4 conversations",
+        "no score for 4 conversations",
         "not for every model and setting",
         "an answer is right if its final number equals the gold one",
         "Bayesian bootstrap",

@@ -38,7 +38,7 @@ def test_an_error_is_never_a_zero_and_never_vanishes(cli, server, evaluate):
         assert [row[name] for name in ("performance", "conversations", "errors")] == [100, 4, 2]
     assert re.search(r"math, sharded +2 +6 +4 +0 +2\n", cli("report", "run", "--details").out)
     for text in (report.err, *(Path(name).read_text("utf-8") for name in ("r.md", "r.html"))):
-        assert "leave out 4 conversations with this error: HTTP 400: Out of order." in text
+        assert "No score for 4 conversations: HTTP 400: Out of order." in text
 
     server.respond = lambda body: waits(body["messages"])
     evaluate(settings="full,sharded")
@@ -58,23 +58,25 @@ def test_a_run_in_which_everything_failed_has_no_figures(cli, server, evaluate):
 def test_every_cause_of_failure_is_counted(cli, server, evaluate):
     server.respond = lambda body: error(400, f"Fault {len(server.requests)}.")
     evaluate("--concurrency=1", code=1)
-    assert "1 more conversation with other errors" in cli("report", "run").out
+    assert "1 more conversation, for other causes" in cli("report", "run").out
 
 
 def test_what_the_server_refuses_or_cuts_off_is_counted(cli, server, evaluate):
     full_context = failing(lambda: error(400, "context length"), lambda texts: len(texts) > 2)
     server.respond = lambda body: (
-        completion("The answer", finish="length") if "111" in said(body)[0] else full_context(body)
+        completion("The answer", "length", usage=False)
+        if "111" in said(body)[0]
+        else full_context(body)
     )
     evaluate(settings="full,sharded,recap", code=None)
     report = cli("report", "run", "--json")
     full, sharded, recap = report.rows
-    assert (full["cut_off_replies"], sharded["cut_off"], sharded["errors"]) == (2, 6, 0)
+    assert (full["cut_off_replies"], sharded["cut_off"], sharded["errors"]) == (2, 6, 6)
     assert (recap["performance"], recap["errors"]) == (None, 6)
-    assert "raise --max-tokens" in report.err
+    assert "--max-tokens" in report.err
 
 
-def test_a_stopped_run_says_what_is_missing_and_pairs_what_is_there(cli, evaluate):
+def test_a_stopped_run_says_what_is_missing_and_allows_for_it(cli, evaluate):
     evaluate(settings="full,concat")
     log = Path("run/conversations.jsonl")
     lines = log.read_text().splitlines(keepends=True)
@@ -82,8 +84,7 @@ def test_a_stopped_run_says_what_is_missing_and_pairs_what_is_there(cli, evaluat
     log.write_text("".join(kept) + lines[0][:40])
     report = cli("report", "run", "--json")
     assert "Not yet run: 2 conversations" in report.err
-    assert "not all scored on the same instructions" in report.err
-    assert [d.instructions for d in make_report(["run"]).differences] == [2]
+    assert report.rows[1]["ratio_marks"] == ["missing"] and report.rows[1]["ratio_low"] < 67
 
 
 def test_an_edited_instruction_is_not_mixed_with_its_old_self(cli, evaluate, workspace):
@@ -121,7 +122,8 @@ def test_runs_under_other_protocols_are_kept_apart(cli, server, evaluate):
     evaluate("--user-model=u", "--judge-model=j")
     evaluate("--user-model=u", "--judge-model=j", "--protocol=paper", out="other")
     rows = cli("report", "run", "other", "--json").rows
-    assert [row["condition"] for row in rows] == ["--protocol sharder", "--protocol paper"]
+    conditions = [row["condition"].partition(",")[0] for row in rows]
+    assert conditions == ["--protocol sharder", "--protocol paper"]
 
 
 def test_runs_of_other_task_versions_are_kept_apart(cli, evaluate):
@@ -178,7 +180,7 @@ def test_a_clear_loss_in_concat_is_put_down_to_the_wording(
     concats = [f"- One van has {number + 1}11 crates" for number in range(misread)]
     server.respond = failing(lambda: answer(1), lambda texts: any(c in texts[-1] for c in concats))
     evaluate(settings="full,concat")
-    assert ("Concat is under 80% of Full for m." in cli("report", "run").out) == is_warned
+    assert ("Concat is under 80% of Full for m on math." in cli("report", "run").out) == is_warned
 
 
 @pytest.mark.parametrize(
@@ -195,7 +197,7 @@ def test_an_interval_is_as_precise_as_its_value(estimate, signed, shown):
 
 
 def test_pass_k_is_being_right_in_every_repeat(cli, server, evaluate):
-    replies = iter([510, 510, 1, 910, 910, 910, 1, 1, 1])
+    replies = iter([510, 910, 1, 510, 910, 1, 1, 910, 1])
     server.respond = lambda body: answer(next(replies))
     evaluate("--runs=3", "--concurrency=1")
     [row] = cli("report", "run", "--json").rows

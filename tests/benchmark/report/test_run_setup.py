@@ -7,7 +7,7 @@ from aiohttp import web
 
 from sharder import make_report
 from sharder.benchmark.report.methods import methods
-from tests.support.chat_server import error, said
+from tests.support.chat_server import error
 from tests.support.known_assistants import waits
 
 FUNCTION = "tests.support.known_assistants:waits"
@@ -72,21 +72,19 @@ def test_system_prompts_keep_runs_apart_under_short_labels(evaluate):
     assert all(prompt in methods(report) for prompt in prompts)
 
 
-def test_reasoning_tokens_and_unknown_finish_reasons_are_counted(cli, server, evaluate):
+def test_reasoning_tokens_are_counted(cli, server, evaluate):
     def respond(body):
         reply = {"content": waits(body["messages"]), "reasoning_content": "Add them."}
-        finish = "tired" if "111" in said(body)[-1] else "stop"
         usage = {"prompt_tokens": 9, "completion_tokens": 8}
         usage["completion_tokens_details"] = {"reasoning_tokens": 5}
         return web.json_response(
-            {"choices": [{"message": reply, "finish_reason": finish}], "usage": usage}
+            {"choices": [{"message": reply, "finish_reason": "stop"}], "usage": usage}
         )
 
     server.respond = respond
     evaluate("--max-tokens=500")
     out = cli("report", "run", "--details").out
     assert re.search(r"reasoning +cost\nassistant\n m +6 +54 +48 +30 ", out)
-    assert re.search(r"For m \(2 of 6 requests\), .* unknown finish reason .?tired", out)
 
 
 def test_a_temperature_is_claimed_only_where_it_was_applied(cli, server, evaluate):

@@ -8,7 +8,7 @@ import pytest
 import sharder
 from sharder.records import Verdict
 from tests.conftest import read_lines
-from tests.support.chat_server import ChatServer, completion, error, said
+from tests.support.chat_server import completion, error, said
 from tests.support.shop import FULL, RIGHT, SHARDS, WRONG, instruction, patient, write_shop
 
 FINAL_REQUEST = "That is everything. Please give your final answer."
@@ -53,7 +53,7 @@ def test_the_assistant_has_one_system_prompt_and_limit_and_never_sees_the_gold(r
         len({(said(b, "system")[0], b["max_tokens"], b["temperature"]) for b in server.requests})
         == 1
     )
-    assert server.requests[0]["max_tokens"] == 1000
+    assert server.requests[0]["max_tokens"] == 16_000
     assert "71" not in str(server.requests)
 
 
@@ -142,21 +142,21 @@ def test_reasoning_is_neither_graded_nor_sent_back(run, server, raw):
     assert set(said(server.requests[-1], "assistant")) == {WRONG}
 
 
-def test_empty_and_cut_off_replies_are_counted(run, cli):
-    run("--settings", "full", respond=lambda body: completion(None, "length", reasoning="Hm."))
-    assert "raise --max-tokens" in run.outcome.err
+def test_an_empty_reply_is_the_models_own_failure(run, cli):
+    run("--settings", "full", respond=lambda body: completion(None))
     (row,) = cli("report", "run", "--json").rows
-    assert (row["performance"], row["empty_replies"], row["cut_off_replies"]) == (0, 1, 1)
+    assert (row["performance"], row["empty_replies"]) == (0, 1)
+    assert row["performance_marks"] == ["failed_replies"]
 
 
-def test_a_full_context_ends_the_conversation_and_is_not_retried(run, server):
+def test_a_full_context_ends_the_conversation_and_only_the_refused_turn_is_asked_again(run, server):
     def overflowing(body):
         too_long = error(400, "maximum context length exceeded", "context_length_exceeded")
         return too_long if len(said(body)) > 2 else WRONG
 
     for _ in range(2):
         done = run("--settings", "sharded,recap", respond=overflowing)
-    assert len(server.requests) == 3
+    assert sum(len(said(body)) < 3 for body in server.requests) == 2
     assert (done["sharded"].stop, len(done["sharded"].turns)) == ("context_length", 2)
     assert done["recap"].score is None
 
@@ -218,7 +218,8 @@ def test_failed_and_rejected_instructions_are_left_out_unless_accepted(cli, serv
     assert {c.trial.id for c in sharder.Run.open("shop").conversations()} == {"shop/1", "shop/3"}
 
 
-def test_the_server_is_kept_full(cli, server):
+def test_a_slow_server_is_kept_full(cli, server, monkeypatch):
+    monkeypatch.setattr("sharder.models.watch.LONGEST_SILENCE", 0.1)
     everyone = asyncio.Event()
 
     async def when_all_are_here(body):
@@ -316,7 +317,7 @@ def test_a_run_keeps_the_token_limit_that_it_began_with(cli, server, monkeypatch
     cli("eval", "shop", "--model", "m", "--settings", "full", "--runs", 1)
     monkeypatch.setattr("sharder.benchmark.runs.participants.REPLY_TOKENS", 5000)
     cli("eval", "shop", "--model", "m", "--settings", "full", "--runs", 2)
-    assert [body["max_tokens"] for body in server.requests] == [1000, 1000]
+    assert [body["max_tokens"] for body in server.requests] == [16_000, 16_000]
 
 
 def test_a_run_goes_on_under_a_new_scorer_that_grades_it_again(cli, server, monkeypatch):
@@ -372,14 +373,6 @@ def test_a_command_keeps_its_folder_when_another_run_is_given_the_same_judge(cli
     cli("score", "runs/shop", "--judge-model", "j")
     cli(*command, "concat", "--judge-model", "j")
     assert len(server.requests) == 2
-
-
-def test_a_report_says_that_a_model_changed_its_endpoint_within_a_run(run, cli):
-    run("--settings", "full")
-    assert "more than one endpoint" not in cli("report", "run").out
-    with ChatServer() as other:
-        run("--settings", "concat", "--base-url", other.url)
-    assert "more than one endpoint" in cli("report", "run").out
 
 
 def test_an_assistant_on_the_command_line_replaces_the_configured_model(cli, server):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import sharder
-from tests.support.chat_server import ChatServer, completion, error, said
+from tests.support.chat_server import ChatServer, error, said
 from tests.support.shop import WRONG, paraphrasing_user, write_shop
 
 EVAL = ("eval", "shop", "--model", "m", "--runs", 2, "--price", "10,100")
@@ -95,7 +95,7 @@ def test_another_endpoint_is_another_model(sent):
     with ChatServer() as other:
         sent(*FULL, "--base-url", other.url, "--out", "runs/b", "--reuse", "shop")
         assert len(other.requests) == 4 and "at the same endpoint" in sent.said
-        sent(*FULL, "--base-url", other.url, "--runs", 3)  # now runs/shop has replies of both
+        sent(*FULL, "--base-url", other.url, "--runs", 3, "--same-models")
         assert len(sent(*FULL, "--out", "runs/c", "--reuse", "shop")) == 4
 
 
@@ -142,15 +142,9 @@ def test_the_concat_checks_samples_are_never_reused(sent):
     assert len(sent(*FULL, "--include-undecided")) == 4
 
 
-def test_a_reasoning_models_replies_are_found_under_either_limit(sent, server):
-    server.respond = lambda body: completion(WRONG, reasoning_content="Hm.")
-    assert {body["max_tokens"] for body in sent(*EVAL)} == {1000, 10_000}
-    assert not sent(*EVAL, "--run-to-end")
-
-
-def test_a_neighbours_chosen_limit_does_not_raise_ours(sent):
-    sent(*FULL, "--max-tokens", 10_000)
-    assert [body["max_tokens"] for body in sent(*FULL)] == [1000] * 4
+def test_a_neighbours_replies_under_a_higher_limit_are_not_picked_over(sent):
+    sent(*FULL, "--max-tokens", 32_000)
+    assert [body["max_tokens"] for body in sent(*FULL)] == [16_000] * 4
 
 
 def test_a_damaged_neighbour_is_passed_over(sent):

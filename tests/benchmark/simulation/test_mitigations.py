@@ -187,11 +187,14 @@ def test_a_fault_in_a_mitigation_is_an_error_and_no_score(mitigation, cause):
 
 def test_a_reply_keeps_its_reasoning_and_a_cut_off_rewrite_is_counted(server):
     server.respond = lambda body: completion(
-        "Hm.", "length" if "<message>" in said(body)[0] else "stop", reasoning_content="Well."
+        "Hm.",
+        "length" if "<message>" in said(body)[0] else "stop",
+        usage={"completion_tokens": 50},
+        reasoning_content="Well.",
     )
     evaluate("rewrite", limit=1, recipe=sharder.Recipe(max_tokens=50))
     turns = next(c for c in sharder.Run("run").conversations() if c.trial.model != "m").turns
-    assert [(t.reasoning, t.cut_off) for t in turns] == [("Well.", False)] + [("Well.", True)] * 4
+    assert [(t.reasoning, t.cut_off) for t in turns] == [("Well.", False), ("Well.", True)]
 
 
 @pytest.mark.parametrize(

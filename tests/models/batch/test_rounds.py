@@ -54,6 +54,33 @@ def interrupt_when_waiting(provider, ctrl_c):
     provider.interfere = interfere
 
 
+def test_another_run_waits_for_pending_batches_that_hold_its_requests(cli, provider, ctrl_c):
+    write_shop(3)
+    interrupt_when_waiting(provider, ctrl_c)
+    cli(*EVAL, "--batch", code=130)
+    provider.polls = 1
+    cli(*EVAL, "--batch", "--final-turn")
+    assert set(provider.submitted.values()) == {1}
+    assert not Path("runs/shop/batches.sqlite").exists()
+
+
+@pytest.mark.parametrize("whole", [0, 1])
+def test_a_server_that_gives_no_answers_gets_no_more_batches(cli, provider, whole):
+    write_shop(20)
+    replies = Counter()
+
+    def respond(body):
+        replies["all"] += 1
+        return RIGHT if replies["all"] <= whole else completion("", reasoning_content=RIGHT)
+
+    provider.respond = respond
+    cli(*BATCH, code=None)
+    assert len(provider.batches) == whole and (whole or replies["all"] == 32)
+    provider.respond = patient
+    cli(*BATCH)
+    assert {one.score for one in conversations("runs/b").values()} == {100}
+
+
 def test_five_settings_take_six_rounds_and_give_the_direct_run_at_half_price(cli, provider):
     write_shop(3)
     cli(*EVAL, "--out", "runs/direct")
@@ -256,7 +283,7 @@ def test_the_first_request_teaches_the_batches_what_the_model_takes(cli, provide
 
     provider.respond, limits = reasoner, []
     cli(*FULL)
-    assert limits == [1000] + [10_000] * 5 and len(provider.batches) == 1
+    assert limits == [16_000] * 6 and len(provider.batches) == 1
 
 
 def test_what_only_a_batch_reveals_is_learnt_from_its_errors(cli, provider):

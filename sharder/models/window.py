@@ -1,0 +1,116 @@
+"""Some servers, such as Ollama, drop the start of a prompt that is too long, and answer the rest.
+
+That takes early shards out of Sharded and leaves Full whole, so it would pass for the very loss
+that is being measured. Too low a count of prompt tokens raises the suspicion, and a probe decides.
+With no counts, every prompt that is the longest so far is probed.
+"""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from sharder.errors import RequestRefused, Stop
+from sharder.models.base import Message, Reply, Request, said
+
+Send = Callable[[Request], Awaitable[Reply]]
+
+# In characters.
+SHORT_PROMPT = 1000
+LONG_PROMPT = 4000
+"""A shorter one fits in any usual window, so it is probed only if its count looks wrong."""
+MOST_PER_TOKEN = 5
+FEWEST_PER_TOKEN = 3
+
+FEWEST_KEPT = 256
+"""A count that is lower, and the same for every prompt, is a placeholder."""
+REMEMBERED = 10_000
+
+PADDING_WORDS = 40
+PROBE_TOKENS = 16
+CODE_WORD = "marmalade"
+
+
+class Window:
+    def __init__(self) -> None:
+        self._fits: float = 0
+        """The size of the longest prompt that a probe has shown to arrive whole."""
+        self._overflows = math.inf
+        self._tokens: dict[int, int] = {}
+        """The fewest that a prompt and its reply take as the history of the next turn."""
+        self._first_count, self._counts_vary = 0, False
+        self._probing = asyncio.Lock()
+
+    async def dropped(self, request: Request, reply: Reply, send: Send) -> bool:
+        texts = tuple(message["content"] for message in request.messages)
+        size = sum(map(len, texts))
+        if not self._is_suspect(texts, size, reply) or size <= self._fits:
+            return False
+        async with self._probing:
+            if self._fits < size < self._overflows:
+                if await self._arrives_whole(replace(request, schema=None), reply, send):
+                    self._fits = max(self._fits, size)
+                else:
+                    self._overflows = size
+        return size >= self._overflows
+
+    def _is_suspect(self, texts: tuple[str, ...], size: int, reply: Reply) -> bool:
+        if not (tokens := reply.input_tokens):
+            return size > LONG_PROMPT and not reply.is_empty
+        self._first_count = self._first_count or tokens
+        self._counts_vary |= tokens != self._first_count
+        if len(self._tokens) > REMEMBERED:
+            self._tokens.clear()
+        written = min(reply.output_tokens or 0, len(reply.text) // FEWEST_PER_TOKEN)
+        self._tokens[hash((*texts, reply.text))] = tokens + written
+        may_tell = self._counts_vary or (size > LONG_PROMPT and tokens >= FEWEST_KEPT)
+        if size < SHORT_PROMPT or not may_tell:
+            return False
+        return tokens < self._tokens.get(hash(texts[:-1]), 0) or size > tokens * MOST_PER_TOKEN
+
+    async def _arrives_whole(self, request: Request, reply: Reply, send: Send) -> bool:
+        try:
+            if not reply.input_tokens:
+                return await _recalls_its_start(request, send)
+            if await _counts_its_start(request, reply.input_tokens, send):
+                return True
+        except RequestRefused:  # a server that refuses what is too long drops nothing
+            return True
+        greeting = replace(request, messages=[said("user", "Hello.")], max_tokens=PROBE_TOKENS)
+        if await _counts_its_start(greeting, (await send(greeting)).input_tokens or 0, send):
+            return False
+        self._fits = math.inf  # its counts are made up, so they are no evidence
+        return True
+
+
+async def _counts_its_start(request: Request, tokens: int, send: Send) -> bool:
+    """Whether more words in the user's first message make more tokens."""
+    padded = _opened_with("well, " * PADDING_WORDS, request.messages)
+    reply = await send(replace(request, messages=padded, max_tokens=PROBE_TOKENS))
+    return (reply.input_tokens or 0) >= tokens + PADDING_WORDS // 2
+
+
+async def _recalls_its_start(request: Request, send: Send) -> bool:
+    async def recalls(messages: Sequence[Message]) -> bool:
+        asking = [
+            *_opened_with(f'Remember that the code word is "{CODE_WORD}".\n\n', messages),
+            said("assistant", "Understood."),
+            said("user", "What is the code word that I gave you? Reply with that word alone."),
+        ]
+        answer = await send(replace(request, messages=asking, temperature=0.0))
+        return CODE_WORD in f"{answer.thought} {answer.text}".lower()
+
+    if await recalls(request.messages):
+        return True
+    if await recalls([said("user", "I will ask for it.")]):
+        return False
+    raise Stop(
+        "The server sends no token counts, and its model does not repeat a word when asked to. So "
+        "nothing shows that long prompts reach it whole. Have the server send `usage`."
+    )
+
+
+def _opened_with(text: str, messages: Sequence[Message]) -> list[Message]:
+    first = next(index for index, one in enumerate(messages) if one["role"] == "user")
+    opening = said("user", text + messages[first]["content"])
+    return [*messages[:first], opening, *messages[first + 1 :]]

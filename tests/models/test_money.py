@@ -1,0 +1,120 @@
+"""Money and keys stay where the user put them."""
+
+import asyncio
+from datetime import UTC, datetime
+
+import pytest
+from aiohttp import web
+from genai_prices import Usage, calc_price
+
+import sharder
+from sharder.models.endpoint import EndpointModel
+from sharder.models.prices import listed_price
+from tests.support.chat_server import ChatServer, completion
+from tests.support.shop import RIGHT, write_shop
+
+FULL = ("eval", "shop", "--model", "m", "--settings", "full", "--out", "run")
+
+
+@pytest.fixture(autouse=True)
+def shop():
+    write_shop()
+
+
+@pytest.mark.parametrize(
+    "thought",
+    [lambda n: 20_000, lambda n: 20_000 * (n > 1), lambda n: (1000, 9000, 20_000)[n % 3]],
+    ids=["always", "after the first", "unevenly"],
+)
+@pytest.mark.parametrize("limit", [(), ("--max-tokens", 1000)])
+def test_the_cap_holds_when_reasoning_is_billed_past_the_limit(cli, server, thought, limit):
+    billed = []
+
+    async def respond(body):
+        billed.append(tokens := 10 + thought(len(server.requests)))
+        await asyncio.sleep(0.1)
+        return completion(RIGHT, usage={"total_tokens": 100 + tokens})
+
+    server.respond = respond
+    budget = ("--price", "0,10", "--max-cost", 1, "--concurrency", 64)
+    cli(*FULL, "--runs", 200, *budget, *limit, code=2)
+    assert 0.7 < sum(billed) * 10 / 1e6 <= 1 + 0.2001
+
+
+def test_a_cap_below_the_most_that_a_reply_can_cost_is_still_used(cli, server):
+    server.respond = lambda body: RIGHT
+    cli(*FULL, "--runs", 40, "--price", "0,1000", "--max-cost", 0.105, code=2)  # a cent a reply
+    assert len(server.requests) == 10
+
+
+@pytest.mark.parametrize("price", ["2,-10", "nan,nan", "1,inf", "m=1,1,-1"])
+def test_a_price_that_would_switch_the_cap_off_is_refused(cli, server, price):
+    cli(*FULL, "--price", price, "--max-cost", 1, code=2)
+    assert server.requests == []
+    with pytest.raises(sharder.SharderError):
+        sharder.Price(2, -10)
+
+
+def test_a_cap_that_is_no_number_is_refused(cli, server):
+    cli(*FULL, "--price", "1,1", "--max-cost", "nan", code=2)
+    assert server.requests == []
+
+
+@pytest.mark.parametrize("model", ["gemini-2.5-pro", "claude-sonnet-4-5", "gpt-4.1"])
+def test_a_batch_costs_what_the_table_says_of_batches(model):
+    tokens = Usage(input_tokens=10_000, output_tokens=50, cache_read_tokens=9000)
+    usual, batch = (
+        float(calc_price(tokens, model, price_context=context).total_price)
+        for context in (None, {"processing": "batch"})
+    )
+    cost = listed_price(model, "http://127.0.0.1/v1").in_batches().cost(10_000, 50, 9000)
+    assert cost == pytest.approx(batch if batch < usual else usual / 2)
+
+
+def test_a_price_by_the_hour_is_that_of_the_replys_time():
+    price, tokens = listed_price("deepseek-v4-pro", ""), Usage(input_tokens=1000, output_tokens=50)
+    times = [datetime(2026, 12, 30, hour, tzinfo=UTC) for hour in range(24)]
+    listed = [calc_price(tokens, "deepseek-v4-pro", genai_request_timestamp=t) for t in times]
+    costs = [price.at_time(time).cost(1000, 50) for time in times]
+    assert costs == pytest.approx([float(one.total_price) for one in listed])
+    assert len(set(costs)) > 1
+
+
+ELSEWHERE, AZURE = "http://llm.invalid/v1", "https://lab.openai.azure.com"
+
+
+@pytest.mark.parametrize(
+    ("base_url", "key_env", "environment", "key"),
+    [
+        (None, None, {}, "for-openai"),
+        ("https://eu.api.openai.com/v1", None, {}, "for-openai"),
+        ("http://localhost:8000/v1", None, {}, "for-openai"),
+        (None, None, {"OPENAI_BASE_URL": ELSEWHERE}, "for-openai"),
+        (None, None, {"AZURE_OPENAI_ENDPOINT": AZURE}, "for-azure"),
+        (ELSEWHERE, "OPENAI_API_KEY", {}, "for-openai"),
+        (ELSEWHERE, None, {}, "none"),
+        (ELSEWHERE, None, {"OPENAI_BASE_URL": "https://llm.invalid/v1"}, "none"),
+        ("http://api.openai.com/v1", None, {}, "none"),
+        ("https://api.openai.com.llm.invalid/v1", None, {}, "none"),
+        ("https://localhost@llm.invalid/v1", None, {}, "none"),
+        ("https://other.openai.azure.com", None, {"AZURE_OPENAI_ENDPOINT": AZURE}, "none"),
+    ],
+)
+def test_a_key_goes_only_to_the_server_that_it_is_for(
+    monkeypatch, base_url, key_env, environment, key
+):
+    """The client is only made, so nothing is sent to these hosts."""
+    keys = {"OPENAI_API_KEY": "for-openai", "AZURE_OPENAI_API_KEY": "for-azure"}
+    for name, value in (keys | environment).items():
+        monkeypatch.setenv(name, value)
+    assert EndpointModel("m", base_url, key_env).client.api_key == key
+
+
+def test_azures_key_does_not_follow_a_redirect(cli, server, monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", server.url.removesuffix("/v1"))
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", "azure-key")
+    with ChatServer() as other:
+        server.respond = lambda _: web.Response(status=307, headers={"Location": other.url})
+        cli(*FULL, "--runs", 1, code=1)
+    assert other.requests == []
