@@ -9,7 +9,6 @@ from sharder.benchmark.simulation.services import open_services
 from sharder.errors import RequestRefused
 from sharder.models.base import Model
 from sharder.models.session import Session
-from sharder.models.spec import ModelLike
 from sharder.records import ShardedInstruction, Verdict, digest
 from sharder.store.dataset import Dataset
 from sharder.support.resources import Resources
@@ -20,7 +19,7 @@ from sharder.validators.with_model.ablation import AblationCheck
 from sharder.validators.with_model.base import Checks, PaidCheck
 from sharder.validators.with_model.concat import ConcatCheck
 from sharder.validators.with_model.coverage import CoverageCheck
-from sharder.validators.with_model.settling import judge_of, needs_settling, settled
+from sharder.validators.with_model.settling import judge_of, may_judge, needs_settling, settled
 from sharder.workers.local import Workers
 
 PAID_CHECKS: tuple[type[PaidCheck], ...] = (CoverageCheck, ConcatCheck, AblationCheck)
@@ -49,8 +48,6 @@ class Checker:
     session: Session
     workers: Workers
     grader: Grader
-    settler: Model | None
-    """Answers the semantic check's doubts."""
     remembered: dict[str, tuple[Verdict, ...]] | None = None
     """The free checks' verdicts, where each round of batches would ask for them again."""
 
@@ -58,16 +55,13 @@ class Checker:
         self, instruction: ShardedInstruction, *, only_missing: bool
     ) -> ShardedInstruction:
         """Add every verdict. With `only_missing`, pay for no repeat, and stop at a failure."""
-        if (
-            not only_missing
-            and self.settler
-            and judge_of(instruction) not in (None, self.settler.name)
-        ):
+        judge = self._judge_for(instruction)
+        if judge and not only_missing and judge_of(instruction) not in (None, judge.name):
             others = (verdict for verdict in instruction.verdicts if verdict.check != "semantic")
             instruction = instruction.replace(verdicts=tuple(others))  # a new judge decides anew
         instruction = await self._with_free_checks(instruction, only_missing)
-        if self.settler and needs_settling(instruction):
-            instruction = instruction.with_verdicts(await settled(instruction, self.settler))
+        if judge and needs_settling(instruction):
+            instruction = instruction.with_verdicts(await settled(instruction, judge))
         earlier = list(FREE_CHECKS)
         for check in paid_checks(self.checks):
             if only_missing and _failed(instruction, earlier):
@@ -80,10 +74,16 @@ class Checker:
     def lacks_a_check(self, instruction: ShardedInstruction) -> bool:
         if not FREE_CHECKS.keys() <= instruction.standing.keys():
             return True
-        if self.settler and needs_settling(instruction):
+        if may_judge(self.checks.judge, instruction) and needs_settling(instruction):
             return True
         return not instruction.flagged and bool(
             due_checks(instruction, self.checks, only_missing=True)
+        )
+
+    def _judge_for(self, instruction: ShardedInstruction) -> Model | None:
+        judge = self.checks.judge
+        return (
+            self.session.model(judge, "judge") if judge and may_judge(judge, instruction) else None
         )
 
     async def _with_free_checks(
@@ -112,9 +112,9 @@ def _failed(instruction: ShardedInstruction, checks: list[str]) -> bool:
 
 @asynccontextmanager
 async def open_checker(
-    dataset: Dataset, checks: Checks, resources: Resources, drafter: ModelLike | None = None
+    dataset: Dataset, checks: Checks, resources: Resources
 ) -> AsyncIterator[Checker]:
-    """Its requests are cached beside the dataset. With no judge, the drafter settles doubts."""
+    """Its requests are cached beside the dataset."""
     async with open_services(resources, dataset.requests_file) as services:
         for check in paid_checks(checks):
             if check.model:  # a missing key or price is found before anything is paid for
@@ -123,7 +123,5 @@ async def open_checker(
             dataset.files, unsafe_no_sandbox=checks.unsafe_no_sandbox, scorers=checks.scorers
         )
         grader = services.grader(scoring, checks.judge)
-        judge = checks.judge or drafter
-        settler = services.session.model(judge, "judge") if judge else None
         remembered: dict[str, tuple[Verdict, ...]] | None = {} if resources.batch else None
-        yield Checker(checks, services.session, services.workers, grader, settler, remembered)
+        yield Checker(checks, services.session, services.workers, grader, remembered)

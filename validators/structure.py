@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from sharder.records import Finding, ShardedInstruction, Verdict
+from sharder.store.blanks import blank_part, is_blank
 from sharder.support.limits import MIN_SHARDS
 from sharder.validators.verdicts import verdict_on
 
@@ -15,8 +16,10 @@ def _findings(instruction: ShardedInstruction) -> Iterator[Finding]:
     if (count := len(instruction.shards)) < MIN_SHARDS:
         message = f"There are only {count} shards, and a conversation needs {MIN_SHARDS}."
         yield Finding(kind="too-few", message=message)
+    if part := blank_part(instruction.replace(shards=())):
+        yield Finding(kind="empty", message=f"{part.capitalize()} is empty.")
     for number, shard in enumerate(instruction.shards, 1):
-        if not shard.text.strip():
+        if is_blank(shard.text):
             yield Finding(kind="empty", shard=number, message="The shard is empty.")
         if shard.span and not 0 <= shard.span[0] < shard.span[1] <= len(instruction.full):
             message = f"Its span {list(shard.span)} is not within the original."

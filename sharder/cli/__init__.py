@@ -103,6 +103,9 @@ def main(arguments: list[str] | None = None) -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+    except MemoryError:
+        typer.echo("Error: this takes more memory than the process may use.", err=True)
+        sys.exit(2)
     except (SharderError, OSError) as error:
         from sharder.cli.output import show_error
 

@@ -9,6 +9,7 @@ from sharder.cli import options as opt
 from sharder.cli import source_options as source_opt
 from sharder.cli.forecast_view import show_forecast
 from sharder.cli.output import console, progress_bar, say, say_usage, suggest, table
+from sharder.models.spec import ModelSpec, name_of
 from sharder.store.readiness import HOW_TO_SETTLE
 from sharder.support.plural import counted
 from sharder.support.resources import Resources
@@ -139,7 +140,7 @@ def command(
             concurrency, max_cost=max_cost, batch=batch, ray=ray, progress=progress
         )
         built = build(options, resources)
-    _summarize(built, model)
+    _summarize(built, drafter)
     if not (built.passed or built.undecided or built.flagged or built.earlier):
         say("No instruction was made.", "red")
         raise typer.Exit(1)
@@ -148,7 +149,7 @@ def command(
         raise typer.Exit(1)
 
 
-def _summarize(built: BuildResult, model: str | None) -> None:
+def _summarize(built: BuildResult, model: ModelSpec | None) -> None:
     repaired = f"{built.repaired:,} of them after a repair" if built.repaired else ""
     rows = [["passed", f"{built.passed:,}", repaired]]
     if built.undecided:
@@ -167,14 +168,13 @@ def _summarize(built: BuildResult, model: str | None) -> None:
     if "rules" in built.drafters:
         advice = "This task needs no model." if model else "Give --model to have an LLM draft."
         say(f"The shards were drafted by the rule-based drafter. {advice}")
+    names = (name_of(model), name_of(model.name)) if model else ()
     if others := sum(
-        n for by, n in built.earlier.items() if model and by not in (model, *built.drafters)
+        n for by, n in built.earlier.items() if names and by not in (*names, *built.drafters)
     ):
         say(
             f"{counted(others, 'instruction')} from before had another drafter and stayed as they "
             "were. Use --redraft to replace them, or another --out.",
             "yellow",
         )
-    if built.fell_back:
-        say("This is the starter set that ships with sharder, not the benchmark.", "yellow")
     say_usage(built.usage)

@@ -33,12 +33,8 @@ def command(
     if reviewed_by:
         say("These now count as reviewed by a person, and `publish` will say so in the card.")
     if done.differing:
-        say(
-            f"The file has another version of {counted(len(done.differing), 'instruction')}, "
-            f"such as {done.differing[0]}. The dataset keeps its own; import with --out to have "
-            "both.",
-            "yellow",
-        )
+        edited = counted(len(done.differing), "instruction")
+        say(f"Your edits of {edited}, such as {done.differing[0]}, are kept.")
     if done.missing:
         say(
             f"Grading will need {counted(len(done.missing), 'file')} not found here, such as "

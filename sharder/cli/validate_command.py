@@ -12,7 +12,6 @@ from sharder.cli.instruction_view import finding_line, verdict_fields
 from sharder.cli.output import console, emit, plain, progress_bar, say, say_usage, suggest
 from sharder.cli.review_summary import suggest_after
 from sharder.records import Json, ShardedInstruction
-from sharder.store.places import HUB
 from sharder.store.readiness import HOW_TO_SETTLE, Census
 from sharder.support.plural import counted
 from sharder.support.resources import Resources
@@ -71,8 +70,6 @@ def command(
         scorers=scorers or (),
     )
     opened = open_dataset(dataset, [path] if path else [])
-    if dataset.startswith(HUB):
-        say("The verdicts go into a local copy only, which the next version replaces.", "yellow")
     if dry_run:
         show_forecast(estimate_validation(opened, checks, limit=limit, batch=batch))
         return

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Self
 
 from babel import Locale
 
@@ -14,8 +15,11 @@ from sharder.drafting.rules import TOO_FEW
 from sharder.drafting.spans import FalseExcerpts, gaps, locate
 from sharder.errors import Unshardable
 from sharder.models.base import Message, Model, Request, said
+from sharder.models.session import Session
+from sharder.models.spec import ModelLike, name_of, spec_of
 from sharder.models.structured import BadReply, ask_json, object_schema
 from sharder.records import Finding, Item, Json, Origin, Shard, ShardedInstruction, Span, digest
+from sharder.store.blanks import is_blank
 from sharder.support.limits import MAX_SHARDS, MIN_SHARDS
 from sharder.support.templates import Prompts
 from sharder.tasks.registry import task_named
@@ -35,6 +39,12 @@ _MESSAGES = object_schema(messages={"type": "array", "items": _MESSAGE})
 @dataclass(frozen=True)
 class ModelDrafter:
     model: Model
+    name: str
+    """The model's own name. A label can be given to another, and so tells no author."""
+
+    @classmethod
+    def of(cls, model: ModelLike, session: Session) -> Self:
+        return cls(session.model(model, "drafter"), name_of(spec_of(model).name))
 
     async def draft(self, item: Item) -> ShardedInstruction:
         """Raises `Unshardable`, or `BadReply` if the model cannot keep to the format."""
@@ -86,7 +96,7 @@ class ModelDrafter:
     async def _rephrase(self, item: Item, spans: list[Span], notes: str = "") -> list[Shard]:
         def read(reply: Json) -> list[Shard]:
             numbers = [int(message["segment"]) for message in reply["messages"]]
-            if not all(texts := [message["text"].strip() for message in reply["messages"]]):
+            if any(map(is_blank, texts := [one["text"].strip() for one in reply["messages"]])):
                 raise BadReply("A message is empty.")
             _check_numbers(numbers, len(spans))
             if not notes:  # a repair may leave out a segment on purpose
@@ -103,7 +113,7 @@ class ModelDrafter:
 
     def _instruction(self, item: Item, shards: list[Shard], tries: int) -> ShardedInstruction:
         prompts = _prompts_hash(task_named(item.task).sharding_guide)
-        origin = Origin(drafter="model", model=self.model.name, prompts=prompts, tries=tries)
+        origin = Origin(drafter="model", model=self.name, prompts=prompts, tries=tries)
         return ShardedInstruction.drafted(item, shards, origin)
 
 

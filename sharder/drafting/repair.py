@@ -7,7 +7,6 @@ from sharder.errors import RequestRefused, Unshardable
 from sharder.models.structured import BadReply
 from sharder.records import Item, ShardedInstruction
 from sharder.validators.checker import Checker
-from sharder.validators.with_model.settling import open_findings
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +21,8 @@ async def draft_and_repair(
         log.warning("%s: %s", item.id, error)
         raise Unshardable("the model kept breaking the format") from error
     drafts = [await checker.check(first, only_missing=True)]
-    while _has_settled_failure(drafts[-1]) and len(drafts) <= repairs:
+    # A repair pulls the wording back towards the original's, so a mere doubt buys none.
+    while drafts[-1].flagged and len(drafts) <= repairs:
         try:
             draft = await drafter.redraft(drafts[-1], drafts[-1].errors)
         except (BadReply, RequestRefused):
@@ -32,11 +32,6 @@ async def draft_and_repair(
         drafts.append(await checker.check(draft, only_missing=True))
     best = min(drafts, key=_badness)
     return best.replace(origin=best.origin and best.origin.replace(tries=len(drafts)))
-
-
-def _has_settled_failure(draft: ShardedInstruction) -> bool:
-    """A repair pulls the wording back towards the original's, so a mere suspicion buys none."""
-    return draft.flagged and not open_findings(draft)
 
 
 def _badness(draft: ShardedInstruction) -> tuple[bool, bool, int, int, int]:

@@ -2,6 +2,7 @@
 
 from sharder.errors import Unshardable
 from sharder.records import Item, Origin, ShardedInstruction
+from sharder.store.blanks import is_blank
 from sharder.support.limits import MAX_SHARDS, MIN_SHARDS
 from sharder.tasks.registry import task_named
 
@@ -10,7 +11,7 @@ TOO_FEW = f"fewer than {MIN_SHARDS} shards"
 
 def draft_by_rule(item: Item) -> ShardedInstruction:
     """Raises `Unshardable`."""
-    shards = task_named(item.task).shard_by_rule(item)
+    shards = [one for one in task_named(item.task).shard_by_rule(item) if not is_blank(one.text)]
     if len(shards) < MIN_SHARDS:
         raise Unshardable(TOO_FEW)
     if len(shards) > MAX_SHARDS:

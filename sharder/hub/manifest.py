@@ -15,7 +15,7 @@ from sharder.records import FORMAT, Attachment, Format, Origin, Record, ShardedI
 from sharder.sources.base import Credit
 from sharder.sources.loading import STARTER_SUFFIX
 from sharder.sources.registry import source_named
-from sharder.sources.splits import split_of
+from sharder.sources.splits import part_of
 from sharder.store.attachments import stored_name
 from sharder.store.readiness import Census
 
@@ -157,9 +157,8 @@ class RepoManifest(Record):
 
 
 def _hub_split(instruction: ShardedInstruction) -> str:
-    """Data with no split is for testing, and so is each release of LiveCodeBench."""
-    split = None if instruction.source == "livecodebench" else split_of(instruction)
-    return re.sub(r"\W+", "_", split or TEST)  # all that the Hub allows
+    """Data with no split is for testing."""
+    return re.sub(r"\W+", "_", part_of(instruction) or TEST)  # all that the Hub allows
 
 
 def _credit(source: str) -> Credit | None:

@@ -13,7 +13,7 @@ from sharder.records import Attachment, digest
 from sharder.sources.download import HubFile, NotFound, download
 from sharder.store import places
 from sharder.store.attachments import stored_name
-from sharder.store.files import exclusive, replacing, sha256
+from sharder.store.files import exclusive, replacing
 from sharder.support.progress import SILENT
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ def pull(reference: str) -> list[Path]:
     repo, wanted, revision = parts.groups()
     remote.check_name(repo)
     cache = places.hub_copies() / repo
-    snapshot = _Snapshot(repo, _resolve(repo, revision or "main", cache), cache)
+    snapshot = _Snapshot(repo, _resolve(repo, wanted, revision or "main", cache), cache)
     configs = snapshot.manifest().configs
     if not configs or wanted not in (None, *configs):
         known = ", ".join(configs) or "none"
@@ -36,8 +36,8 @@ def pull(reference: str) -> list[Path]:
     return [snapshot.dataset(name, configs[name]) for name in ([wanted] if wanted else configs)]
 
 
-def _resolve(repo: str, revision: str, cache: Path) -> str:
-    """The commit that a revision names now, or named last time if the Hub is out of reach."""
+def _resolve(repo: str, config: str | None, revision: str, cache: Path) -> str:
+    """The commit that a revision names now. What it named last time may have been replaced."""
     if remote.COMMIT.fullmatch(revision):
         return revision
     last = cache / "refs" / digest(remote.address(repo), revision)
@@ -46,8 +46,8 @@ def _resolve(repo: str, revision: str, cache: Path) -> str:
     except remote.Unreachable as error:
         if not last.exists():
             raise
-        log.warning("%s Using the copy of commit %.8s from before.", error, last.read_text())
-        return last.read_text()
+        copy = f"hf:{'/'.join(filter(None, [repo, config]))}@{last.read_text()}"
+        raise remote.Unreachable(f"{error} To use the copy from before, name {copy}.") from None
     if head is None:
         raise SharderError(f"There is no dataset {repo}, or it is private. {remote.LOG_IN}")
     with replacing(last) as file:
@@ -94,16 +94,9 @@ class _Snapshot:
                 pinned = file.replace(sha256=file.sha256 or config.unpinned.get(file.name))
                 if pinned.sha256 is None:
                     raise FileError(f"{MANIFEST} of {self.repo}", f"it lacks {file.name}")
-                _link(self._attachment(pinned), path.parent / "files" / stored_name(file))
+                held = self._download(file_path(pinned), self.cache, pinned.sha256)
+                _link(held, path.parent / "files" / stored_name(file))
         table.unlink()
-
-    def _attachment(self, pinned: Attachment) -> Path:
-        name = file_path(pinned)
-        if (held := self.cache / name).is_file():
-            if sha256(held) == pinned.sha256:
-                return held
-            held.unlink()
-        return self._download(name, self.cache, pinned.sha256)
 
     def _download(self, name: str, folder: Path, hash: str | None = None) -> Path:
         return download(HubFile(self.repo, name, self.commit, hash), folder, SILENT)

@@ -6,6 +6,7 @@ from itertools import accumulate
 from sharder.errors import SharderError
 from sharder.records import Shard, ShardedInstruction, Span
 from sharder.review.overlap import stems, stems_at
+from sharder.store.blanks import is_blank
 from sharder.support.limits import MAX_INSTRUCTION_CHARS
 
 Shards = tuple[Shard, ...]
@@ -83,7 +84,7 @@ def likely_cut(text: str) -> int:
 
 
 def _shard(text: str, span: Span | None) -> Shard:
-    if not text.strip():
+    if is_blank(text):
         raise SharderError("A shard cannot be empty.")
     if len(text) > MAX_INSTRUCTION_CHARS:
         raise SharderError(f"A shard cannot be longer than {MAX_INSTRUCTION_CHARS:,} characters.")

@@ -47,7 +47,7 @@ class Redrafter:
             return Redraft(None, Usage(), f"the {instruction.task} task is sharded by rule alone")
         async with open_services(Resources(max_cost=self.max_cost), self.requests) as services:
             session = services.session
-            drafter = ModelDrafter(session.model(self.model, "drafter"))
+            drafter = ModelDrafter.of(self.model, session)
             try:
                 draft = await drafter.redraft(instruction, instruction.findings, note)
             except SharderError as error:

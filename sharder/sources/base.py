@@ -1,5 +1,6 @@
 """The base class of sources, which read a benchmark's files as items."""
 
+import filecmp
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -124,11 +125,16 @@ class Source(ABC):
         return named if named in self.splits else None
 
     def locate(self, path: Path, *patterns: str) -> Path:
-        """`path` if it is a file, else the first file under it that matches a pattern."""
-        if (found := find_file(path, *patterns)) is None:
+        """`path` if it is a file, else the one file under it that matches the likeliest pattern."""
+        if not (found := _matches(path, patterns)):
             cause = "no such file or folder" if not path.exists() else f"it lacks {patterns[0]}"
             raise FileError(path, f"{cause}. {self.name} reads {self.layout}")
-        return found
+        first, *others = found
+        # Another benchmark's file of that name, or a further part of this one.
+        for other in (other for other in others if first.parent != path or other.parent == path):
+            if not filecmp.cmp(first, other, shallow=False):
+                raise FileError(path, f"it has both {first} and {other}; name one with --from")
+        return first
 
     def _choose(self, noun: str, given: str, choices: tuple[str, ...]) -> str:
         if given and given not in choices:
@@ -146,12 +152,15 @@ def split_in_name(name: str, splits: Sequence[str] = USUAL_SPLITS) -> str | None
 
 
 def find_file(path: Path, *patterns: str) -> Path | None:
+    return next(iter(_matches(path, patterns)), None)
+
+
+def _matches(path: Path, patterns: Sequence[str]) -> list[Path]:
+    """Those of the first pattern that has any, the nearest first."""
     if path.is_file():
-        return path
-    for pattern in patterns:
-        if found := sorted(path.rglob(pattern), key=lambda file: (len(file.parts), file)):
-            return found[0]
-    return None
+        return [path]
+    found = next(filter(None, (list(path.rglob(pattern)) for pattern in patterns)), [])
+    return sorted(found, key=lambda file: (len(file.parts), file))
 
 
 def revision_of(path: Path) -> str:

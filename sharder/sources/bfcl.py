@@ -40,6 +40,8 @@ class Bfcl(Source):
     def read(
         self, path: Path, selection: Selection, files: Attachments
     ) -> Iterator[Item | Skipped]:
+        if path.is_file() and selection.ids is None:
+            self._refuse_other_subset(path, selection.subset)
         for file in [path] if path.is_file() else self._files(path, selection):
             answer_file = file.parent / ANSWERS / file.name
             if not answer_file.is_file():
@@ -63,6 +65,12 @@ class Bfcl(Source):
         for subset in self._lacking(folder, selection):
             for name in (_hub_name(subset), f"{ANSWERS}/{_hub_name(subset)}"):
                 download(HubFile(REPO, name, REVISION), folder, progress)
+
+    def _refuse_other_subset(self, file: Path, wanted: str) -> None:
+        """The default subset is no choice of the user's, so a file may stand in for it."""
+        named = (s for s in self.subsets if file.name in (f"BFCL_v4_{s}.json", _hub_name(s)))
+        if wanted not in ("", self.subsets[0], held := next(named, wanted)):
+            raise FileError(file, f"by its name it is the subset {held}, not {wanted}")
 
     def _wanted(self, selection: Selection) -> list[str]:
         if selection.ids is None:

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from shlex import quote
 
 from sharder.errors import FileError, SharderError
 from sharder.records import Item
 from sharder.sources.base import Selection, Skipped, Source
 from sharder.sources.loading import STARTER_SUFFIX
-from sharder.sources.own.columns import Columns, MappedRow
+from sharder.sources.own.columns import NONE, Columns, MappedRow
 from sharder.sources.own.guessing import guess_scorer
 from sharder.sources.own.inputs import read_input, usual_split
 from sharder.sources.own.scorers import item_maker
@@ -82,10 +83,8 @@ class Custom(Source):
         log.info("Reading %s with %s --scorer %s --language %s", path, columns, scorer, language)
         if columns.unused:
             log.info("Columns that are not used: %s.", ", ".join(columns.unused))
-        if "id" not in columns.roles and any("/" not in id for id in selection.ids or ()):
-            log.warning(
-                "Ids are taken as row numbers from 0. If a column has them, give --id-column."
-            )
+        if "id" not in columns.roles and "id_column" not in flags:
+            _refuse_unnamed_ids(path, entries, columns, selection.ids or frozenset())
         make = item_maker(scorer, usable, language, files)
         found: dict[int, Item | Skipped] = {}
         for index, entry in entries.items():
@@ -151,6 +150,27 @@ def _entries(
             entries[index] = entry
             ids.update([] if entry.lacks else [entry.id])
     return entries
+
+
+def _refuse_unnamed_ids(
+    path: Path, entries: Mapping[int, MappedRow], columns: Columns, given: frozenset[str]
+) -> None:
+    """Ids that are taken for row numbers, and are a column's, would name the wrong rows."""
+    bare = {id for id in given if "/" not in id}
+    names = dict.fromkeys(name for entry in entries.values() for name in entry.row.fields)
+    for name in (name for name in names if bare and name not in columns.roles.values()):
+        cells = {index: entry.row.fields.get(name) for index, entry in entries.items()}
+        rows = {str(cell).strip().removesuffix(".0"): index for index, cell in cells.items()}
+        if (
+            len(rows) == len(cells)
+            and bare <= rows.keys()
+            and any(id != str(rows[id]) for id in bare)
+        ):
+            raise FileError(
+                path,
+                f'the ids could be row numbers from 0, or those in "{name}"; '
+                f"give --id-column {quote(name)} or --id-column {NONE}",
+            )
 
 
 def _scorer(

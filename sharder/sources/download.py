@@ -67,13 +67,15 @@ def download(file: HubFile | WebFile, folder: Path, progress: Progress) -> Path:
     ):
         raise DownloadError(f"Cannot download {file.name!r}: it is not a name within {folder}.")
     target = folder / name
-    if not target.is_file():
+    if not _is_there(file, target):
         with exclusive(places.user_cache() / "locks" / digest(str(target.resolve())), target):
-            if not target.is_file():
+            if not _is_there(file, target):
                 _Transfer(file, target, progress).run()
-    elif file.sha256 and sha256(target) != file.sha256:
-        log.warning("%s is not the pinned version. Delete it to download that one.", target)
     return target
+
+
+def _is_there(file: HubFile | WebFile, target: Path) -> bool:
+    return target.is_file() and (not file.sha256 or sha256(target) == file.sha256)
 
 
 class _Again(Exception):

@@ -51,4 +51,5 @@ class Gsm8k(Source):
 
 
 def _patterns(selection: Selection) -> tuple[str, ...]:
-    return f"{selection.split}.jsonl", f"{selection.split}.jsonl.gz", f"{selection.split}-*.parquet"
+    lines, table = f"{selection.split}.jsonl", f"{selection.split}-*.parquet"
+    return lines, f"{lines}.gz", f"main/{table}", table  # the Hub has socratic/ beside main/

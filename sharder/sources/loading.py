@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sharder.errors import DownloadError, SharderError
+from sharder.errors import DownloadError, FileError, SharderError
 from sharder.records import Item
 from sharder.sources.base import Selection, Skipped, Source
 from sharder.sources.registry import source_named
 from sharder.sources.sampling import sample_ids
 from sharder.store import places
 from sharder.store.attachments import Attachments
+from sharder.store.blanks import blank_part
+from sharder.store.decoding import within_memory
 from sharder.support.progress import SILENT, Progress
 
 log = logging.getLogger(__name__)
@@ -27,9 +29,11 @@ def fetch(source: str, selection: Selection | None = None, progress: Progress = 
     try:
         found.fetch(folder, found.complete(selection or Selection()), progress)
     except DownloadError as error:
+        starter = f" To try sharder without it: `sharder build {source} --starter`."
+        starter *= (places.STARTER / source).is_dir()
         raise DownloadError(
-            f"{error}\nTo supply {source} yourself, put its files in {folder} or name them with "
-            f"--from. It reads {found.layout}."
+            f"{error}\nRun the command again, or put the files of {source} in {folder}, or name "
+            f"them with --from. It reads {found.layout}.{starter}"
         ) from error
     return folder
 
@@ -66,7 +70,13 @@ class Supply:
             if not (places.STARTER / name).is_dir():
                 raise SharderError(f"{name} has no starter set. Name your data with --from.")
             default_split = source.complete(replace(selection, split=""))
+            if split not in (None, default_split.split):
+                raise SharderError(f"The starter set has no {split} split. Leave out --split.")
             return cls(source, places.STARTER / name, default_split, starter=True)
+        if path and path.is_file() and source.splits and source.split_at(path) not in (None, split):
+            raise FileError(
+                path, f"by its name it is the {source.split_at(path)} split, not {split}"
+            )
         if path is None and not source.is_fetched(places.RAW / name, selection):
             fetch(name, selection, progress)
         return cls(source, path or places.RAW / name, selection, split=split)
@@ -87,11 +97,14 @@ class Supply:
         if self.starter:
             yield from self._read_starter(files)
             return
-        for entry in self.source.read(self.path, self.selection, files):
-            if isinstance(entry, Skipped) or entry.split:
-                yield entry
-            else:
-                yield entry.replace(split=self.split)
+        with within_memory(self.path):
+            for entry in self.source.read(self.path, self.selection, files):
+                if isinstance(entry, Skipped):
+                    yield entry
+                elif part := blank_part(entry):
+                    yield Skipped(entry.id, f"{part} is empty")
+                else:
+                    yield entry.replace(split=entry.split or self.split)
 
     def read_ids(self, files: Attachments) -> dict[str, Item | Skipped]:
         """The items that the selection's ids name, by the id as it was given."""

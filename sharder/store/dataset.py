@@ -21,7 +21,9 @@ from sharder.errors import FileError, SharderError
 from sharder.records import ShardedInstruction, explain
 from sharder.store import places
 from sharder.store.attachments import Attachments
+from sharder.store.blanks import blank_part
 from sharder.store.dataset_file import DatasetFile, parse_line
+from sharder.store.decoding import within_memory
 from sharder.store.files import is_read_only, make_folder, open_log, whole_lines
 from sharder.store.journal import APPENDED, CHANGED, NEW, JournalEntry, guess_base, merge
 
@@ -57,7 +59,7 @@ class Dataset:
         """The ids that were taken out of the file while it was open here."""
         # Reading leaves no trace beside a dataset that was never written here.
         may_lock = self._journal.exists() and not is_read_only(self._journal)
-        with self._lock() if may_lock else nullcontext():
+        with self._lock() if may_lock else nullcontext(), within_memory(path):
             self._catch_up()
 
     def sidecar(self, suffix: str) -> Path:
@@ -67,7 +69,11 @@ class Dataset:
     @property
     def requests_file(self) -> Path:
         """The replies that its drafts and checks have paid for."""
-        return self.sidecar("requests.sqlite")
+        own, name = self.sidecar("requests.sqlite"), places.hub_name(self.path)
+        if name is None or own.exists():
+            return own
+        # For all commits on the Hub, so that what a new one leaves unchanged is not paid again.
+        return places.hub_copies() / f"{name}.requests.sqlite"
 
     @property
     def ids(self) -> list[str]:
@@ -110,6 +116,7 @@ class Dataset:
                 if new.id in self._deleted:
                     self._say(f"{new.id} was deleted from {self.path}, and is not added again.")
                 elif new.id not in self._lines:
+                    _refuse_blank(new)
                     lines[new.id] = _checked_line(new)
             if lines:
                 self._log([JournalEntry(APPENDED, line) for line in lines.values()])
@@ -124,6 +131,8 @@ class Dataset:
             if (after := change(before)) != before:
                 if after.id != id:
                     raise SharderError(f"An update cannot rename {id}. Edit its id in {self.path}.")
+                if not blank_part(before):  # one that was stored so can still be mended or rejected
+                    _refuse_blank(after)
                 self._log([JournalEntry(CHANGED, _checked_line(after), self._file.lines[id])])
                 self._catch_up()
             return after
@@ -267,6 +276,11 @@ class Dataset:
         if warning not in self._said:
             self._said.add(warning)
             log.warning("%s", warning)
+
+
+def _refuse_blank(instruction: ShardedInstruction) -> None:
+    if part := blank_part(instruction):
+        raise SharderError(f"{instruction.id} cannot be stored: {part} is empty.")
 
 
 def _checked_line(instruction: ShardedInstruction) -> bytes:

@@ -3,8 +3,6 @@
 import codecs
 import gzip
 import io
-import logging
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +11,6 @@ from typing import Any, BinaryIO, TextIO
 
 from sharder.errors import FileError
 from sharder.support.limits import MAX_DECOMPRESSED_BYTES, MAX_GZIP_RATIO, MAX_ROW_BYTES
-
-log = logging.getLogger(__name__)
 
 # Real data shrinks about tenfold, so a gzip bomb shows long before it reaches the absolute limit.
 SMALL_BYTES = 4 << 20
@@ -29,11 +25,21 @@ _NOT_TEXT = {
     b"SQLite format 3\0": "it is a SQLite database, not a file of rows",
     b"version https://git-lfs": "it is a Git LFS pointer; get the data with `git lfs pull`",
 }
-# What other legacy encodings, and UTF-8 itself, look like when they are read as Windows-1252.
-_NOT_WESTERN = re.compile(
-    r"[^\x00-\x7f\xa0]{4}|[a-z][À-ÖØ-ÞŠŒŽŸ]|[Â-ï][\x80-\x9f¡-ª¬-º¼-¿€]|[ÂÃ][^\x00-\x7f]"
-    r"|[A-Za-z][^\x00-\x7fÀ-ÿŠšŒœŽžŸ’‘“”–—…\xa0\xad×·°\xb4][a-z]|[\ufffdƒ\u02c6\u02dc‡\u201a]"
-)
+_SAVE_AS_UTF8 = 'it is not UTF-8 text; save it as UTF-8 (in Excel, "CSV UTF-8")'
+
+
+@contextmanager
+def within_memory(path: Path) -> Iterator[None]:
+    """Names the file that is being read when the memory runs out."""
+    try:
+        yield
+    except MemoryError:
+        raise out_of_memory(path) from None
+
+
+def out_of_memory(path: Path, line: int | None = None) -> FileError:
+    cause = "reading it takes more memory than this process may use"
+    return FileError(path, f"{cause}; allow more, or take out its largest rows", line)
 
 
 @contextmanager
@@ -57,38 +63,30 @@ def first_bytes(path: Path) -> bytes:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
-    """A text file, gzipped or not, by default in any of Unicode's encodings."""
-    encoding = encoding or _unicode_encoding(path)
+def open_text(path: Path) -> Iterator[TextIO]:
+    """A text file, gzipped or not, in UTF-8 unless a byte-order mark says otherwise."""
+    encoding = _declared_encoding(path)
     try:
-        with open_bytes(path) as binary:
+        with open_bytes(path) as binary, within_memory(path):
             yield io.TextIOWrapper(binary, encoding)
     except UnicodeDecodeError:
-        line = _first_line_with(path, encoding, re.compile("\ufffd"))
-        raise FileError(path, "it is not UTF-8 or UTF-16 text; save it as UTF-8", line) from None
+        raise FileError(path, _SAVE_AS_UTF8, _first_bad_line(path, encoding)) from None
 
 
 def numbered_lines(path: Path, file: TextIO) -> Iterator[tuple[int, str]]:
     """The lines of an open file, counted from 1. An endless one is refused, not read."""
-    for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_BYTES + 1), ""), 1):
-        if len(line) > MAX_ROW_BYTES:
-            raise FileError(path, f"the row is over the limit of {MAX_ROW_BYTES:,} bytes", number)
-        yield number, line
+    number = 0
+    try:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_BYTES + 1), ""), 1):
+            if len(line) > MAX_ROW_BYTES:
+                cause = f"the row is over the limit of {MAX_ROW_BYTES:,} bytes"
+                raise FileError(path, cause, number)
+            yield number, line
+    except MemoryError:
+        raise out_of_memory(path, number + 1) from None
 
 
-def spreadsheet_encoding(path: Path) -> str:
-    """As `open_text` would choose, or Windows-1252, in which Excel saves a plain CSV."""
-    if (encoding := _unicode_encoding(path)) != "utf-8-sig" or _is_utf8(path):
-        return encoding
-    if first_bytes(path).startswith(codecs.BOM_UTF8):
-        return encoding
-    if line := _first_line_with(path, "cp1252", _NOT_WESTERN):
-        raise FileError(path, "the encoding is not UTF-8 or Windows-1252; save it as UTF-8", line)
-    log.warning("%s is not UTF-8, so it is read as Windows-1252. Check its accents.", path)
-    return "cp1252"
-
-
-def _unicode_encoding(path: Path) -> str:
+def _declared_encoding(path: Path) -> str:
     start = first_bytes(path)
     for magic, cause in _NOT_TEXT.items():
         if start.startswith(magic):
@@ -96,25 +94,15 @@ def _unicode_encoding(path: Path) -> str:
     for marks, encoding in _BOMS.items():
         if start.startswith(marks):
             return encoding
-    # With no mark, UTF-16 shows by the zero half of each ASCII character.
-    shape = re.sub(rb"[^\0]", b"x", start[:4])
-    return {b"x\0x\0": "utf-16-le", b"\0x\0x": "utf-16-be"}.get(shape, "utf-8-sig")
+    if b"\0" in start:  # UTF-16 with no mark would pass for UTF-8
+        raise FileError(path, "it has NUL characters, as UTF-16 does; save it as UTF-8")
+    return "utf-8-sig"
 
 
-def _is_utf8(path: Path) -> bool:
-    with open_bytes(path) as file:
-        try:
-            for _ in codecs.iterdecode(iter(lambda: file.read(1 << 20), b""), "utf-8"):
-                pass
-        except UnicodeDecodeError:
-            return False
-    return True
-
-
-def _first_line_with(path: Path, encoding: str, pattern: re.Pattern[str]) -> int | None:
+def _first_bad_line(path: Path, encoding: str) -> int | None:
     with open_bytes(path) as binary:
         lines = numbered_lines(path, io.TextIOWrapper(binary, encoding, errors="replace"))
-        return next((number for number, line in lines if pattern.search(line)), None)
+        return next((number for number, line in lines if "\ufffd" in line), None)
 
 
 class _Unpacked(io.RawIOBase):

@@ -5,14 +5,17 @@ from collections.abc import Iterable
 from typing import Self
 
 from sharder.records import Record, ShardedInstruction
+from sharder.store.blanks import blank_part
 from sharder.support.plural import counted
 
 REJECTED = "rejected in review"
+BLANK = "with an empty part"
 FAILED = "failed a check"
 UNDECIDED = "undecided"
 HOW_TO_SETTLE = (
     "Undecided instructions are held back from `eval` and `publish`. Settle them with `sharder "
-    "review`, or `sharder validate` with --judge-model or --model; or add --include-undecided."
+    "review`, or `sharder validate` with --model or a --judge-model other than their drafter; "
+    "or add --include-undecided."
 )
 
 
@@ -22,8 +25,12 @@ def usable(instruction: ShardedInstruction) -> bool:
 
 def why_unusable(instruction: ShardedInstruction, include_undecided: bool = False) -> str | None:
     """A reviewer's decision beats the checks. Without one, none may have failed or be unsure."""
-    if (review := instruction.review) != "pending":
-        return REJECTED if review == "rejected" else None
+    if (review := instruction.review) == "rejected":
+        return REJECTED
+    if blank_part(instruction):  # a file may be edited by hand, or come from anyone
+        return BLANK
+    if review == "accepted":
+        return None
     if instruction.flagged:
         return FAILED
     return UNDECIDED if instruction.undecided and not include_undecided else None

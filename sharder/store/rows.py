@@ -8,11 +8,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from sharder.errors import FileError
 from sharder.records import Json
-from sharder.store.decoding import first_bytes, numbered_lines, open_bytes, open_text
+from sharder.store.decoding import (
+    SMALL_BYTES,
+    first_bytes,
+    numbered_lines,
+    open_bytes,
+    open_text,
+    within_memory,
+)
 from sharder.support.limits import MAX_DECOMPRESSED_BYTES, MAX_JSON_DEPTH, MAX_ROW_BYTES
 
 T = TypeVar("T")
@@ -82,9 +89,7 @@ def _json(path: Path) -> Iterator[tuple[int | None, Any]]:
         lines = (entry for entry in numbered_lines(path, file) if _CONTENT.search(entry[1]))
         number, line = next(lines, (0, ""))
         if _opens_document(line):
-            text = line + file.read(MAX_ROW_BYTES)
-            if len(text) > MAX_ROW_BYTES:
-                raise FileError(path, f"it is over {MAX_ROW_BYTES:,} bytes; save it as JSON Lines")
+            text = _rest_of_document(path, line, file)
             for value in _values(path, text, number):
                 yield from ((None, row) for row in (value if type(value) is list else [value]))
             return
@@ -94,6 +99,17 @@ def _json(path: Path) -> Iterator[tuple[int | None, Any]]:
             except FileError as error:
                 yield number, error
             number, line = next(lines, (0, ""))
+
+
+def _rest_of_document(path: Path, start: str, file: TextIO) -> str:
+    """In pieces, since one `read` up to the limit would claim that much memory for any file."""
+    pieces, size = [start], len(start)
+    while size <= MAX_ROW_BYTES and (piece := file.read(SMALL_BYTES)):
+        pieces.append(piece)
+        size += len(piece)
+    if size > MAX_ROW_BYTES:
+        raise FileError(path, f"it is over {MAX_ROW_BYTES:,} bytes; save it as JSON Lines")
+    return "".join(pieces)
 
 
 def _opens_document(line: str) -> bool:
@@ -154,10 +170,11 @@ def _parquet(path: Path) -> Iterator[tuple[None, Any]]:
             packed, file = file, stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(packed, file)
         try:
-            table = pyarrow.parquet.ParquetFile(file)
-            _check_size(path, table.metadata)
-            for batch in table.iter_batches(batch_size=16):
-                yield from ((None, row) for row in batch.to_pylist())
+            with within_memory(path):
+                table = pyarrow.parquet.ParquetFile(file)
+                _check_size(path, table.metadata)
+                for batch in table.iter_batches(batch_size=16):
+                    yield from ((None, row) for row in batch.to_pylist())
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
             raise FileError(path, f"the Parquet data is damaged ({error})") from None
 

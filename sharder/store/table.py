@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from sharder.errors import FileError
-from sharder.store.decoding import numbered_lines, open_text, spreadsheet_encoding
+from sharder.store.decoding import numbered_lines, open_text
 from sharder.store.rows import BadRow, Row
 from sharder.store.workbook import Sheet
 from sharder.support.limits import MAX_INSTRUCTION_CHARS
@@ -24,6 +24,7 @@ HEADER_WITHIN = 30  # lines from the top
 _Record = tuple[int, list[str]]
 
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n?', re.IGNORECASE)
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"?')  # a whole cell, or the first line of one
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,7 @@ def scan_table(path: Path, expected: Collection[str], by_position: bool = False)
     have no header unless a line is plainly one.
     """
     csv.field_size_limit(max(csv.field_size_limit(), MAX_INSTRUCTION_CHARS))
-    encoding = spreadsheet_encoding(path)
-    top, delimiters = _top_lines(path, encoding)
+    top, delimiters = _top_lines(path)
     if not (candidates := list(_candidates(top, delimiters))):
         if any(line.strip(DELIMITERS + ' "\n') for line in top.values()):
             raise FileError(path, "it has no header that names the columns", min(top))
@@ -63,8 +63,8 @@ def scan_table(path: Path, expected: Collection[str], by_position: bool = False)
     header = _find_header(path, candidates, expected, by_position)
     if header is None:
         header = _numbered_header(top, delimiters)
-    quoted = header.delimiter != "\t" or _quotes_cells(path, encoding, header)
-    for index, (line, cells) in enumerate(_body(_records(path, encoding, header, quoted), header)):
+    quoted = header.delimiter != "\t" or _quotes_cells(path, header)
+    for index, (line, cells) in enumerate(_body(_records(path, header, quoted), header)):
         if cause := _width_fault(header, cells):
             yield BadRow(path, line, index, {}, cause)
         else:
@@ -96,9 +96,9 @@ def _fields(header: _Header, cells: list[str]) -> dict[str, str]:
     return {name: cell for name, cell in zip(header.names, cells, strict=False) if name}
 
 
-def _top_lines(path: Path, encoding: str) -> tuple[dict[int, str], str]:
+def _top_lines(path: Path) -> tuple[dict[int, str], str]:
     """The first lines by number, and the delimiters that they may have, the likeliest first."""
-    with open_text(path, encoding) as file:
+    with open_text(path) as file:
         top = dict(islice(numbered_lines(path, file), HEADER_WITHIN))
     if declared := _SEP_LINE.fullmatch(top.get(1, "")):
         del top[1]
@@ -173,10 +173,10 @@ def _names(cells: Iterable[str]) -> list[str]:
     return [cell.lstrip("\ufeff").strip() for cell in cells]
 
 
-def _records(path: Path, encoding: str, header: _Header, quoted: bool = True) -> Iterator[_Record]:
+def _records(path: Path, header: _Header, quoted: bool = True) -> Iterator[_Record]:
     """The cells of each record below the header, with the line on which it starts."""
     above = header.line or header.skipped
-    with open_text(path, encoding) as file:
+    with open_text(path) as file:
         reader = csv.reader(
             (line for number, line in numbered_lines(path, file) if number > above),
             delimiter=header.delimiter,
@@ -201,15 +201,21 @@ def _explain(error: csv.Error) -> str:
     return 'a quoted cell has text after its closing quote; write a quote inside a cell as ""'
 
 
-def _quotes_cells(path: Path, encoding: str, header: _Header) -> bool:
-    """Spreadsheets quote the cells of a TSV. Scripts often do not, and then a quote is text."""
+def _quotes_cells(path: Path, header: _Header) -> bool:
+    """Spreadsheets quote the cells of a TSV. Scripts often do not, and then a quote is text.
+
+    A file with signs of both is refused, since either reading would change some of its cells.
+    """
     try:
-        for _ in _records(path, encoding, header):
+        for _ in _records(path, header):
             pass
     except FileError as error:
         if "after its closing quote" not in error.cause:
             raise
-        log.warning("%s, line %d: quotation marks are read as ordinary text.", path, error.line)
+        for line, cells in _records(path, header, quoted=False):
+            if any(map(_QUOTED.fullmatch, cells)):
+                cause = f"{error.cause} (line {line} shows that cells may be quoted)"
+                raise FileError(path, cause, error.line) from None
         return False
     return True
 

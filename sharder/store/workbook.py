@@ -33,7 +33,7 @@ def read_sheets(path: Path) -> dict[str, Sheet]:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheets = {s.title: _sheet(s) for s in book.worksheets if s.sheet_state == "visible"}
-    except FileError:
+    except (FileError, MemoryError):
         raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise
         raise FileError(path, f"the workbook is damaged ({error})") from None

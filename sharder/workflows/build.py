@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 from pydantic import NonNegativeInt
@@ -16,7 +15,6 @@ from sharder.drafting.llm import ModelDrafter
 from sharder.drafting.repair import draft_and_repair
 from sharder.drafting.rules import draft_by_rule
 from sharder.errors import (
-    DownloadError,
     RequestFailed,
     RequestRefused,
     ScoringError,
@@ -29,7 +27,7 @@ from sharder.models.spec import ModelLike
 from sharder.records import Item, ShardedInstruction
 from sharder.sources.base import USUAL_SPLITS, Selection, Skipped
 from sharder.sources.loading import Supply
-from sharder.sources.splits import split_of, warn_of_mixed_splits
+from sharder.sources.splits import refuse_other_splits, split_of
 from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.dataset import Dataset
@@ -87,8 +85,6 @@ class BuildResult:
     """In the dataset from before, by who drafted them."""
     drafters: set[str] = field(default_factory=set)
     usage: dict[str, Usage] = field(default_factory=dict)
-    fell_back: bool = False
-    """The source could not be downloaded, so its starter set was built instead."""
     undecided: int = 0
     """Stored, but the semantic check is unsure of them."""
 
@@ -100,9 +96,7 @@ class BuildResult:
 def build(options: BuildOptions, resources: Resources = USUAL) -> BuildResult:
     """Add what the dataset lacks. An edit or a review in it is never overwritten."""
     supply = find_supply(options, resources.progress)
-    built = BuildResult(
-        dataset_path(options, supply), fell_back=supply.starter and not options.starter
-    )
+    built = BuildResult(dataset_path(options, supply))
     with Dataset(built.path) as dataset, exclusive(dataset.sidecar("job.lock"), built.path):
         dataset.refresh()
         run_sync(_Builder(options, dataset, built).run(supply, resources))
@@ -110,12 +104,11 @@ def build(options: BuildOptions, resources: Resources = USUAL) -> BuildResult:
 
 
 def dataset_path(options: BuildOptions, supply: Supply) -> Path:
-    """Starter data that stands in for a benchmark never takes the place that was meant for it."""
     if options.out and options.out.is_dir():
         raise SharderError(f"{options.out} is a folder. --out names the dataset's file.")
-    if options.out and supply.starter == options.starter:
+    if options.out:
         return options.out
-    usual = (options.out.parent if options.out else places.SHARDED) / f"{supply.name}.jsonl"
+    usual = places.SHARDED / f"{supply.name}.jsonl"
     if not supply.split:
         return usual
     own = usual.with_stem(re.sub(r"[^\w.-]", "_", f"{supply.name}-{supply.split}"))
@@ -130,16 +123,7 @@ def _belongs_in(usual: Path, supply: Supply) -> bool:
 
 
 def find_supply(options: BuildOptions, progress: Progress) -> Supply:
-    try:
-        return Supply.find(
-            options.source, options.selection, options.path, options.starter, progress
-        )
-    except DownloadError as error:
-        if not (places.STARTER / options.source).is_dir():
-            raise
-        supply = Supply.find(options.source, Selection(seed=options.selection.seed), starter=True)
-        log.warning("%s\nBuilding the starter set instead, as %s.", error, supply.name)
-        return supply
+    return Supply.find(options.source, options.selection, options.path, options.starter, progress)
 
 
 def items_to_try(
@@ -157,8 +141,7 @@ def items_to_try(
         if len(items) == options.limit:
             break
     _compare_with_stored(items, dataset, supply, options)
-    new = (item for item in items if item.id not in dataset)
-    warn_of_mixed_splits(chain(dataset, new), dataset.path)
+    refuse_other_splits([item for item in items if item.id not in dataset], dataset)
     return items
 
 
@@ -177,7 +160,6 @@ def _compare_with_stored(
     items: list[Item], dataset: Dataset, supply: Supply, options: BuildOptions
 ) -> None:
     """An id must name one item for good. But we read some files better now than we once did."""
-    read_otherwise = []
     for item in items:
         if (stored := dataset.get(item.id)) is None or stored.edited:
             continue
@@ -188,14 +170,13 @@ def _compare_with_stored(
                 f"{dataset.path} has another {item.id} than {supply.path}, so it was built from "
                 "other data or options. Use another --out, or delete that line."
             )
-        if differs or (stored.language or ENGLISH) != (item.language or ENGLISH):
-            read_otherwise += [] if is_to_draft(item, dataset, options) else [item.id]
-    if read_otherwise:
-        log.warning(
-            "Stored with another language, scorer or answer than they would get now: %d "
-            "instructions, such as %s. They stay as they are. --redraft replaces those that "
-            "nobody has reviewed.", len(read_otherwise), read_otherwise[0],
-        )  # fmt: skip
+        read_otherwise = differs or (stored.language or ENGLISH) != (item.language or ENGLISH)
+        if read_otherwise and not is_to_draft(item, dataset, options):
+            remedy = "Delete that line" if stored.reviews else "Add --redraft"
+            raise SharderError(
+                f"{dataset.path} has {item.id} with another language, scorer or answer than it "
+                f"would get now. {remedy}, or use another --out."
+            )
 
 
 def is_to_draft(item: Item, dataset: Dataset, options: BuildOptions) -> bool:
@@ -235,9 +216,9 @@ class _Builder:
             return left
 
         model = self.options.model
-        async with open_checker(self.dataset, checks, resources, model) as checker:
+        async with open_checker(self.dataset, checks, resources) as checker:
             self.built.usage = checker.session.meter.by_role
-            drafter = ModelDrafter(checker.session.model(model, "drafter")) if model else None
+            drafter = ModelDrafter.of(model, checker.session) if model else None
             progress.start(f"Reading {supply.name}")
             items = items_to_try(self.options, supply, self.dataset, self.built.skipped)
             try:
@@ -261,7 +242,7 @@ class _Builder:
                 self.built.drafters.add("rules")
                 draft = await checker.workers.call(draft_by_rule, item)
                 return self._counted(await checker.check(draft, only_missing=True))
-            self.built.drafters.add(drafter.model.name)
+            self.built.drafters.add(drafter.name)
             return self._counted(
                 await draft_and_repair(item, drafter, checker, self.options.repairs)
             )

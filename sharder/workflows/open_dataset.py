@@ -1,15 +1,13 @@
 """Opening a dataset by what a user calls it."""
 
-import logging
 from collections.abc import Iterable
 from pathlib import Path
 
 from sharder.errors import SharderError
+from sharder.sources.registry import SOURCES
 from sharder.store import places
 from sharder.store.dataset import Dataset
 from sharder.store.places import HUB
-
-log = logging.getLogger(__name__)
 
 DatasetLike = str | Path | Dataset
 
@@ -53,16 +51,6 @@ def _local_path(name: str | Path) -> Path | None:
     return next(filter(Path.is_file, paths), None)
 
 
-def _other_splits(name: str) -> list[Path]:
-    """What `build NAME --split SPLIT` has made, such as gsm8k-train for gsm8k."""
-    return [
-        path
-        for path in local_datasets()
-        if path.stem.startswith(f"{name}-")
-        and {f"{name}-{one.split}" for one in Dataset(path)} == {path.stem}
-    ]
-
-
 def _paths(name: str | Path) -> list[Path]:
     if str(name).startswith(HUB):
         from sharder.hub.pull import pull
@@ -70,9 +58,7 @@ def _paths(name: str | Path) -> list[Path]:
         return pull(str(name).removeprefix(HUB))
     if path := _local_path(name):
         return [path]
-    if len(splits := _other_splits(str(name))) == 1:
-        log.warning("There is no dataset %s, so %s is used.", name, splits[0].stem)
-        return splits
     here = ", ".join(path.stem for path in local_datasets())
-    hint = f"{places.SHARDED} has {here}." if here else "Make one with `sharder build`."
-    raise SharderError(f"There is no dataset {name}. {hint}")
+    build = f"sharder build {name if name in SOURCES else 'SOURCE'}"
+    others = f" {places.SHARDED} has {here}." if here else ""
+    raise SharderError(f"There is no dataset {name}. Make it with `{build}`.{others}")

@@ -22,7 +22,10 @@ from sharder.sources.loading import STARTER_SUFFIX
 from sharder.sources.registry import SOURCES
 from sharder.store import places
 from sharder.store.attachments import Attachments
+from sharder.store.authorship import with_doubts_reopened
+from sharder.store.blanks import blank_part, is_blank
 from sharder.store.dataset import Dataset
+from sharder.store.decoding import within_memory
 from sharder.store.files import replacing, sha256
 from sharder.store.readiness import usable
 from sharder.store.rows import Row, read_rows
@@ -41,7 +44,7 @@ class ImportResult:
     added: int
     already_done: int
     differing: list[str]
-    """The ids of those that the dataset has in another version, which stays."""
+    """The ids of those that were edited in the dataset since they were imported, and stay so."""
     pending: int
     missing: list[str]
     """The files that grading will need, and that are not here."""
@@ -53,7 +56,7 @@ class ExportResult:
     rejected: int
     """How many were left out."""
     flagged: int
-    """How many of those written failed a check, which the format cannot say."""
+    """How many more were left out, as they failed a check or are undecided."""
 
 
 def import_paper(
@@ -76,7 +79,9 @@ def import_paper(
             raise FileError(folder, "no such file or folder")
     with tempfile.TemporaryDirectory() as scratch, Dataset(out, folders) as dataset:
         staged = Attachments(Path(scratch), folders)
-        instructions = _read(path, staged)
+        with within_memory(path):
+            instructions = _read(path, staged)
+        _refuse_other_versions(instructions, dataset, path)
         if reviewer := (AUTHORS if sha256(path) == RELEASE_SHA256 else reviewed_by):
             instructions = [_accepted(new, reviewer, path) for new in instructions]
         for file in {file for new in instructions for file in new.files.values() if file.sha256}:
@@ -85,16 +90,16 @@ def import_paper(
 
 
 def export_paper(dataset: DatasetLike, out: str | Path) -> ExportResult:
-    """Write every instruction that has not been rejected, as one JSON list."""
+    """Write the usable instructions as one JSON list, which has no place for a verdict."""
     opened, out = open_dataset(dataset), Path(out)
     if out.resolve() == opened.path.resolve():
         raise FileError(out, "this is the dataset itself; name another file with --out")
-    wanted = [instruction for instruction in opened if instruction.review != "rejected"]
+    wanted = [one for one in opened if usable(with_doubts_reopened(one))]
     rows = ",\n".join(json.dumps(_row(instruction, opened.files)) for instruction in wanted)
     with replacing(out) as file:
         file.write(f"[\n{rows}\n]\n".encode())
-    flagged = sum(not usable(instruction) for instruction in wanted)
-    return ExportResult(len(wanted), len(opened) - len(wanted), flagged)
+    rejected = sum(instruction.review == "rejected" for instruction in opened)
+    return ExportResult(len(wanted), rejected, len(opened) - len(wanted) - rejected)
 
 
 def _read(path: Path, files: Attachments) -> list[ShardedInstruction]:
@@ -115,8 +120,7 @@ def _instruction(row: Row, files: Attachments) -> ShardedInstruction:
     try:
         extras = row.fields.get(EXTRAS, {})
         read = task_named(name).from_paper(row, shards, _with_starter(files, extras))
-        if blank := [place for place, text in enumerate(read.texts, 1) if not text.strip()]:
-            raise SharderError(f"shard {blank[0]} is empty")
+        _refuse_blanks(read, row)
         read = _with_extras(read, extras)
         read = read.replace(
             origin=Origin(drafter="import", content=read.content),
@@ -136,6 +140,25 @@ def _instruction(row: Row, files: Attachments) -> ShardedInstruction:
         raise row.error(str(error)) from None
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise row.error(f"it is not laid out as a {name} row is ({error!r})") from error
+
+
+def _refuse_blanks(read: ShardedInstruction, row: Row) -> None:
+    wrapped = (name for name, text in _wrapped_parts(read.task, row.fields) if is_blank(text))
+    if part := blank_part(read) or next(wrapped, None):
+        raise row.error(f"{part} is empty")
+
+
+def _wrapped_parts(task: str, row: Json) -> list[tuple[str, str]]:
+    """What a task puts among words of its own, so that the instruction is not blank without it."""
+    match task, row:
+        case "code", {"question_content": str(text)} | {"prompt": str(text)}:
+            return [("the problem", text)]
+        case "data2text", {"table_highlighted_html": table}:
+            return [("the table", re.sub(r"<[^<>]*>", "", table))]
+        case "summary", {"documents": documents, "insights": insights}:
+            texts = [("a document", document["document_text"]) for document in documents]
+            return texts + [("an insight", insight["insight"]) for insight in insights]
+    return []
 
 
 def _with_starter(files: Attachments, extras: Json) -> Attachments:
@@ -221,6 +244,20 @@ def _accepted(instruction: ShardedInstruction, reviewer: str, path: Path) -> Sha
         reason=f"reviewed before it was imported from {path.name}",
     )
     return instruction.replace(reviews=(review,))
+
+
+def _refuse_other_versions(
+    instructions: list[ShardedInstruction], dataset: Dataset, path: Path
+) -> None:
+    """Or a correction in the file would seem to be imported, and the old version be evaluated."""
+    for new in instructions:
+        if (stored := dataset.get(new.id)) is None or _says_the_same(new, stored):
+            continue
+        if new.replace(files=stored.files).content != (stored.origin and stored.origin.content):
+            raise SharderError(
+                f"{path} has another version of {new.id} than was put into {dataset.path}. "
+                "Import it with another --out, or delete that line of the dataset."
+            )
 
 
 def _store(dataset: Dataset, instructions: list[ShardedInstruction]) -> ImportResult:

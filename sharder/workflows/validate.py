@@ -75,7 +75,7 @@ async def _validate(result: ValidationResult, checks: Checks, resources: Resourc
 
     left = dict.fromkeys(result.ids)
     async with open_checker(result.dataset, checks, resources) as checker:
-        free, breaker = replace(checker, checks=Checks(), settler=None), Breaker()
+        free, breaker = replace(checker, checks=Checks()), Breaker()
         result.usage = checker.session.meter.by_role
         await checker.session.rounds.for_each(jobs, check, resources)
 

@@ -124,6 +124,12 @@ def test_wrong_bytes_are_refused_by_the_pinned_hash_or_the_hubs_own(hub):
         assert left() == []
 
 
+def test_a_file_that_is_not_the_pinned_version_is_downloaded_again(hub):
+    file = WebFile(hub.serve("big", DATA), "big", SHA256)
+    download(file, FOLDER, SILENT).write_bytes(b"other")
+    assert download(file, FOLDER, SILENT).read_bytes() == DATA
+
+
 def test_the_token_goes_to_the_hub_alone(hub, monkeypatch, caplog):
     caplog.set_level("DEBUG")
     hub.put("a/b", {"big.zip": DATA}, private=True)

@@ -56,7 +56,7 @@ def parquet(records):
 @pytest.mark.parametrize(
     "content",
     [
-        *(CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")),
+        *(CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")),
         gzip.compress(CSV.encode("utf-16")),
         CSV.replace("\n", "\r\n"),
         CSV.replace("\n", "\r"),
@@ -77,7 +77,7 @@ def test_a_table_is_the_same_however_it_was_saved(content):
 @pytest.mark.parametrize(
     "content",
     [
-        *(LINES.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le")),
+        *(LINES.encode(name) for name in ("utf-8-sig", "utf-16")),
         gzip.compress(LINES.encode()),
         LINES.replace("}\n", "}\r\n \r\n\ufeff"),
         json.dumps(ROWS),
@@ -103,7 +103,12 @@ def test_objects_are_the_same_however_they_were_saved(content):
         (table, "question,answer\nПять плюс три?,8\n".encode("cp1251"), 2, "save it as UTF-8"),
         (table, "question,answer\nいくつですか,4\n".encode("shift_jis"), 2, "save it as UTF-8"),
         (table, "question,answer\nA café?,4\n".encode("mac_roman"), 2, "save it as UTF-8"),
-        (table, CSV.encode() + "Née?,5\n".encode("cp1252"), 2, "save it as UTF-8"),
+        (table, CSV.encode() + "Née?,5\n".encode("cp1252"), 5, "save it as UTF-8"),
+        (table, "question,answer\nIle to 5 zł?,4\n".encode("cp1250"), 2, "save it as UTF-8"),
+        (table, CSV.encode("cp1252"), 2, "save it as UTF-8"),
+        (table, CSV.encode("utf-16-le"), None, "save it as UTF-8"),
+        (table, 'question\tanswer\n"Hi" means what?\t"hello"\n', 2, "closing quote"),
+        (table, 'question\tanswer\n"Hi" is?\tyes\nWhy?\t"Two\nlines"\n', 2, "line 3 shows"),
         (table, b"PK\x03\x04 and so on", None, "save the sheet as CSV"),
         (objects, LINES + '{"question": "cut', 3, "not JSON"),
         (objects, '[\n{"a": 1},\n]', 3, "comma"),
@@ -125,8 +130,8 @@ def test_a_bad_file_is_refused_with_line_and_cause(read, content, line, cause):
 
 
 def test_quotes_are_text_in_a_tsv_that_a_script_wrote():
-    assert table('question\tanswer\n"Hi" means what?\t"hello"\n') == [
-        {"question": '"Hi" means what?', "answer": '"hello"'}
+    assert table('question\tanswer\n"Hi" means what?\tsay "hello"\n') == [
+        {"question": '"Hi" means what?', "answer": 'say "hello"'}
     ]
 
 

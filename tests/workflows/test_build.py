@@ -86,10 +86,17 @@ def test_building_again_adds_what_is_missing_and_keeps_edits_and_reviews(cli):
     assert path.read_bytes() == before
 
 
-def test_an_impossible_download_builds_the_starter_set_under_its_own_name(cli, hub, embedder):
-    outcome = cli("build", "spider", "--out", "mine/spider.jsonl")
-    assert "--from" in outcome.err and "not the benchmark" in outcome.err
-    assert [path.name for path in Path("mine").glob("*.jsonl")] == ["spider-starter.jsonl"]
+def test_an_impossible_download_builds_nothing_and_pays_nothing(cli, hub, server):
+    for options in ((), ("--dry-run",)):
+        said = cli("build", "spider", "--model", "m", *options, code=2).err
+        assert "--from" in said and "sharder build spider --starter" in said
+    assert not server.requests and not Path("data").exists()
+
+
+def test_an_item_with_an_empty_part_is_left_out_and_counted(cli, drafter, server):
+    write_lines(Path("test.jsonl"), [{"question": " ", "answer": "#### 71"}])
+    assert "the instruction is empty" in cli(*BUILD, "--model", "m", code=1).out
+    assert not server.requests
 
 
 def test_data_raw_is_used_and_the_dataset_then_stands_alone(cli, server):

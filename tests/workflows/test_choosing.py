@@ -11,6 +11,7 @@ import pytest
 import sharder
 from sharder.records import Attachment, Item
 from sharder.sources.sampling import sample_ids
+from sharder.store import places
 from tests.conftest import read_lines, write_lines
 
 
@@ -91,18 +92,39 @@ def test_another_split_gets_its_own_dataset(cli):
     cli("build", "gsm8k", "--from", train)
     assert stored("gsm8k") == [("gsm8k/0", "test")]
     assert stored("gsm8k-train") == [("gsm8k/train/0", "train")]
-    pooled = cli("build", "gsm8k", "--from", train, "--out", "data/sharded/gsm8k.jsonl")
-    assert "mixes splits of gsm8k: 1 from test, 1 from train" in pooled.err
+    pooled = cli("build", "gsm8k", "--from", train, "--out", "data/sharded/gsm8k.jsonl", code=2)
+    assert "holds the test split" in pooled.err and len(stored("gsm8k")) == 1
 
 
-def test_a_sources_name_finds_the_only_split_that_was_built(cli):
-    gsm8k("train", 2)
-    cli("build", "gsm8k", "--starter", "--limit", 1)
-    assert "There is no dataset gsm8k." in cli("show", "gsm8k", code=2).err
-    cli("build", "gsm8k", "--from", "raw", "--split", "train")
-    shown = cli("show", "gsm8k")
-    assert "gsm8k/train/0" in shown.out and "so gsm8k-train is used" in shown.err
-    assert "no run" in cli("export", "gsm8k", "--format=pairs", "--out=pairs.jsonl", code=2).err
+def test_a_sources_name_never_stands_for_another_split(cli, server):
+    cli("build", "gsm8k", "--from", gsm8k("train", 2))
+    said = cli("eval", "gsm8k", "--model", "m", code=2).err
+    assert "`sharder build gsm8k`" in said and "gsm8k-train" in said
+    assert not server.requests
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        (["--from", "raw/train.jsonl", "--split", "test"], "is the train split, not test"),
+        (["--starter", "--split", "train"], "has no train split"),
+        (["--from", "."], "name one with --from"),
+    ],
+)
+def test_no_other_data_is_read_than_was_named(cli, options, said):
+    gsm8k("train", 2), gsm8k("test", 3)
+    write_lines(Path("aqua/test.jsonl"), [{"question": story(4), "answer": "#### 44"}])
+    assert said in cli("build", "gsm8k", *options, code=2).err
+    assert not list(Path().glob("data/sharded/*.jsonl"))
+
+
+def test_a_columns_ids_are_not_taken_for_row_numbers(cli, score):
+    rows = [{"key": n, "question": story(n), "answer": n + 40} for n in (1, 2, 3)]
+    file = ("--from", write_lines(Path("own.jsonl"), rows))
+    assert "--id-column key" in cli("build", "custom", *file, "--ids", 1, code=2).err
+    assert score("custom", [(1, "41")], *file, code=2) == []
+    assert score("custom", [(1, "41")], *file, "--id-column", "key")[0]["score"] == 100
+    assert score("custom", [(1, "42")], *file, "--id-column", "none")[0]["score"] == 100
 
 
 def test_a_split_that_an_earlier_version_stored_keeps_its_dataset(cli):
@@ -126,15 +148,15 @@ def test_own_files_of_two_splits_are_not_pooled(cli):
     )
 
 
-def test_what_an_earlier_version_read_otherwise_stays_until_it_is_redrafted(cli):
+def test_what_an_earlier_version_read_otherwise_must_be_redrafted(cli):
     row = {"question": story(2), "answer": "\\frac{84}{2}"}
     build = ("build", "custom", "--from", write_lines(Path("own.jsonl"), [row]))
     cli(*build, "--scorer", "exact")
     assert "has another custom/0" in cli(*build, code=2).err
     as_format_1(path := Path("data/sharded/custom.jsonl"))
     before = path.read_bytes()
-    assert "Stored with another" not in cli(*build, "--scorer", "exact").err
-    assert "Stored with another language" in cli(*build, "--language", "de").err
+    cli(*build, "--scorer", "exact")
+    assert "Add --redraft" in cli(*build, "--language", "de", code=2).err
     assert path.read_bytes() == before
     cli(*build, "--redraft")
     assert json.loads(path.read_bytes())["task"] == "latex"
@@ -144,14 +166,17 @@ def test_publishing_names_each_split_truly(cli):
     gsm8k("train", 2), gsm8k("test", 3)
     for split in ("train", "test"):
         cli("build", "gsm8k", "--from", "raw", "--split", split)
-        cli("build", "gsm8k", "--from", "raw", "--split", split, "--out", "both.jsonl")
+    both = [
+        row for name in ("gsm8k-train", "gsm8k") for row in read_lines(f"data/sharded/{name}.jsonl")
+    ]
+    write_lines(Path("both.jsonl"), both)
     as_format_1("both.jsonl")
     names = ("gsm8k-train", "gsm8k", "both.jsonl")
     outcome = cli("publish", *names, "--repo", "me/figs", "--unreviewed", "--dry-run", "hub")
     card = Path("hub/README.md").read_text()
     assert re.findall(r"- split: (\w+)", card) == ["train", "test", "mixed"]
     assert '"gsm8k-train", split="train"' in card
-    assert "several splits (1 train, 1 test)" in " ".join(outcome.err.split())
+    assert "The split is `mixed`" in outcome.err
 
 
 @pytest.mark.parametrize(("split", "names"), [("dev", ["dev", "test"]), ("train", ["train"])])
@@ -164,3 +189,10 @@ def test_held_out_data_that_was_published_as_test_keeps_that_name_too(cli, split
         cli("build", "custom", "--from", source, "--out", "figs.jsonl")
         cli(*publish)
         assert re.findall(r"- split: (\w+)", Path("hub/README.md").read_text()) == expected
+
+
+def test_a_file_of_one_subset_is_not_read_as_another(cli):
+    file = next((places.STARTER / "bfcl").glob("BFCL_v*_parallel.json"))
+    assert (
+        "not multiple" in cli("build", "bfcl", "--from", file, "--subset", "multiple", code=2).err
+    )

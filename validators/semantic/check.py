@@ -7,6 +7,7 @@ The check reads only texts, never spans, so it treats drafted, imported and edit
 from collections.abc import Iterator
 
 from sharder.records import Finding, ShardedInstruction, Verdict
+from sharder.store.authorship import is_self_cleared
 from sharder.tasks.registry import task_of
 from sharder.text.language import base_language, language_of
 from sharder.validators.semantic.answer import answer_findings
@@ -27,12 +28,13 @@ EXACT_RULES = (answer_findings, block_findings, number_findings, name_findings)
 
 
 def semantic_verdict(instruction: ShardedInstruction) -> Verdict:
-    """A stored verdict of this version and reader is kept, with what a judge made of it."""
+    """A stored verdict of this version and reader is kept, with what another model made of it."""
     both = compare(instruction)
     networks = None if both.task.verbatim else networks_for(both.language)
     reader = networks.entailer.name if networks else None
     made_by = {"version": VERSION, "reader": reader, "language": both.language}
-    if (stored := instruction.standing.get(NAME)) and made_by.items() <= stored.details.items():
+    stored = instruction.standing.get(NAME)
+    if stored and made_by.items() <= stored.details.items() and not is_self_cleared(instruction):
         return stored
     return verdict_on(instruction, NAME, _findings(both)).replace(model=reader, details=made_by)
 

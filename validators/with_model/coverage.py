@@ -10,6 +10,7 @@ from sharder.support.templates import Prompts
 from sharder.tasks.registry import task_named
 from sharder.validators.verdicts import inconclusive, verdict_on
 from sharder.validators.with_model.base import PaidCheck
+from sharder.validators.with_model.settling import may_judge
 
 PROMPTS = Prompts(__file__)
 
@@ -33,6 +34,13 @@ class CoverageCheck(PaidCheck):
     def suits(self, item: Item) -> bool:
         """A verbatim task accounts for its shards exactly, so a judge could add nothing."""
         return not task_named(item.task).verbatim
+
+    def is_due(self, instruction: ShardedInstruction, *, only_missing: bool) -> bool:
+        """A drafter may find faults in its draft, but not overrule what another judge said."""
+        earlier = instruction.standing.get(self.name)
+        if earlier and earlier.passed is not None and not may_judge(self.model, instruction):
+            return False
+        return super().is_due(instruction, only_missing=only_missing)
 
     def most_requests(self, shards: int) -> int:
         return 1

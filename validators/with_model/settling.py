@@ -2,8 +2,10 @@
 
 from sharder.errors import RequestRefused
 from sharder.models.base import Model, Request, said
+from sharder.models.spec import ModelLike, name_of, spec_of
 from sharder.models.structured import HELPER_TOKENS, BadReply, ask_json, object_schema
 from sharder.records import Finding, Json, ShardedInstruction, Verdict
+from sharder.store.authorship import drafted_by
 from sharder.support.templates import Prompts
 from sharder.validators.semantic.check import NAME
 from sharder.validators.verdicts import verdict_on
@@ -16,7 +18,12 @@ _ANSWER = object_schema(
 _ANSWERS = object_schema(answers={"type": "array", "items": _ANSWER})
 
 
-def open_findings(instruction: ShardedInstruction) -> list[Finding]:
+def may_judge(judge: ModelLike | None, instruction: ShardedInstruction) -> bool:
+    """Not the model that drafted it: what it misread once, it will misread again."""
+    return judge is not None and not drafted_by(instruction, name_of(judge), spec_of(judge).name)
+
+
+def _open_findings(instruction: ShardedInstruction) -> list[Finding]:
     """What a judge could settle. Nothing, if it would fail on an exact value all the same."""
     verdict = instruction.standing.get(NAME)
     if verdict is None or judge_of(instruction) or any(f.exact for f in instruction.errors):
@@ -27,7 +34,7 @@ def open_findings(instruction: ShardedInstruction) -> list[Finding]:
 def needs_settling(instruction: ShardedInstruction) -> bool:
     """Nothing is paid for what a reviewer or Concat-equals-Full has settled already."""
     is_open = instruction.review == "pending" and (instruction.flagged or instruction.undecided)
-    return is_open and bool(open_findings(instruction))
+    return is_open and bool(_open_findings(instruction))
 
 
 def judge_of(instruction: ShardedInstruction) -> str | None:
@@ -38,7 +45,7 @@ def judge_of(instruction: ShardedInstruction) -> str | None:
 
 async def settled(instruction: ShardedInstruction, judge: Model) -> Verdict:
     """The semantic verdict after one request. If the judge gives no answer, it stays as it was."""
-    verdict, doubts = instruction.standing[NAME], open_findings(instruction)
+    verdict, doubts = instruction.standing[NAME], _open_findings(instruction)
     case = PROMPTS.render(
         "settle_case", full=instruction.full, shards=instruction.texts, doubts=doubts
     )
