@@ -1,14 +1,18 @@
+import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Option, confirm
 
 from sharder.cli import options as opt
 from sharder.cli.output import progress_bar, say, suggest
+from sharder.errors import SharderError
 from sharder.hub.manifest import Config
+from sharder.hub.own_parts import NO_COLUMN, NotAgreed, flag
 from sharder.hub.staging import tally
 from sharder.store.readiness import HOW_TO_SETTLE, UNDECIDED
 from sharder.support.plural import counted
+from sharder.support.terminal import printable
 from sharder.workflows.publish import publish
 
 
@@ -28,23 +32,37 @@ def command(
             help="With --unreviewed, also those that the semantic check is unsure of.",
         ),
     ] = False,
+    share: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME", help="Publish this column, field or file of your own. Repeat for more."
+        ),
+    ] = None,
     dry_run: Annotated[
         Path | None, Option(metavar="DIR", help="Write the files here, and upload nothing.")
     ] = None,
     path: opt.FilesFrom = None,
 ) -> None:
     """Upload the accepted instructions to the Hugging Face Hub, each dataset as a config."""
-    with progress_bar() as progress:
-        published = publish(
-            datasets,
-            repo,
-            search=[path] if path else [],
-            public=public,
-            unreviewed=unreviewed,
-            include_undecided=include_undecided,
-            dry_run=dry_run,
-            progress=progress,
-        )
+    agreed, published = list(share or ()), None
+    while published is None:
+        try:
+            with progress_bar() as progress:
+                published = publish(
+                    datasets,
+                    repo,
+                    search=[path] if path else [],
+                    public=public,
+                    unreviewed=unreviewed,
+                    include_undecided=include_undecided,
+                    share=agreed,
+                    dry_run=dry_run,
+                    progress=progress,
+                )
+        except NotAgreed as question:
+            if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
+                raise
+            agreed += _ask(question)
     for name, config in published.configs.items():
         say(f"{name}: {_summary(config)}")
     if any(UNDECIDED in config.left_out for config in published.configs.values()):
@@ -57,7 +75,22 @@ def command(
         say(f"Wrote {published.place}, and uploaded nothing.")
         flags = ["--public"] * public + ["--unreviewed"] * unreviewed
         flags += ["--include-undecided"] * include_undecided
+        flags += [word for name in agreed for word in ("--share", name)]
         suggest("publish", *datasets, "--repo", repo, *flags, *(["--from", path] if path else []))
+
+
+def _ask(question: NotAgreed) -> list[str]:
+    """The names that the user says yes to."""
+    say(str(question))
+    agreed = []
+    for part in question.parts:
+        example = f", such as {part.example}" if part.example else ""
+        if confirm(printable(f"Publish {part.name}{example}?"), default=False, err=True):
+            agreed.append(part.name)
+        elif part.kind == "needed":
+            raise SharderError(f"Nothing was published, as that needs {flag(part.name)}.")
+    columns = {part.name for part in question.parts if part.kind == "column"}
+    return [*agreed, NO_COLUMN] if columns and columns.isdisjoint(agreed) else agreed
 
 
 def _summary(config: Config) -> str:

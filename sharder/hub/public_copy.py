@@ -1,4 +1,4 @@
-"""The copy of an instruction that is published: no keys, local paths or reviewers' names."""
+"""The copy of an instruction that is published: no keys, paths, addresses or reviewers' names."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from typing import Any
 
 from sharder.errors import SharderError
 from sharder.hub.table import ANONYMOUS
-from sharder.records import Attachment, Json, Review, ShardedInstruction
+from sharder.records import Attachment, Json, Review, ShardedInstruction, Verdict
 from sharder.text.redaction import public_model_name, without_local_paths
 
 SCORED = {"id", "task", "full", "shards", "context", "gold"}
@@ -26,7 +26,7 @@ def public(instruction: ShardedInstruction, keys: re.Pattern[str]) -> ShardedIns
         )
     content, decision = instruction.content, instruction.decision
     current = instruction.replace(
-        verdicts=tuple(verdict for verdict in instruction.verdicts if verdict.content == content),
+        verdicts=tuple(_without_server(v) for v in instruction.verdicts if v.content == content),
         reviews=(_anonymous(decision),) if decision else (),
         files={role: _relative(file) for role, file in instruction.files.items()},
         meta=_without_old_text(instruction),
@@ -51,6 +51,18 @@ def _without_old_text(instruction: ShardedInstruction) -> Json:
             others = {name: value for name, value in fields.items() if name not in replaced}
             return instruction.meta | {"paper": {"fields": others}}
     return instruction.meta
+
+
+def _without_server(verdict: Verdict) -> Verdict:
+    """Request parameters may name an account, and a server's refusal may say anything."""
+    findings = (
+        finding.replace(message="Undecided.") if finding.kind == "inconclusive" else finding
+        for finding in verdict.findings
+    )
+    details = {name: value for name, value in verdict.details.items() if name != "params"}
+    if isinstance(judge := details.get("judge"), str):
+        details["judge"] = public_model_name(judge)
+    return verdict.replace(findings=tuple(findings), details=details)
 
 
 def _anonymous(decision: Review) -> Review:

@@ -2,15 +2,18 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from sharder.errors import ScoringError, SharderError
 from sharder.hub.manifest import Config, file_path, table_path
+from sharder.hub.own_parts import OwnPart, file_name, own_parts, row_of, without
 from sharder.hub.public_copy import public
 from sharder.hub.table import write_table
 from sharder.records import Attachment, ShardedInstruction
 from sharder.store.attachments import stored_name
+from sharder.store.authorship import with_doubts_reopened
 from sharder.store.dataset import Dataset
 from sharder.store.files import sha256
 from sharder.store.readiness import FAILED, HOW_TO_SETTLE, UNDECIDED, why_unusable
@@ -28,42 +31,78 @@ REMEDIES = {
 
 
 @dataclass(frozen=True)
+class Selected:
+    """The instructions of a dataset that may be published, as they are stored."""
+
+    dataset: Dataset
+    instructions: list[ShardedInstruction]
+    left_out: dict[str, int]
+    own: list[OwnPart]
+
+
+@dataclass(frozen=True)
 class Staged:
     config: Config
     files: dict[str, Path]
     """Where each file is on this machine, by its path in the repository."""
+    contents: dict[str, list[str]]
+    """The names of what goes with the instructions, their shards and their verdicts, by kind."""
+    withheld: list[str]
 
 
 def config_name(dataset: Dataset) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]+|\.\.+", "-", dataset.name).strip("_.-") or "default"
 
 
-def stage(
-    dataset: Dataset, folder: Path, unreviewed: bool, include_undecided: bool, progress: Progress
-) -> Staged:
-    """Write a dataset's table under `folder`. Its attachments stay where they are."""
-    going, left_out, keys = [], Counter[str](), known_keys()
-    progress.start(f"Packing {dataset.name}", len(dataset))
-    for instruction in dataset:
+def select(dataset: Dataset, unreviewed: bool, include_undecided: bool) -> Selected:
+    going, left_out = [], Counter[str]()
+    for instruction in map(with_doubts_reopened, dataset):
         if reason := why_unusable(instruction, include_undecided) or _unvouched(
             instruction, unreviewed
         ):
             left_out[reason] += 1
         else:
-            going.append(public(instruction, keys))
-        progress.advance()
+            going.append(instruction)
     if not going:
         remedy = next((REMEDIES[reason] for reason in REMEDIES if reason in left_out), "")
         why = tally(left_out) or "it is empty"
         raise SharderError(f"{dataset.name} has nothing to publish: {why}. {remedy}".strip())
+    return Selected(dataset, going, left_out, own_parts(going))
+
+
+def stage(selected: Selected, share: Collection[str], folder: Path, progress: Progress) -> Staged:
+    """Write a dataset's table under `folder`. Its attachments stay where they are."""
+    dataset, going, keys = selected.dataset, [], known_keys()
+    withheld = [part for part in selected.own if part.name not in share]
+    progress.start(f"Packing {dataset.name}", len(selected.instructions))
+    for instruction in selected.instructions:
+        going.append(public(without(instruction, withheld), keys))
+        progress.advance()
     found = _attachments(dataset, going)
     # An unpinned attachment stays so in its row: pinning it would void the reviews and verdicts.
     pins = {file: file.replace(sha256=file.sha256 or sha256(path)) for file, path in found.items()}
     paths = {file: file_path(pin) for file, pin in pins.items()}
     table = table_path(config_name(dataset))
     write_table(folder / table, going, paths)
-    files = {table: folder / table} | {paths[file]: path for file, path in found.items()}
-    return Staged(Config.of(going, left_out, pins), files)
+    unsent = {part.name for part in withheld if part.kind == "needed"}  # only in a dry run
+    sent = {file: path for file, path in found.items() if file_name(file) not in unsent}
+    files = {table: folder / table} | {paths[file]: path for file, path in sent.items()}
+    config = Config.of(going, selected.left_out, pins)
+    return Staged(config, files, _contents(going, list(sent)), [part.name for part in withheld])
+
+
+def _contents(going: list[ShardedInstruction], files: list[Attachment]) -> dict[str, list[str]]:
+    made = (made for one in going for made in (one.origin, *one.verdicts) if made)
+    contents: dict[str, Iterable[str]] = {
+        "context": (key for one in going for key in one.context),
+        "gold": (key for one in going for key in one.gold),
+        "columns": (key for one in going for key in row_of(one)),
+        "meta": (key for one in going for key in one.meta),
+        "names of models": (one.model for one in made if one.model),
+        "whole files": map(file_name, files),
+    }
+    listed = {kind: list(dict.fromkeys(names)) for kind, names in contents.items()}
+    return {kind: names for kind, names in listed.items() if names}
 
 
 def tally(left_out: dict[str, int]) -> str:

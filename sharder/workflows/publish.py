@@ -1,7 +1,7 @@
 """Publishing datasets as the configs of one repository, in one commit."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +10,18 @@ from tempfile import TemporaryDirectory
 from sharder.errors import SharderError
 from sharder.hub import remote
 from sharder.hub.card import CARD, card
-from sharder.hub.manifest import MANIFEST, Config, RepoManifest
-from sharder.hub.remote import Changes
-from sharder.hub.staging import Staged, config_name, stage, tally
+from sharder.hub.manifest import MANIFEST, Config, RepoManifest, table_path
+from sharder.hub.own_parts import (
+    NO_COLUMN,
+    NotAgreed,
+    OwnPart,
+    flag,
+    is_built_in,
+    row_of,
+    unanswered,
+)
+from sharder.hub.remote import Changes, Head
+from sharder.hub.staging import Selected, Staged, config_name, select, stage
 from sharder.sources.download import HubFile, NotFound, download
 from sharder.store.dataset import Dataset
 from sharder.store.files import copy_file
@@ -20,6 +29,8 @@ from sharder.support.progress import SILENT, Progress
 from sharder.workflows.open_dataset import DatasetLike, open_datasets
 
 log = logging.getLogger(__name__)
+
+HISTORY = "history"
 
 
 @dataclass(frozen=True)
@@ -38,26 +49,30 @@ def publish(
     public: bool = False,
     unreviewed: bool = False,
     include_undecided: bool = False,
+    share: Collection[str] = (),
     dry_run: str | Path | None = None,
     search: Sequence[Path] = (),
     progress: Progress = SILENT,
 ) -> PublishResult:
-    """Upload the accepted instructions, or with `dry_run` write the same files to that folder."""
+    """Upload the accepted instructions, or with `dry_run` write the same files to that folder.
+
+    Columns, fields and files of your own go only if `share` names them. If grading may need one
+    that it does not name, nothing is uploaded, and the error lists them.
+    """
     remote.check_name(repo)
     named = _by_config(open_datasets(datasets, search))
+    selected = {name: select(one, unreviewed, include_undecided) for name, one in named.items()}
+    _check_agreed(list(selected.values()), share, bool(dry_run))
     with TemporaryDirectory(prefix="sharder-") as temporary:
         folder = Path(temporary)
-        staged = {
-            name: stage(one, folder, unreviewed, include_undecided, progress)
-            for name, one in named.items()
-        }
+        staged = {name: stage(one, share, folder, progress) for name, one in selected.items()}
         configs = {name: one.config for name, one in staged.items()}
+        _list_contents(staged)
         _warn_of_licences(RepoManifest(configs=configs))
-        _warn_of_splits(configs)
         if dry_run:
             _write(repo, staged, folder, Path(dry_run))
             return PublishResult(configs, str(dry_run))
-        commit = _upload(repo, staged, folder, public, progress)
+        commit = _upload(repo, staged, folder, public, HISTORY in share, progress)
         return PublishResult(configs, remote.address(repo), commit)
 
 
@@ -74,13 +89,27 @@ def _by_config(datasets: Sequence[Dataset]) -> dict[str, Dataset]:
     return {config_name(dataset): dataset for dataset in datasets}
 
 
-def _warn_of_splits(configs: dict[str, Config]) -> None:
-    for name, config in configs.items():
-        if len(config.splits) > 1:
-            log.warning(
-                "%s has instructions of several splits (%s), so its split on the Hub is `%s`.",
-                *(name, tally(config.splits), config.split),
-            )
+def _check_agreed(selected: list[Selected], share: Collection[str], dry_run: bool) -> None:
+    """A dry run sends nothing, so it goes on without what is not agreed to."""
+    own = dict.fromkeys(part.name for one in selected for part in one.own)
+    columns = {name for one in selected for each in one.instructions for name in row_of(each)}
+    for name in set(share) - {*own, *columns, NO_COLUMN, HISTORY}:
+        known = f"It can name {', '.join(own)}." if own else "Leave it out."
+        raise SharderError(f"{flag(name)} names nothing in what is to be published. {known}")
+    for one in selected:
+        if not (parts := unanswered(one.own, share)):
+            continue
+        if not dry_run:
+            raise NotAgreed(one.dataset.name, parts)
+        log.warning("%s\nThis dry run leaves them out.", NotAgreed(one.dataset.name, parts))
+
+
+def _list_contents(staged: dict[str, Staged]) -> None:
+    for name, one in staged.items():
+        lines = [f"\n  {kind}: {', '.join(names)}" for kind, names in one.contents.items()]
+        log.info("%s goes with its instructions, shards and verdicts, and:%s", name, "".join(lines))
+        if one.withheld:
+            log.info("Not published, as --share does not name it: %s.", ", ".join(one.withheld))
 
 
 def _warn_of_licences(manifest: RepoManifest) -> None:
@@ -98,7 +127,12 @@ def _warn_of_licences(manifest: RepoManifest) -> None:
 
 
 def _upload(
-    repo: str, staged: dict[str, Staged], folder: Path, public: bool, progress: Progress
+    repo: str,
+    staged: dict[str, Staged],
+    folder: Path,
+    public: bool,
+    history: bool,
+    progress: Progress,
 ) -> str:
     title, old = f"Publish {', '.join(staged)}", folder / "old"
     if (head := remote.look_up(repo, token=remote.require_token())) is None:
@@ -110,6 +144,8 @@ def _upload(
     for name in (CARD, MANIFEST):
         with suppress(NotFound):
             download(HubFile(repo, name, head.commit), old, SILENT)
+    if head.private and public and not history:
+        _check_only_benchmarks(repo, head, _manifest_in(old, repo))
     changes = _changes(repo, staged, folder, old)
     # The Hub refuses to delete a file that is gone already.
     changes = {name: new for name, new in changes.items() if new or name in head.files}
@@ -117,6 +153,21 @@ def _upload(
     if head.private and public:
         remote.make_public(repo)
     return commit
+
+
+def _check_only_benchmarks(repo: str, head: Head, before: RepoManifest) -> None:
+    """Making a repository public also shows what this command has not listed."""
+    ours = {CARD, MANIFEST, ".gitattributes", *before.files, *map(table_path, before.configs)}
+    own = [use.source for use in before.sources if not is_built_in(use.source)]
+    if held := [*own, *sorted(head.files - ours)]:
+        about = f"every earlier version of {', '.join(held)}, with all the columns that it had"
+        raise NotAgreed(f"The private repository {repo}", [OwnPart(HISTORY, "needed", about)])
+
+
+def _manifest_in(folder: Path, repo: str) -> RepoManifest:
+    if not (folder / MANIFEST).exists():
+        return RepoManifest(configs={})
+    return RepoManifest.read(folder / MANIFEST, f"{MANIFEST} of {repo}")
 
 
 def _write(repo: str, staged: dict[str, Staged], folder: Path, target: Path) -> None:
@@ -132,9 +183,7 @@ def _write(repo: str, staged: dict[str, Staged], folder: Path, target: Path) -> 
 
 def _changes(repo: str, staged: dict[str, Staged], folder: Path, old: Path) -> Changes:
     """`old` has the card and the manifest that are there now, if any are."""
-    before, old_card = RepoManifest(configs={}), ""
-    if (old / MANIFEST).exists():
-        before = RepoManifest.read(old / MANIFEST, f"{MANIFEST} of {repo}")
+    before, old_card = _manifest_in(old, repo), ""
     if (old / CARD).exists():
         old_card = (old / CARD).read_text("utf-8-sig", errors="replace")
     after = RepoManifest(

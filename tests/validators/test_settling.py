@@ -1,11 +1,13 @@
 """Undecided instructions: who holds them back, and who can settle them."""
 
+import itertools
 import re
 from pathlib import Path
 
 import pytest
 
 import sharder
+from sharder.records import Origin
 from sharder.review.queue import Filter, by_doubt
 from sharder.validators.semantic.check import VERSION
 from tests.support.chat_server import error, said
@@ -123,23 +125,102 @@ def drafter(drafts, yes):
     return respond
 
 
-@pytest.mark.parametrize(("yes", "requests", "shards"), [(True, 3, INVENTED), (False, 4, SHARDS)])
-def test_only_a_settled_failure_buys_a_repair(cli, server, yes, requests, shards):
+BUILD = ("build", "custom", "--from", "one.csv")
+
+
+def questions(server):
+    return [body["model"] for body in server.requests if "Questions:" in said(body)[0]]
+
+
+@pytest.mark.parametrize(("yes", "repairs", "shards"), [(True, 0, INVENTED), (False, 1, SHARDS)])
+def test_a_judge_is_asked_before_a_repair_is_bought(cli, server, yes, repairs, shards):
     Path("one.csv").write_text(f'question,answer\n"{FULL}",71\n')
     server.respond = drafter([INVENTED, SHARDS], yes)
-    cli("build", "custom", "--from", "one.csv", "--model", "m")
+    cli(*BUILD, "--model", "m", "--judge-model", "j")
     (built,) = sharder.open_dataset("custom")
-    assert (built.passed, built.texts, len(server.requests)) == (True, list(shards), requests)
-    if not yes:
-        assert f"6. {INVENTED[5]}" in said(server.requests[-1])[-1]
+    assert (built.passed, built.texts, built.origin.tries) == (True, list(shards), 1 + repairs)
 
 
-def test_the_drafter_is_told_the_language(cli, server):
+def test_with_no_judge_a_failed_draft_is_repaired_and_checked_afresh(cli, server):
+    Path("one.csv").write_text(f'question,answer\n"{FULL}",71\n')
+    server.respond = drafter([INVENTED, SHARDS], yes=True)
+    cli(*BUILD, "--model", "m")
+    (built,) = sharder.open_dataset("custom")
+    assert (built.passed, built.texts, len(server.requests)) == (True, list(SHARDS), 3)
+    assert f"6. {INVENTED[5]}" in said(server.requests[-1])[-1]
+
+
+@pytest.mark.parametrize(
+    ("texts", "word", "opposite"),
+    [
+        (["How old is Bob?", "Ann is 10 years old.", "Bob is 4 years older."], "older", "younger"),
+        (["How many apples does it have?", "A shop has 7 apples.", "It buys 7."], "buys", "sells"),
+    ],
+)
+def test_a_drafter_that_says_yes_passes_no_flipped_word(cli, server, texts, word, opposite):
+    Path("one.csv").write_text(f"question,answer\n{' '.join([*texts[1:], texts[0]])},14\n")
+    flipped = [text.replace(word, opposite) for text in texts]
+    server.respond = drafter(itertools.repeat(flipped), yes=True)
+    cli(*BUILD, "--model", "m")
+    (built,) = sharder.open_dataset("custom")
+    assert (built.undecided or built.flagged) and not questions(server)
+
+
+@pytest.mark.parametrize(
+    ("drafter_name", "judge_name"),
+    [
+        ("big", "big"),
+        ("quick", "big"),
+        ("big", "careful"),
+        ("quick", "careful"),
+        ("lab/Big", "big:latest"),
+        ("big-2026-01-02", "big"),
+    ],
+)
+def test_a_drafter_has_no_say_under_any_name(cli, server, drafter_name, judge_name):
+    Path("sharder.toml").write_text('[models.quick]\nname = "big"\n[models.careful]\nname = "big"')
     Path("one.csv").write_text(f"question,answer\n{ICELANDIC},7\n")
     server.respond = drafter([icelandic().texts], yes=True)
-    cli("build", "custom", "--from", "one.csv", "--model", "m")
+    cli(*BUILD, "--model", drafter_name, "--judge-model", judge_name)
     assert said(server.requests[1])[-1].endswith("in Icelandic.")
-    assert all(one.passed for one in sharder.open_dataset("custom"))
+    assert (
+        cli("validate", "custom", "--judge-model", judge_name, "--json").rows[0]["passed"] is None
+    )
+    assert cli("validate", "custom", "--judge-model", "other", "--json").rows[0]["passed"]
+    assert questions(server) == ["other"]
+
+
+def by_model(one):
+    return one.replace(origin=Origin(drafter="model", model="m", content=one.content))
+
+
+@pytest.mark.parametrize("check", ["semantic", "coverage"])
+def test_a_drafter_does_not_overrule_another_judge(cli, server, check):
+    fault = {"kind": "lost", "shard": 0, "words": "Anna", "why": "It is gone."}
+    strict, lenient = judge(lambda body: check != "semantic"), judge(lambda body: True)
+    finds = lambda body: check == "coverage" and "faults" in str(body["response_format"])  # noqa: E731
+    server.respond = lambda body: {"faults": [fault]} if finds(body) else strict(body)
+    cli("validate", path := store(by_model(icelandic())), "--judge-model", "j", code=1)
+    paid, server.respond = len(server.requests), lenient
+    cli("validate", path, "--judge-model", "m", code=1)
+    assert len(server.requests) == paid
+
+
+def test_what_a_drafter_once_cleared_is_not_published_and_validate_reopens_it(cli, server):
+    server.respond = judge(lambda body: True)
+    cli("validate", path := store(icelandic()), "--judge-model", "m")
+    store(*map(by_model, sharder.open_dataset(path)))
+    evaluate = ("eval", path, "--model", "a", "--settings", "full", "--runs", 1, "--out", "run")
+    server.respond = lambda body: "7"
+    cli(*evaluate)
+    paid = len(server.requests)
+    publish = ("publish", path, "--repo", "me/set", "--unreviewed", "--dry-run", "hub")
+    assert "1 undecided" in cli(*publish, code=2).err
+    cli(*publish, "--include-undecided")
+    assert "| Semantic | 0 | 0 | 1 |" in Path("hub/README.md").read_text()
+    assert cli("validate", path, "--json").rows[0]["passed"] is None
+    cli(*evaluate, "--include-undecided")
+    assert len(server.requests) == paid
 
 
 def test_an_older_verdict_stands_until_validate_runs(cli, server):

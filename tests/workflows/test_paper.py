@@ -13,7 +13,7 @@ from sharder.records import Review, Shard, Verdict
 from sharder.store.files import sha256
 from sharder.workflows import paper
 from sharder.workflows.open_dataset import open_dataset
-from tests.conftest import write_lines
+from tests.conftest import ROOT, write_lines
 
 TEXTS = ["How many jars are full?", "There are 9 jars.", "Two of the jars are empty."]
 
@@ -127,6 +127,10 @@ def test_the_authors_release_is_known_by_its_hash(cli, monkeypatch):
         ({"task": "poetry"}, 'no task "poetry"'),
         ({"answer": "seven"}, "####"),
         ({"note": "half \ud83d"}, "an incomplete Unicode character"),
+        ({"question": ""}, "the instruction is empty"),
+        ({"question": " \u200b\n"}, "the instruction is empty"),
+        (SQL_ROW | {"reference_sql": " "}, '"sql" is empty'),
+        (SQL_ROW | {"schema_sql": ""}, '"schema" is empty'),
         ({"shards": []}, "shards"),
         ({"shards": [{"shard_id": 1, "shard": " "}]}, "shard 1 is empty"),
         ({"shards": [{"shard_id": 1, "text": "Hi"}]}, 'in "shard"'),
@@ -187,7 +191,18 @@ def test_text_that_an_edit_took_out_is_not_published(cli):
     cli("import", saved(math_row(shards=[{"shard": text} for text in TEXTS], note="kept")))
     change("jars/1", edit)
     cli("review", "theirs", "--accept", "jars/1")
-    cli("publish", "theirs", "--repo", "me/jars", "--dry-run", "hub")
+    cli(
+        "publish",
+        "theirs",
+        "--repo",
+        "me/jars",
+        "--dry-run",
+        "hub",
+        "--share",
+        "meta.paper.note",
+        "--share",
+        "meta.paper.shards",
+    )
     (row,) = pyarrow.parquet.read_table("hub/data/theirs.parquet").to_pylist()
     assert TEXTS[2] not in str(row) and "kept" in row["meta"]
 
@@ -197,7 +212,36 @@ def test_a_person_is_named_as_reviewer_only_on_the_command_line(cli):
     assert "on the command line" in cli("import", saved(math_row()), code=2).err
 
 
-def test_an_export_says_what_failed_a_check(cli):
-    cli("import", saved(math_row()))
+def test_an_export_leaves_out_what_failed_a_check(cli):
+    cli("import", saved(math_row(), math_row("jars/2")))
     change("jars/1", lambda i: i.with_verdicts(Verdict(check="c", content=i.content, passed=False)))
-    assert "1 of them failed a check" in cli("export", "theirs", "--out", "back.json").err
+    assert paper.export_paper("theirs", "back.json") == paper.ExportResult(1, 0, 1)
+    assert [row["task_id"] for row in json.loads(Path("back.json").read_text())] == ["jars/2"]
+
+
+def test_a_corrected_file_never_seems_to_be_imported(cli):
+    cli("import", saved(math_row()))
+    corrected = saved(math_row("jars/2"), math_row(answer="#### 8"))
+    assert "another version of jars/1" in cli("import", corrected, code=2).err
+    assert open_dataset("theirs").ids == ["jars/1"]
+
+
+@pytest.mark.parametrize(
+    ("source", "blank"),
+    [
+        ("humaneval", {"prompt": ""}),
+        ("humaneval", {"test": "\n"}),
+        ("livecodebench", {"question_content": " "}),
+        ("bfcl", {"fully_specified_question": [[{"role": "user", "content": ""}]]}),
+        ("totto", {"references": [""]}),
+        ("totto", {"table_highlighted_html": "<table><tr><td></td></tr></table>"}),
+        ("summhay", {"query": ""}),
+        ("summhay", {"insights": []}),
+        ("summhay", {"insights": [{"insight_id": "a", "insight": ""}]}),
+    ],
+)
+def test_an_empty_part_of_any_task_is_refused(cli, source, blank):
+    paper.export_paper(ROOT / f"data/sharded/{source}-starter.jsonl", "good.json")
+    row = json.loads(Path("good.json").read_text())[0]
+    assert "is empty" in cli("import", saved(row | blank), code=2).err
+    assert not Path("data").exists()

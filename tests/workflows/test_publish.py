@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pyarrow.parquet
 import pytest
 from huggingface_hub import DatasetCard
 
+import sharder
 from sharder.benchmark.runs.folder import Run
 from sharder.errors import SharderError
 from sharder.records import Attachment, Finding, Origin, Review, Shard, ShardedInstruction, Verdict
@@ -18,8 +20,10 @@ from sharder.store.dataset import Dataset
 from sharder.store.files import sha256
 from sharder.tasks.registry import task_named
 from sharder.workflows.open_dataset import open_dataset, open_datasets
+from tests.conftest import write_lines
 from tests.support.chat_server import said as messages
 from tests.support.hub_server import HANG, RESET, TOKEN
+from tests.support.terminal import ENTER, Terminal
 
 REPO = "lab/shards"
 AT = datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC)
@@ -54,6 +58,17 @@ def save(name, *instructions):
 def with_file(data, name="db/one.sqlite", id="gsm8k/0"):
     file = Dataset(places.SHARDED / "any.jsonl").files.add_bytes(name, data)
     return decided(draft(id, files={"database": file}))
+
+
+def sharing(*names):
+    return [word for name in names for word in ("--share", name)]
+
+
+def everything(files):
+    """All that a repository or a dry run holds, as text."""
+    return repr(
+        {name: table(data) if name.endswith(".parquet") else data for name, data in files.items()}
+    )
 
 
 def table(data):
@@ -141,9 +156,9 @@ def test_awkward_values_come_back_exactly(publish, load):
         )
         for n, value in enumerate(values)
     ]
-    instructions.append(checked(draft("by hand", origin=None, shards=(Shard(text=""),))))
+    instructions.append(checked(draft("by hand", origin=None, shards=(Shard(text="?"),))))
     path = save("awkward", *instructions)
-    publish("awkward", "--unreviewed")
+    publish("awkward", "--unreviewed", *sharing("context.x", "gold.y", "gold.a", "meta.paper"))
     assert open_dataset(f"hf:{REPO}").path.read_bytes() == path.read_bytes()
     assert [json.loads(text).get("x") for text in load()["context"]] == [*values, None]
 
@@ -158,18 +173,130 @@ def test_nothing_private_goes(hub, publish, tmp_path, monkeypatch):
         meta={"file": "/Users/account-7/x.csv", "asked": "/home/guest/notes", "key": KEY},
     )
     details = {model: f"{tmp_path}/run failed with 0123456789abcdef", "home": "/home/account-7"}
+    details |= {"params": {"user": "account-7"}, "judge": "https://secret.example/v1/big"}
+    refusal = Finding(kind="inconclusive", severity="warning", message="secret.example refused")
+    instruction = checked(instruction, "coverage", findings=(refusal,))
     instruction = checked(instruction, model=r"C:\Users\account-7\big.gguf", details=details)
     instruction = decided(instruction, "edit", before=(Shard(text="secret shard"),))
     save("mine", instruction := decided(instruction, reason="secret reason"))
-    publish("mine")
-    files = hub.repos[REPO].files()
-    sent = repr([table(files["data/mine.parquet"]), files["README.md"], files["sharder.json"]])
+    publish("mine", *sharing("meta.file", "meta.asked", "meta.key"))
+    sent = everything(hub.repos[REPO].files())
     for private in ("account-7", "secret", str(tmp_path), "my models", KEY, "0123456789", TOKEN):
         assert private not in sent
     [back] = open_dataset(f"hf:{REPO}")
     assert (back.content, back.review, back.passed) == (instruction.content, "accepted", True)
     assert back.origin.model == "local:tiny" and back.standing["semantic"].model == "big.gguf"
     assert back.meta == {"file": "x.csv", "asked": "/home/guest/notes", "key": "[key]"}
+
+
+EMAIL = "kim@lab.example"
+STORY = "Write a note. It is about figs. Keep it short."
+
+
+@pytest.fixture
+def own_rows(monkeypatch):
+    """A dataset with a scorer of the user's own, which reads one of its columns."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("own_checks.py").write_text("def has(row, reply):\n    return row['word'] in reply\n")
+    row = {"prompt": STORY, "word": "fig", "annotator_email": EMAIL, "log": {"by": EMAIL}}
+    gold = {"scorer": "own_checks:has", "row": row}
+    save(
+        "own",
+        decided(checked(draft("own/0", task="function", source="own", full=STORY, gold=gold))),
+    )
+    yield
+    sys.modules.pop("own_checks", None)
+
+
+@pytest.mark.parametrize(
+    ("scorer", "answer"),
+    [
+        *(("number", "Add. #### 7"), ("math", "7"), ("exact", "fig"), ("bleu", "A fig.")),
+        *(("judge", "A fig."), ("judge", ["Figs (2 points)", "Short (3 points)"])),
+    ],
+)
+def test_own_data_with_a_built_in_scorer_has_nothing_to_agree_to(cli, scorer, answer):
+    write_lines(Path("own.jsonl"), [{"prompt": STORY, "answer": answer, "annotator": EMAIL}])
+    cli("build", "custom", "--from", "own.jsonl", "--scorer", scorer, "--language", "is")
+    cli("review", "custom", "--accept", "custom/0")
+    assert "--share" not in cli("publish", "custom", "--repo", REPO, "--dry-run", "out").err
+    assert EMAIL not in everything({str(p): p.read_bytes() for p in Path("out").rglob("*.*")})
+
+
+def test_a_scorers_columns_go_only_if_named(hub, publish, own_rows):
+    said = publish("own", code=2)
+    assert "--share annotator_email" in said and "which holds by" in said and EMAIL not in said
+    assert "--share prompt" not in said
+    with pytest.raises(SharderError, match="--share annotator_email"):
+        sharder.publish("own", REPO)
+    assert "It can name word" in publish("own", "--share", "wrod", code=2)
+    assert not hub.requests
+    for name, columns in (("none", ["prompt"]), ("word", ["prompt", "word"])):
+        assert f"columns: {', '.join(columns)}\n" in publish("own", "--share", name)
+        sent = everything(hub.repos[REPO].files())
+        assert EMAIL not in sent and "annotator_email" not in sent
+
+
+def test_the_published_copy_is_scored_with_the_columns_that_went(cli, server, publish, own_rows):
+    publish("own", "--share", "word")
+    (back,) = open_dataset(f"hf:{REPO}")
+    assert (back.review, back.passed) == ("accepted", True)
+    server.respond = lambda body: "A fig."
+    options = ("--scorer", "own_checks:has", "--settings", "full", "--runs", 1, "--out", "run")
+    cli("eval", f"hf:{REPO}", "--model", "m", *options)
+    assert [one.score for one in Run.open("run").conversations()] == [100]
+    assert open_dataset("own")["own/0"].gold["row"]["annotator_email"] == EMAIL
+
+
+def test_a_dry_run_lists_what_is_not_agreed_to_and_writes_none_of_it(publish, own_rows):
+    save("sql", with_file(EMAIL.encode()).replace(source="custom"))
+    said = publish("own", "sql", "--dry-run", "out")
+    assert "--share annotator_email" in said and "--share one.sqlite" in said
+    assert EMAIL not in everything({str(p): p.read_bytes() for p in Path("out").rglob("*.*")})
+
+
+def test_a_terminal_asks_about_each_column(hub, own_rows):
+    command = ("publish", "own", "--repo", REPO)
+    with Terminal(*command, size=(200, 40), HF_TOKEN=TOKEN, HF_ENDPOINT=hub.url) as terminal:
+        terminal.wait('Publish word, such as "fig"?')
+        terminal.press("y" + ENTER, "Publish annotator_email")
+        terminal.press(ENTER, "Publish log")
+        assert not hub.requests
+        terminal.finish("n" + ENTER)
+    (row,) = table(hub.repos[REPO].files()["data/own.parquet"])
+    assert json.loads(row["gold"])["row"] == {"prompt": STORY, "word": "fig"}
+
+
+@pytest.mark.parametrize("name", ["one.sqlite", "gold.by", "context.by"])
+def test_what_grading_may_need_stops_the_upload_until_it_is_named(hub, publish, name):
+    place = name.partition(".")[0]
+    mine = with_file(EMAIL.encode()) if place == "one" else draft(**{place: {"by": EMAIL}})
+    save("own", decided(mine.replace(source="custom")))
+    assert f"--share {name}" in publish("own", code=2) and not hub.requests
+    publish("own", "--share", name)
+    assert EMAIL in everything(hub.repos[REPO].files())
+
+
+def test_notes_and_the_spare_fields_of_an_import_stay_behind(hub, cli, publish):
+    shards = [{"shard": text, "by": EMAIL} for text in draft().texts]
+    row = {"task_id": "sharded-GSM8K/1", "task": "math", "question": "Why?", "answer": "#### 5"}
+    Path("theirs.json").write_text(json.dumps([row | {"shards": shards, "annotator": EMAIL}]))
+    cli("import", "theirs.json", "--reviewed-by", EMAIL)
+    save("noted", decided(draft(meta={"provenance": EMAIL, "subject": "sums"})))
+    said = publish("theirs", "noted", "--share", "meta.subject")
+    assert "meta.paper.annotator" in said and "meta.provenance" in said
+    sent = everything(hub.repos[REPO].files())
+    assert EMAIL not in sent and "sums" in sent
+    cli("export", f"hf:{REPO}/theirs", "--out", "back.json")
+    assert len(json.loads(Path("back.json").read_text())[0]["shards"]) == 3
+
+
+def test_a_history_with_own_data_becomes_public_only_if_named(hub, publish, own_rows):
+    publish("own", "--share", "annotator_email")
+    assert "--share history" in publish("own", "--share", "word", "--public", code=2)
+    assert hub.repos[REPO].private and len(hub.seen("/commit/")) == 1
+    publish("own", *sharing("word", "history"), "--public")
+    assert not hub.repos[REPO].private
 
 
 def test_a_key_in_an_instruction_stops_everything(hub, publish):
@@ -197,7 +324,7 @@ def test_publishing_again_updates_those_configs_and_leaves_the_rest(hub, publish
     shared = with_file(b"shared")
     save("one", shared, with_file(b"only one", id="gsm8k/1"))
     save("two", shared.replace(source="custom"))
-    publish("one", "two")
+    publish("one", "two", "--share", "one.sqlite")
     edited = card()
     edited.data.license, edited.data.pretty_name = "apache-2.0", "Ours"
     edited.data.configs.append({"config_name": "theirs", "data_files": "theirs.csv"})
@@ -386,7 +513,22 @@ def test_a_pull_takes_what_it_needs_once_and_can_be_pinned(hub, publish, caplog)
     assert sum(name.startswith("files/") for name in hub.downloads) == 1
     hub.fail("/", RESET)
     assert len(open_dataset(f"hf:{REPO}/one@{first}")) == 1
-    assert len(open_dataset(f"hf:{REPO}/one")) == 2
+    last = f"hf:{REPO}/one@{hub.repos[REPO].refs['main']}"
+    with pytest.raises(SharderError, match=f"the copy from before, name {last}"):
+        open_dataset(f"hf:{REPO}/one")
+    assert len(open_dataset(last)) == 2
+
+
+def test_checks_on_a_copy_are_not_paid_for_again_after_a_new_commit(cli, server, publish):
+    server.respond = lambda body: "5"
+    save("one", decided(draft(language="is")))  # which the semantic check needs no model for
+    save("two", decided(draft("gsm8k/1")))
+    paid = []
+    for name in ("one", "two"):
+        publish(name)
+        cli("validate", f"hf:{REPO}/one", "--model", "m", code=None)
+        paid.append(len(server.requests))
+    assert paid[0] == paid[1] > 0
 
 
 @pytest.mark.parametrize(
@@ -472,7 +614,9 @@ def round_trip(request, cli, server, move_on):
         for back in open_datasets([f"hf:{REPO}"]):
             instructions, rows = sent.pop(back.name), load(back.name)
             for one, again, row in zip(instructions, back, rows, strict=True):
-                assert again.replace(reviews=()) == one.replace(reviews=())
+                meta = {name: value for name, value in one.meta.items() if name != "paper"}
+                assert again.replace(reviews=(), meta=meta) == one.replace(reviews=(), meta=meta)
+                assert meta.items() <= again.meta.items()
                 assert again.review == row["review"] == "accepted"
                 assert (row["id"], row["full"]) == (one.id, one.full)
                 assert [shard["text"] for shard in row["shards"]] == one.texts
