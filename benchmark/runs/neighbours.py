@@ -1,11 +1,12 @@
 """The other runs whose replies a run may reuse."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from sharder.benchmark.runs.folder import Run, RunManifest
 from sharder.benchmark.runs.planning import Workload
+from sharder.benchmark.simulation.recipe import Conditions
 from sharder.errors import FileError
 from sharder.models.batch.ledger import pending_batches
 from sharder.models.function import CODE_ADDRESS
@@ -35,6 +36,14 @@ def lenders_for(
         elif other in named:
             log.warning("Nothing can be reused from %s: %s.", other.folder, obstacle)
     return list(lenders.values())
+
+
+def ids_begun(out: Path | None, conditions: Conditions, models: Collection[str]) -> set[str]:
+    """Of the run in `out`, or else of those in runs/ that this command might go on with."""
+    if out:
+        return Run(out).manifest().ids if Run(out).manifest_file.exists() else set()
+    alike = (manifest for _, manifest in _local_runs() if manifest.conditions == conditions)
+    return {id for one in alike if not one.assistants.isdisjoint(models) for id in one.ids}
 
 
 def with_batches_for(workload: Workload, lenders: Sequence[Lender]) -> list[Run]:

@@ -3,7 +3,7 @@
 import filecmp
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from sharder.benchmark.runs.folder import Run, RunManifest
@@ -13,10 +13,13 @@ from sharder.records import ShardedInstruction
 from sharder.sources.sampling import sample_ids
 from sharder.sources.splits import warn_of_mixed_splits
 from sharder.store import places
+from sharder.store.authorship import with_doubts_reopened
 from sharder.store.dataset import Dataset
-from sharder.store.readiness import HOW_TO_SETTLE, UNDECIDED, Census, why_unusable
+from sharder.store.readiness import FAILED, HOW_TO_SETTLE, REJECTED, UNDECIDED, Census, why_unusable
 
 log = logging.getLogger(__name__)
+
+WhyNot = Callable[[ShardedInstruction], str | None]
 
 
 def choose(
@@ -28,15 +31,28 @@ def choose(
     ids: Collection[str] = (),
     seed: int = 0,
     include_undecided: bool = False,
+    begun: Collection[str] = (),
 ) -> dict[str, Dataset]:
-    """The dataset of each instruction to evaluate. `limit` and `sample` count in each dataset."""
+    """The dataset of each instruction to evaluate. `limit` and `sample` count in each dataset.
+
+    `begun` are the ids that the run has already.
+    """
     if sample and ids:
         raise SharderError("Give --sample or --ids, not both.")
-    named = _named(datasets, ids, min_shards, include_undecided)
+
+    def why_not(instruction: ShardedInstruction) -> str | None:
+        # To hold back one that the run has would make a finished --limit pay for another.
+        checked = instruction if instruction.id in begun else with_doubts_reopened(instruction)
+        is_short = len(instruction.shards) < min_shards
+        return why_unusable(checked, include_undecided) or (
+            f"with fewer than {min_shards} shards" if is_short else None
+        )
+
+    named = _named(datasets, ids, why_not)
     homes: dict[str, Dataset] = {}
     for dataset in datasets:
         chosen = [id for id in dataset.ids if id in named]
-        fit = chosen or ([] if ids else _fit_ids(dataset, min_shards, include_undecided))
+        fit = chosen or ([] if ids else _fit_ids(dataset, why_not))
         drawn = sample_ids((dataset[id] for id in fit), sample, seed) if sample else set(fit)
         for id in [id for id in fit if id in drawn][:limit]:
             if (other := homes.setdefault(id, dataset)) is not dataset:
@@ -54,9 +70,7 @@ def choose(
     return homes
 
 
-def _named(
-    datasets: list[Dataset], ids: Collection[str], min_shards: int, include_undecided: bool
-) -> set[str]:
+def _named(datasets: list[Dataset], ids: Collection[str], why_not: WhyNot) -> set[str]:
     """The ids in full. `7` stands for `gsm8k/7`, if no other instruction's id ends so."""
     homes = {id: dataset for dataset in datasets for id in dataset.ids} if ids else {}
     named = set()
@@ -66,12 +80,9 @@ def _named(
             doubt = f"could be {' or '.join(meant[:3])}" if meant else "is in none of the datasets"
             raise SharderError(f"--ids names {given}, which {doubt}.")
         instruction = homes[meant[0]][meant[0]]
-        if why := why_unusable(instruction, include_undecided):
-            raise SharderError(
-                f"{instruction.id} is left out: {why}. Accept it in `sharder review`."
-            )
-        if len(instruction.shards) < min_shards:
-            raise SharderError(f"{instruction.id} has fewer than {min_shards} shards.")
+        if why := why_not(instruction):
+            advice = " Accept it in `sharder review`." * (why in (REJECTED, FAILED, UNDECIDED))
+            raise SharderError(f"{instruction.id} is left out: {why}.{advice}")
         named.add(instruction.id)
     return named
 
@@ -103,13 +114,11 @@ def _refuse_namesakes(homes: dict[str, Dataset]) -> None:
                 )
 
 
-def _fit_ids(dataset: Dataset, min_shards: int, include_undecided: bool) -> list[str]:
+def _fit_ids(dataset: Dataset, why_not: WhyNot) -> list[str]:
     fit, left_out = [], Counter[str]()
     for instruction in dataset:
-        if why := why_unusable(instruction, include_undecided):
+        if why := why_not(instruction):
             left_out[why] += 1
-        elif len(instruction.shards) < min_shards:
-            left_out[f"with fewer than {min_shards} shards"] += 1
         else:
             fit.append(instruction.id)
     if left_out:

@@ -106,8 +106,8 @@ def _export_dataset(target: str, out: Path) -> None:
     say(f"Wrote {counted(done.written, 'instruction')} to {out}.")
     if done.flagged:
         say(
-            f"{done.flagged:,} of them failed a check, which this format cannot record. To leave "
-            f"them out, reject them in `sharder review {target} --flagged`.",
+            f"Left out {done.flagged:,} that failed a check or are undecided. Accept them in "
+            f"`sharder review {target} --flagged`.",
             "yellow",
         )
     if done.rejected:

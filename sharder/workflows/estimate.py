@@ -40,7 +40,7 @@ from sharder.validators.semantic.check import NAME as SEMANTIC
 from sharder.validators.semantic.check import VERSION
 from sharder.validators.with_model.base import Checks, PaidCheck
 from sharder.validators.with_model.concat import ConcatCheck, SolverCheck
-from sharder.validators.with_model.settling import judge_of, needs_settling
+from sharder.validators.with_model.settling import judge_of, may_judge, needs_settling
 from sharder.validators.with_model.stopping import SHARDED_ARMS, SUCCESSES
 from sharder.workflows.build import (
     BuildOptions,
@@ -264,15 +264,15 @@ def estimate_build(options: BuildOptions, *, batch: bool = False) -> Forecast:
     with tempfile.TemporaryDirectory() as folder:
         dataset.files = Attachments(Path(folder))
         items = items_to_try(options, supply, dataset, Counter())
-    settler = options.checks.judge or options.model
+    judge = options.checks.judge
     for item in items:
         if is_to_draft(item, dataset, options):
             _add_drafts(bill, options, item)
         elif (stored := dataset[item.id]).review != "rejected":
             due = [] if stored.flagged else due_checks(stored, options.checks, only_missing=True)
             _add_checks(bill, due, stored, len(stored.shards))
-            if _may_need_settling(stored, settler, only_missing=True):
-                _add_settling(bill, settler, stored)
+            if _may_need_settling(stored, judge, only_missing=True):
+                _add_settling(bill, judge, stored)
     return bill.forecast()
 
 
@@ -282,14 +282,14 @@ def _add_drafts(bill: _Bill, options: BuildOptions, item: Item) -> None:
     bill.add_helper("drafter", drafter, 1 + drafts, HELPER_PROMPT_TOKENS + 2 * size, 100 + size)
     for _ in range(drafts):
         _add_checks(bill, paid_checks(options.checks), item, TYPICAL_SHARDS)
-        _add_settling(bill, options.checks.judge or options.model, item)
+        _add_settling(bill, options.checks.judge, item)
 
 
 def _may_need_settling(
     instruction: ShardedInstruction, judge: ModelLike | None, *, only_missing: bool
 ) -> bool:
     """A semantic check that is still to be run, or to be run anew, may have doubts."""
-    if judge is None or instruction.review != "pending":
+    if not judge or not may_judge(judge, instruction) or instruction.review != "pending":
         return False
     if (verdict := instruction.standing.get(SEMANTIC)) is None or needs_settling(instruction):
         return True

@@ -9,7 +9,7 @@ from pathlib import Path
 from sharder.benchmark.runs.folder import Plan, Run, RunWriter
 from sharder.benchmark.runs.limits import papers_limit
 from sharder.benchmark.runs.naming import default_folder
-from sharder.benchmark.runs.neighbours import lenders_for, with_batches_for
+from sharder.benchmark.runs.neighbours import ids_begun, lenders_for, with_batches_for
 from sharder.benchmark.runs.participants import Participants
 from sharder.benchmark.runs.planning import Workload, enrol, stored_manifest
 from sharder.benchmark.runs.runner import EvaluationResult, Runner
@@ -117,6 +117,7 @@ def prepare(experiment: Experiment) -> tuple[Workload, Run]:
     settings = tuple(setting_named(name).name for name in named)
     if not models or not (settings or experiment.gradual):
         raise SharderError("An evaluation needs a model and a setting.")
+    conditions = _conditions(experiment)
     datasets = open_datasets(experiment.datasets, experiment.search)
     homes = choose(
         datasets,
@@ -126,9 +127,20 @@ def prepare(experiment: Experiment) -> tuple[Workload, Run]:
         ids=experiment.ids,
         seed=experiment.recipe.seed,
         include_undecided=experiment.include_undecided,
+        begun=ids_begun(experiment.out, conditions, models),
     )
     merged = (f"sharded-{size}" for size in range(1, (experiment.gradual or 0) + 1))
     settings = tuple(dict.fromkeys([*settings, *merged]))
+    plan = Plan(models=models, settings=settings, runs=experiment.runs, ids=tuple(homes))
+    plan = plan.replace(unfit=unfit(settings, homes, conditions))
+    folders = [*experiment.search, *(dataset.files.folder for dataset in datasets)]
+    names = [places.hub_name(dataset.path) or dataset.name for dataset in datasets]
+    run = Run(experiment.out or default_folder(names, conditions, plan, participants))
+    leaving = outdated(datasets, homes, run, stored_manifest(run, conditions, participants))
+    return Workload(conditions, participants, plan, homes, leaving, folders, mitigated), run
+
+
+def _conditions(experiment: Experiment) -> Conditions:
     conditions = Conditions(
         **dict(experiment.recipe),
         user_model=name_of(experiment.user) if experiment.user else None,
@@ -142,13 +154,7 @@ def prepare(experiment: Experiment) -> tuple[Workload, Run]:
         log.warning(
             "The paper's user was a model. Without --user-model, shards are sent word for word."
         )
-    plan = Plan(models=models, settings=settings, runs=experiment.runs, ids=tuple(homes))
-    plan = plan.replace(unfit=unfit(settings, homes, conditions))
-    folders = [*experiment.search, *(dataset.files.folder for dataset in datasets)]
-    names = [places.hub_name(dataset.path) or dataset.name for dataset in datasets]
-    run = Run(experiment.out or default_folder(names, conditions, plan, participants))
-    leaving = outdated(datasets, homes, run, stored_manifest(run, conditions, participants))
-    return Workload(conditions, participants, plan, homes, leaving, folders, mitigated), run
+    return conditions
 
 
 def lenders_of(experiment: Experiment, workload: Workload, run: Run) -> list[Lender]:
