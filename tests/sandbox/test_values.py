@@ -265,15 +265,33 @@ SLY = "class Sly:\n    {}\ndef f(x): return Sly()"
             "open('a', 'w').write('x')\nassert f(open('a')) == 'x'",
             "def f(file): return file.read()",
         ),
-        (
-            "assert f([-1]) == [1]",
-            "import multiprocessing\ndef f(v):\n    return multiprocessing.Pool(1).map(abs, v)",
-        ),
     ],
 )
 def test_what_cannot_be_tested_is_neither_a_pass_nor_a_zero(tests, code):
     with pytest.raises(ScoringError, match="cannot be tested"):
         score(tests, code)
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [
+        "__import__('multiprocessing').Pool(2)",
+        "__import__('multiprocessing').get_context('spawn').Pool(processes=2)",
+        "__import__('concurrent.futures').futures.ProcessPoolExecutor(max_workers=2)",
+    ],
+)
+def test_code_that_starts_a_pool_of_processes_is_tested_like_any_other(pool):
+    code = "def g(x): return -x\ndef f(v):\n    with {} as pool: return list(pool.map({}, v))"
+    scores = [
+        score("assert f([-1]) == [1]", code.format(pool, work))
+        for work in ("g", "int", "lambda x: -x")
+    ]
+    assert scores == [100, 0, 0]
+
+
+def test_code_that_needs_a_real_process_is_wrong():
+    code = "import multiprocessing\ndef f(v): return multiprocessing.Manager().list(v)"
+    assert score("assert f([-1]) == [1]", code) == 0
 
 
 def test_a_function_of_the_tests_does_not_lead_to_their_values():

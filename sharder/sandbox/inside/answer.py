@@ -14,7 +14,6 @@ import random
 import signal
 import sys
 import threading
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -68,12 +67,9 @@ def _is_harmless_refusal(error: BaseException) -> bool:
     """Whether the sandbox refused what right code may ask for, so that no verdict is possible."""
     if not isinstance(error, PermissionError) or error.errno != errno.EPERM:
         return False
-    if isinstance(error.filename, str | os.PathLike):
-        return Path(error.filename).resolve().is_relative_to(Path.home())  # the scratch folder
-    return any(
-        str(frame.f_globals.get("__name__")).startswith("multiprocessing.")
-        for frame, _ in traceback.walk_tb(error.__traceback__)
-    )
+    if not isinstance(error.filename, str | os.PathLike):
+        return False
+    return Path(error.filename).resolve().is_relative_to(Path.home())  # the scratch folder
 
 
 def run_program(job: dict[str, Any], errors: int) -> int:

@@ -2,4 +2,4 @@
 
 OUT_OF_TIME = "ran out of time"
 WROTE_TOO_MUCH = "wrote too much"
-NOT_ALLOWED = "it needs a pool of processes or a kind of file operation that is not allowed"
+NOT_ALLOWED = "it needs a kind of file operation that is not allowed"

@@ -3,7 +3,12 @@
 They are a courtesy to right code and no part of the confinement: undoing them gains nothing.
 """
 
+import concurrent.futures
+import multiprocessing
+import multiprocessing.dummy
+import multiprocessing.pool
 import os
+import pickle
 import threading
 from collections.abc import Callable
 from importlib import import_module
@@ -18,11 +23,50 @@ _multiprocessing = import_module("_multiprocessing")
 
 def install(scratch: str) -> None:
     vars(_multiprocessing).update(SemLock=_SemLock)
+    _use_threads_for_processes()
     for name in ("chmod", "utime"):  # `shutil.copy` and its kin end with these
         setattr(os, name, _skipped_within(scratch, getattr(os, name)))
     vars(os).update(
         listxattr=lambda *_, **__: [], cpu_count=lambda: CORES, process_cpu_count=lambda: CORES
     )
+
+
+def _use_threads_for_processes() -> None:
+    """So that code which starts workers is tested like any other."""
+    maps = ("map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered", "apply_async")
+    pool = _like_processes(multiprocessing.pool.ThreadPool, maps)
+    executor = _like_processes(concurrent.futures.ThreadPoolExecutor, ("submit",))
+
+    def new_pool(
+        processes: Any = None, initializer: Any = None, initargs: Any = (), *_: Any, **__: Any
+    ) -> Any:
+        return pool(processes, initializer, initargs)
+
+    def new_executor(
+        max_workers: Any = None,
+        mp_context: Any = None,
+        initializer: Any = None,
+        initargs: Any = (),
+        **_: Any,
+    ) -> Any:
+        return executor(max_workers, "", initializer, initargs)
+
+    vars(multiprocessing).update(Pool=new_pool, Process=multiprocessing.dummy.Process)
+    type.__setattr__(multiprocessing.context.BaseContext, "Pool", staticmethod(new_pool))
+    vars(concurrent.futures).update(ProcessPoolExecutor=new_executor)
+
+
+def _like_processes(pool: type, methods: tuple[str, ...]) -> type:
+    """A pool of threads that also refuses what could not be sent to a process, such as a lambda."""
+
+    def checked(method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(self: Any, func: Any, *arguments: Any, **keywords: Any) -> Any:
+            pickle.dumps(func)
+            return method(self, func, *arguments, **keywords)
+
+        return call
+
+    return type(pool.__name__, (pool,), {name: checked(getattr(pool, name)) for name in methods})
 
 
 def _skipped_within(scratch: str, change: Callable[..., None]) -> Callable[..., None]:
