@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 from sharder.benchmark.simulation.conversation import Turn, Utterance
 from sharder.errors import RequestRefused
@@ -39,7 +40,8 @@ _ASKING = vocabulary(
     "specific detail information context problem question request bit little"
 )
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
-_SENTENCE = re.compile(r"(?:[^.?!\n]|\.(?=\d))+[.?!]?")
+_SENTENCE = re.compile(r"(?:[^.?!。\uff1f\uff01؟।\n]|\.(?=\d))+[.?!。\uff1f\uff01؟।]?")
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]+")
 _PLACEHOLDER = re.compile(r"(?<!\S)\[[A-Za-z][A-Za-z _]{2,30}\]")
 _PLEASANTRY = re.compile(r"anything else|(?:other|more|further) questions|does that help", re.I)
 
@@ -87,7 +89,9 @@ def _named(questions: list[str], shards: Sequence[str], left: list[int]) -> int 
 
 @lru_cache(maxsize=4096)
 def _terms(text: str) -> frozenset[str]:
-    return frozenset(content_lemmas(text)) - _ASKING
+    """Where words have no spaces between them, each pair of characters stands for one."""
+    pairs = (a + b for run in _UNSPACED.findall(text) for a, b in pairwise(run))
+    return frozenset([*content_lemmas(_UNSPACED.sub(" ", text)), *pairs]) - _ASKING
 
 
 @dataclass(frozen=True)
@@ -148,7 +152,7 @@ def questions_in(reply: str) -> list[str]:
             questions += asked or [line]
         elif line.strip():
             questions += asked
-            listing = bool(asked) and line.rstrip("* ").endswith(":")
+            listing = bool(asked) and line.rstrip("* ").endswith((":", "\uff1a"))
     return [text.strip("-*• ") for text in questions if not _PLEASANTRY.search(text)][:8]
 
 

@@ -34,7 +34,7 @@ _QUESTION_MARKS = ("?", "\uff1f", "؟")
 
 def asks(text: str) -> bool:
     """Generous: for a reply that is known to hold no answer, where a false alarm costs nothing."""
-    return "?" in text or _ASKS.search(text.lower()) is not None
+    return questions_in(text) > 0 or _ASKS.search(text.lower()) is not None
 
 
 def refuses(text: str) -> bool:
