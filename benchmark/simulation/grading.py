@@ -50,6 +50,7 @@ class Grader:
     workers: Workers = HERE
 
     async def grade(self, item: Item, reply: str) -> Grade:
+        task_named(item.task).check_scorable(item)
         return await self.score(item, await self.read(item, reply))
 
     async def read(self, item: Item, reply: str) -> Grade:
@@ -70,6 +71,7 @@ class Grader:
         return _by_rule(reading, reply)
 
     async def score(self, item: Item, grade: Grade, *, saw_original: bool = False) -> Grade:
+        task_named(item.task).check_scorable(item)
         if (answer := grade.answer) is None:
             return grade
         task = task_named(item.task)
@@ -140,11 +142,13 @@ async def _ask_judge(judge: Model, task: Task, question: Question, reply: str) -
 
 
 def _excerpt(reply: str, quoted: str) -> str | None:
-    """The reply's own text for what the judge quoted. "4" is not an excerpt of "48"."""
+    """The reply's own text for what the judge quoted. "4" is not an excerpt of "48".
+
+    A number keeps the sign and the percent sign that it has wherever the reply gives it.
+    """
     if not (tokens := quoted.split()):
         return None
     pattern = r"\s+".join(map(re.escape, tokens))
-    before = r"(?<!\d)(?<!\d[.,])" if tokens[0][0].isdigit() else ""
-    after = r"(?![.,]?\d)" if tokens[-1][-1].isdigit() else ""
-    match = re.search(before + pattern + after, reply)
-    return match[0] if match else None
+    before = r"(?:(?<![\w)])-|negative )?(?<!\d)(?<!\d[.,])" if tokens[0][0].isdigit() else ""
+    after = r"(?![.,]?\d)(?: ?\\?%)?" if tokens[-1][-1].isdigit() else ""
+    return min(re.findall(before + pattern + after, reply), key=len, default=None)

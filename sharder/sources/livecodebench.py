@@ -1,9 +1,9 @@
 """LiveCodeBench: contest problems. A split is a release, each with one file more than the last."""
 
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 
+from sharder.errors import FileError
 from sharder.records import Item
 from sharder.sources.base import Credit, Selection, Skipped, Source, find_file
 from sharder.sources.download import HubFile, download
@@ -11,8 +11,6 @@ from sharder.store.attachments import Attachments
 from sharder.store.rows import Row, read_rows
 from sharder.support.progress import Progress
 from sharder.tasks.code.rows import contest_item, is_call_based
-
-log = logging.getLogger(__name__)
 
 REPO = "livecodebench/code_generation_lite"
 REVISION = "0fe84c3912ea0c4d4a78037083943e8f0c4dd505"
@@ -42,7 +40,7 @@ class LiveCodeBench(Source):
     def read(
         self, path: Path, selection: Selection, files: Attachments
     ) -> Iterator[Item | Skipped]:
-        seen, warned = set[str](), False
+        seen = set[str]()
         for row in (row for file in self._files(path, selection) for row in read_rows(file)):
             key = row.fields.get("question_id")
             id = self.item_id(selection, key if type(key) is int else row.get("question_id", str))
@@ -53,12 +51,6 @@ class LiveCodeBench(Source):
                 yield Skipped(id, reason)
                 continue
             item = contest_item(row, id, files)
-            if "tests" in item.meta and not warned:
-                warned = True
-                log.warning(
-                    "%s has rows with public tests only, such as %s. Wrong code passes those more "
-                    "easily, so the scores are not LiveCodeBench's.", row.path.name, id,
-                )  # fmt: skip
             # Hashing gigabytes would take longer than reading them. Long tests have their own hash.
             yield item.replace(revision=f"{row.path.name}:{row.path.stat().st_size}")
             if selection.ids is not None and seen >= selection.ids:
@@ -83,7 +75,11 @@ class LiveCodeBench(Source):
         release = {name: find_file(path, name) for name in _release(selection)}
         if found := [file for file in release.values() if file]:
             if missing := [name for name, file in release.items() if not file]:
-                log.warning("%s lacks %s of release %s.", path, ", ".join(missing), selection.split)
+                raise FileError(
+                    path,
+                    f"it lacks {', '.join(missing)} of release {selection.split or self.splits[0]};"
+                    " name an earlier release with --split, or one file with --from",
+                )
             return found
         copies = sorted(file for pattern in _OTHER_COPIES for file in path.rglob(pattern))
         return copies or [self.locate(path, FILES[0])]

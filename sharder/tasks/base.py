@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from sharder.errors import SharderError
+from sharder.errors import ScoringError, SharderError
 from sharder.models.base import Model
 from sharder.records import Finding, Item, Json, Question, Record, Shard, ShardedInstruction
 from sharder.store.attachments import Attachments, stored_name
@@ -124,8 +124,17 @@ class Task(ABC):
     def gold_answer(self, item: Item) -> str:
         """The right answer as a reviewer wants to see it."""
 
+    def unscorable(self, item: Item) -> str | None:
+        """Why no answer to this item can get a score, in words that follow "it has"."""
+        return None
+
+    def check_scorable(self, item: Item) -> None:
+        if reason := self.unscorable(item):
+            raise ScoringError(f"{item.id} gets no score, since it has {reason}")
+
     def prepare(self, item: Item, scoring: Scoring) -> None:
         """Raise now if this item could not be scored, before any request is paid for."""
+        self.check_scorable(item)
         self.files_used(item, scoring.files)
 
     def files_used(self, item: Item, files: Attachments) -> dict[str, Path]:

@@ -32,6 +32,26 @@ def report(name, graded):
     )
 
 
+def report_guesses(name, graded, golds):
+    """By the labels, not by `right`, which is false wherever the label has no `answer`."""
+    given = withheld = unlabelled = differ = 0
+    for case, grade in graded:
+        value = value_of(case.get("answer") or "", "en")
+        attempt, credit = case["label"] == "answer_attempt", grade.score == 100
+        if attempt and value is None:
+            unlabelled += credit and grade.by == "guess"
+            continue
+        deserved = attempt and value == golds[case["id"]]
+        differ += credit != deserved
+        given += grade.by == "guess" and credit and not deserved
+        withheld += grade.by == "guess" and deserved and not credit
+    print(
+        f"{name}: guesses wrongly give credit {given} times and wrongly withhold it {withheld} "
+        f"times ({unlabelled} more get credit where the label has no number); "
+        f"{differ} verdicts in all differ from the labels"
+    )
+
+
 def differs(case, grade):
     labelled = value_of(case.get("answer") or "", "en")
     if grade.attempt and labelled is not None:
@@ -47,8 +67,13 @@ def main(shared):
 
     cases = read_lines(shared / "cases/math-replies.jsonl")
     graded = list(zip(cases, grades(source, [(c["id"], c["reply"]) for c in cases]), strict=True))
-    report("all", graded)
-    report("set aside", [pair for pair in graded if int(pair[0]["id"].split("/")[1]) % 6 == 0])
+    aside = [pair for pair in graded if int(pair[0]["id"].split("/")[1]) % 6 == 0]
+    values = {
+        id: value_of(row["answer"].rpartition("####")[2], "en") for id, row in problems.items()
+    }
+    for name, part in (("all", graded), ("set aside", aside)):
+        report(name, part)
+        report_guesses(name, part, values)
     for line, (case, grade) in enumerate(graded, 1):
         if "--read" in sys.argv and grade.by == "rule" and differs(case, grade):
             label = case.get("answer") or case["label"]

@@ -45,9 +45,9 @@ def choice(shared, files):
         yield case, Item(id=case["id"], task="choice", full=full, gold={"answer": row["answer"]})
 
 
-def odd(shared, files):
+def odd(shared, files, name="odd-replies"):
     seen = Counter()
-    for case in read_lines(shared / "cases/odd-replies.jsonl"):
+    for case in read_lines(shared / f"cases/{name}.jsonl"):
         seen[case["kind"]] += 1
         path, selection = shared / "sources" / case["source"], {"ids": frozenset([case["id"]])}
         if "row" in case:
@@ -60,6 +60,10 @@ def odd(shared, files):
         except SharderError as error:
             item = error
         yield case | {"aside": seen[case["kind"]] % 3 == 0}, item
+
+
+def odd_2(shared, files):
+    return odd(shared, files, "odd-replies-2")
 
 
 async def measure(name, pairs, files):
@@ -75,19 +79,21 @@ async def measure(name, pairs, files):
             sure = grade is not None and grade.by == "rule"
             for part in ("all", "set aside" if case["aside"] else "the rest"):
                 counts[part].update(replies=1, misgraded=wrong, sure=sure, both=wrong and sure)
+                counts[part].update(errors=grade is None)
             if wrong and not case["aside"] and "--errors" in sys.argv:
                 print(f"  {case['id']} {case['reply'][-200:]!r}: {grade or item}")
     for part, count in sorted(counts.items()):
         print(
             f"{name}, {part}: {count['misgraded']} of {count['replies']} misgraded, "
-            f"{count['both']} of them as sure; unsure of {1 - count['sure'] / count['replies']:.1%}"
+            f"{count['both']} of them as sure and {count['errors']} with an error for a score; "
+            f"unsure of {1 - count['sure'] / count['replies']:.1%}"
         )
 
 
 def main(shared):
     with tempfile.TemporaryDirectory() as folder:
         files = Attachments(Path(folder), [shared / "sources"])
-        for cases in (latex, choice, odd):
+        for cases in (latex, choice, odd, odd_2):
             asyncio.run(measure(cases.__name__, cases(shared, files), files))
 
 

@@ -91,7 +91,7 @@ def test_a_programs_shards_keep_its_formats(tmp_path):
     assert "standard input" in CODE.system_prompt(item)
 
 
-def test_subsets_errata_and_public_only_rows(tmp_path, caplog):
+def test_subsets_errata_and_ids(tmp_path):
     rows = [CONTEST[0], CONTEST[1] | {"difficulty": "hard"}, PROGRAM]
     file = write_lines(tmp_path / "own.jsonl", [*rows, PROGRAM | {"question_id": "abc311_c"}])
 
@@ -100,9 +100,7 @@ def test_subsets_errata_and_public_only_rows(tmp_path, caplog):
         return [e.id.partition("/")[2] for e in entries if not isinstance(e, Skipped)]
 
     assert kept() == ["0"]
-    assert "public tests only" not in caplog.text
     assert kept(subset="all") == ["0", "1", "own_a"]
-    assert "public tests only" in caplog.text
     assert kept(ids=frozenset({"livecodebench/abc311_c"})) == ["abc311_c"]
     assert "errata" in read("livecodebench", file, subset="all")[-1].reason
 

@@ -41,6 +41,7 @@ def python_item(tests=TESTS, full=PROMPT):
 def case_item(*cases, stdin=False):
     gold = {"kind": "stdin"} if stdin else {"kind": "calls", "entry_point": "solve"}
     gold["cases"] = [{"input": given, "output": output} for given, output in cases]
+    gold["private"] = json.dumps(gold["cases"][:1])  # with none, the item would get no score
     return Item(id="own/1", task="code", full="Solve it.", context={"stdin": stdin}, gold=gold)
 
 
@@ -251,7 +252,12 @@ def test_digits_that_are_text_must_match_exactly():
     [
         {},
         {"kind": "calls", "entry_point": "f", "cases": []},
-        {"kind": "calls", "entry_point": "f", "cases": [{"input": "[1", "output": "1"}]},
+        {
+            "kind": "calls",
+            "entry_point": "f",
+            "cases": [{"input": "[1", "output": "1"}],
+            "private": "[]",
+        },
         {"kind": "calls", "cases": [{"input": "1", "output": "1"}], "private": "damaged"},
         {"kind": "python", "entry_point": "f", "tests": "def check(candidate):\n    assert True"},
         {"kind": "python", "entry_point": "f", "tests": "import no_such_module\nassert f(1)"},

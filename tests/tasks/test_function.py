@@ -41,13 +41,26 @@ def checks(monkeypatch):
     ("name", "replies", "scores"),
     [
         ("share", ["fig, plum", "<think>plum</think>fig", "pear"], [100, 50, 0]),
-        ("asks", ["Which fig?", "That fig."], [100, 0]),
+        ("asks", ["I like figs. Do you?", "That fig.", "Which fig?"], [100, 0, 0]),
         ("evaluates", ["__import__('numpy').True_", "12.5"], [100, 12.5]),
+        ("evaluates", ["0", "__import__('sharder').Score(value=1)"], [0, 1]),
     ],
 )
 def test_the_function_gets_the_whole_row_and_any_reply(score, name, replies, scores):
     rows = score("custom", [(0, reply) for reply in replies], *FROM, f"fig_checks:{name}")
     assert [row["score"] for row in rows] == scores
+
+
+def test_a_question_is_scored_where_one_was_asked_for(score):
+    write_lines(Path("own.jsonl"), [ROW | {"prompt": "Write a question about figs."}])
+    assert score("custom", [(0, "Which fig?")], *FROM, "fig_checks:asks")[0]["score"] == 100
+
+
+@pytest.mark.parametrize("result", ["1", "1.0", "0.5"])
+def test_a_score_that_may_be_out_of_one_stops_the_command(cli, result):
+    replies = write_lines(Path("replies.jsonl"), [{"id": 0, "reply": result}])
+    said = cli("score", "custom", "--replies", replies, *FROM, "fig_checks:evaluates", code=2)
+    assert "out of 1 or out of 100" in " ".join(said.err.split())
 
 
 def test_a_function_that_fails_gives_an_error_and_never_a_zero(score):

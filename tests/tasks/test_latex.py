@@ -1,4 +1,4 @@
-"""math-verify works from threads, and no answer makes it hang."""
+"""Comparing formulas works from threads, and no answer makes it hang."""
 
 from concurrent.futures import ThreadPoolExecutor
 

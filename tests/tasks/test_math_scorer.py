@@ -42,7 +42,6 @@ def points(answer, gold, folder):
         (r"\[ \boxed{-\dfrac{3}{4}} \]", "-0.75"),
         (r"\boxed{2\frac{1}{2} \text{ hours}}", "2.5"),
         ("30 / 6 = 5\n#### 42", "42"),
-        ("The deck is 35% full.", "35"),
         ("The balance is -$8.", "-8"),
         ("It makes twenty-one trips.", "21"),
         ("She has 9 pens, all told, I think.", "9"),

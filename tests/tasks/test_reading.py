@@ -209,9 +209,9 @@ def test_free_text_keeps_its_form():
         ("30 / 6 = 5\nSo it makes 5 trips. Let me know if that helps!", "5", 100, SURE),
         ("Answer: 4\nNo, sorry. Answer: 5", "5", 100, GUESS),
         ("The answer is 4. Oops, I mean 5.", "5", 100, GUESS),
-        ("The answer is 5. That cannot be right.", "5", 100, GUESS),
-        ("The answer is 5. Make that six.", "5", 100, GUESS),
-        ("The answer is not 5.", "4", 0, GUESS),
+        ("The answer is 5. That cannot be right.", "5", None, GUESS),
+        ("The answer is 5. Make that six.", "5", None, GUESS),
+        ("The answer is not 5.", "5", None, GUESS),
         ("The answer might be 5.", "5", 100, GUESS),
         ("If the vans stay, the answer is 5.", "5", 100, GUESS),
         ("So it makes at least 5 trips.", "5", 100, GUESS),
@@ -385,7 +385,7 @@ def test_a_choice_in_another_language_is_a_guess(language, reply):
         ("東京", "答えは東京です。", 100, GUESS),
         ("The The", "the", 0, SURE),
         ("Lima", "Answer: Cusco\nNo, sorry.\nAnswer: Lima", 100, GUESS),
-        ("Lima", "Answer: Cusco\nMake that Lima.", 0, GUESS),
+        ("Lima", "Answer: Cusco\nMake that Lima.", None, GUESS),
     ],
 )
 def test_exact(gold, reply, score, by):

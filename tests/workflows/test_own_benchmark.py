@@ -69,7 +69,9 @@ def test_the_recipes_lead_from_a_file_to_a_report(cli, server, monkeypatch):
     files = {
         "math500.jsonl": [{"problem": story, "answer": "\\frac{14}{2}"}],
         "mmlu_pro.jsonl": [{"question": story, "options": ["6", "7"], "answer": "B"}],
-        "mbpp.json": [{"task_id": 2, "prompt": prompt, "test_list": ["assert f(2) == 4"]}],
+        "mbpp.json": [
+            {"task_id": 2, "prompt": prompt, "test_list": ["assert f(2) == 4", "assert f(0) == 0"]}
+        ],
         "ifeval.jsonl": [
             note | {"instruction_id_list": [k]} for k in ("punctuation:no_comma", "x")
         ],

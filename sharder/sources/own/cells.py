@@ -55,6 +55,13 @@ def structured(value: Any) -> Any:
     return value
 
 
+def sole(value: Any) -> Any:
+    """The one entry of a list such as `[1]` or `["B"]`. Else the value."""
+    inner = structured(value)
+    is_one = isinstance(inner, list) and len(inner) == 1 and not isinstance(inner[0], list | dict)
+    return inner[0] if is_one else value
+
+
 def texts_of(value: Any) -> list[str]:
     """The answers in a cell that may list several. `[1, 2]`, saved as text, is one answer."""
     inner = structured(value)
@@ -62,4 +69,5 @@ def texts_of(value: Any) -> list[str]:
         inner = inner["text"]
     if isinstance(inner, list) and all(isinstance(entry, str) for entry in inner):
         return list(dict.fromkeys(filter(None, map(text_of, inner))))
-    return [text_of(value)]
+    entry = sole(value) if isinstance(value, list) else value
+    return list(dict.fromkeys([text_of(value), text_of(entry)]))

@@ -8,11 +8,17 @@ from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from sharder.errors import FileError
-from sharder.sources.own.cells import structured, text_of
+from sharder.sources.own.cells import sole, structured, text_of
 from sharder.sources.own.columns import MappedRow
-from sharder.tasks.general.exact import normalized
 from sharder.tasks.general.options import find_options, with_options
+from sharder.tasks.general.sameness import same_text
 
+SEVERAL = (
+    'the answer names several options, as for "select all that apply", and sharder grades the '
+    "choice of one; grade such questions with a function of your own, --scorer MODULE:NAME"
+)
+
+_LETTERS_LISTED = re.compile(r"\w(?:(?:, ?|; ?| and | )\w)+|[A-Z]{2,}")
 _LABELLED = re.compile(r"(?:option )?\(?(\w)(?:[.):]\s*(.*))?", re.IGNORECASE | re.DOTALL)
 
 
@@ -29,15 +35,14 @@ class _Question:
         if not match or match[1].upper() not in self.labels:
             return None
         index = self.labels.index(match[1].upper())
-        agrees = not match[2] or normalized(match[2]) == normalized(self.texts[index])
+        agrees = not match[2] or same_text(self.texts[index], match[2])
         return index if agrees else None
 
     def by_text(self) -> int | None:
-        forms: tuple[Callable[[str], str], ...] = (str, normalized)
-        for form in forms:
-            same = [i for i, text in enumerate(self.texts) if form(text) == form(self.answer)]
-            if len(same) == 1:
-                return same[0]
+        for equal in (str.__eq__, same_text):
+            same = [text for text in self.texts if equal(text, self.answer)]
+            if len(set(same)) == 1:  # of two options with one text, either is right
+                return self.texts.index(same[0])
         return None
 
     def by_either(self) -> int | None:
@@ -80,9 +85,13 @@ class ChoiceColumn:
         question = _question(entry)
         answer = f'the answer "{question.answer[:60]}"'
         if (index := _READINGS[self._best](question)) is None:
+            is_list = isinstance(structured(question.answer), list)
+            if is_list or _LETTERS_LISTED.fullmatch(question.answer):
+                raise entry.row.error(SEVERAL)
             raise entry.row.error(f"{answer} names none of the {len(question.texts)} options")
         for other in self._rivals:
-            if _READINGS[other](question) not in (index, None):
+            rival = _READINGS[other](question)
+            if rival is not None and question.texts[rival] != question.texts[index]:
                 fix = "write each answer as its letter, like (B)"
                 raise entry.row.error(f"{answer} could be {self._best} or {other}; {fix}")
         return question.full, LETTERS[index]
@@ -90,17 +99,20 @@ class ChoiceColumn:
 
 def names_a_listed_option(entry: MappedRow) -> bool:
     """Whether the instruction lists options, and the answer is the letter of one."""
-    options, match = find_options(entry.instruction), _LABELLED.fullmatch(text_of(entry.answer))
+    options = find_options(entry.instruction)
+    match = _LABELLED.fullmatch(text_of(sole(entry.answer)))
     return bool(options and match and match[1].upper() in options.texts)
 
 
 def _question(entry: MappedRow) -> _Question:
-    answer, inside = text_of(entry.answer), find_options(entry.instruction)
+    answer, inside = text_of(sole(entry.answer)), find_options(entry.instruction)
     try:
         listed = _listed(entry.choices)
     except ValueError as error:
         raise entry.row.error(str(error)) from None
     texts = list(listed.values())
+    if text_of(entry.answer) in texts:  # an option may itself be a list, such as [1]
+        answer = text_of(entry.answer)
     if inside and texts in ([], list(inside.texts.values())):
         listed = listed or inside.texts
         return _Question(entry.instruction, list(listed.values()), list(listed), answer)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from decimal import Context, Decimal
 from typing import Any
 
-from sharder.sources.own.cells import text_of
+from sharder.sources.own.cells import sole, text_of
 from sharder.sources.own.columns import MappedRow
 from sharder.store.table import TableRow
 from sharder.text.language import ENGLISH
@@ -64,7 +64,7 @@ class NumberColumn:
 
     def _likely_marks(self, entry: MappedRow) -> set[str]:
         """The decimal marks that a number such as 1,250 or 1.250 may have."""
-        has_comma = "," in entry.answer
+        has_comma = "," in text_of(entry.answer)
         if has_comma and self._whole and self._padded:
             return {"."}  # beside 18, nobody writes 276 as 276,000
         if self._language != ENGLISH:
@@ -98,7 +98,7 @@ def _decimal_mark(language: str) -> str:
 
 def _readings(cell: Any) -> dict[str, str]:
     """The value of a cell with each decimal mark under which it is a number."""
-    text = text_of(cell)
+    text = text_of(cell := sole(cell))
     if "####" in text:  # a worked solution, as GSM8K has them
         text = text.rpartition("####")[2]
     text = "".join(map(_plain, text[:400])).strip()

@@ -13,14 +13,15 @@ from pydantic import ValidationError
 
 from sharder.errors import SharderError
 from sharder.records import Item, Json, explain, storable
-from sharder.sources.own.cells import is_empty, structured, text_of, texts_of
-from sharder.sources.own.choices import ChoiceColumn
+from sharder.sources.own.cells import is_empty, sole, structured, text_of, texts_of
+from sharder.sources.own.choices import SEVERAL, ChoiceColumn
 from sharder.sources.own.columns import ENTRY_POINT, SET_UP, MappedRow
 from sharder.sources.own.guessing import SCORERS
 from sharder.sources.own.numbers import NumberColumn, is_number
 from sharder.sources.sampling import SUBJECT
 from sharder.store.attachments import Attachments
 from sharder.tasks.function.loading import load_scorer
+from sharder.tasks.general.options import names_several
 from sharder.tasks.registry import TASKS, task_named
 
 Fields = Callable[[MappedRow], Json]
@@ -71,7 +72,7 @@ def _fields(scorer: str, entries: Sequence[MappedRow], language: str, files: Att
     if scorer == "choice":
         return partial(_choice, ChoiceColumn(entries))
     by_row: dict[str, Fields] = {
-        "exact": partial(_texts, "exact", "answers"),
+        "exact": _exact,
         "bleu": partial(_texts, "bleu", "references"),
         "judge": partial(_texts, "judged", "references"),
         "python": _python,
@@ -104,7 +105,9 @@ def _number(column: NumberColumn, entry: MappedRow) -> Json:
 
 
 def _latex(column: NumberColumn, entry: MappedRow) -> Json:
-    written = text_of(entry.answer)
+    if len(texts_of(cell := sole(entry.answer))) > 1:
+        raise ValueError("the answer is a list of several; write them as one, such as 1, 2")
+    written = text_of(cell)
     # In LaTeX "1,2" is two solutions, where a column of plain numbers would have 1.2.
     is_plain = is_number(entry.answer) and "," not in written
     answer = column.read(entry) if is_plain else _last_boxed(written) or written
@@ -132,6 +135,12 @@ def _texts(task: str, name: str, entry: MappedRow) -> Json:
     if not (texts := texts_of(entry.answer)):
         raise ValueError("the list of answers is empty")
     return {"task": task, "gold": {name: texts}}
+
+
+def _exact(entry: MappedRow) -> Json:
+    if names_several(entry.instruction, texts_of(entry.answer)):
+        raise ValueError(SEVERAL)
+    return _texts("exact", "answers", entry)
 
 
 def _python(entry: MappedRow) -> Json:

@@ -14,6 +14,7 @@ from sharder.tasks.general.declarations import retracts
 
 MAX_BLOCKS = 100
 MAX_TRIMS = 8
+MAX_INNER_FENCES = 20
 
 _FENCE = re.compile(r"^(?P<before>[^\n`~]*+)(?P<mark>`{3,}+|~{3,}+)(?P<after>[^\n]*)", re.M)
 _PYTHON = re.compile(r"(?:i?py(?:thon)?[\d.]*|pypy3?|code|text|plaintext)?")
@@ -158,14 +159,17 @@ def _calls_into(user: CodeBlock, helper: CodeBlock) -> bool:
 
 def _fenced(reply: str) -> Iterator[CodeBlock]:
     opening: re.Match[str] | None = None
-    for fence in _FENCE.finditer(reply):
+    fences = list(_FENCE.finditer(reply))
+    for at, fence in enumerate(fences):
         if opening is None:
             inline, closed, _ = fence["after"].partition(fence["mark"])
             if closed:
                 yield CodeBlock(re.sub(r"^(?:python3?|py) ", "", inline.strip()))
             else:
                 opening = fence
-        elif _closes(opening, fence):
+        elif _closes(opening, fence) and not _is_quoted(
+            opening, fence, fences[at + 1 : at + MAX_INNER_FENCES]
+        ):
             yield from _inside(opening, reply[opening.end() : fence.start("mark")], closed=True)
             opening = None
     if opening is not None:
@@ -175,6 +179,18 @@ def _fenced(reply: str) -> Iterator[CodeBlock]:
 def _closes(opening: re.Match[str], fence: re.Match[str]) -> bool:
     in_string = fence["before"].strip() and fence["after"].strip()
     return fence["mark"].startswith(opening["mark"]) and not in_string
+
+
+def _is_quoted(opening: re.Match[str], fence: re.Match[str], later: list[re.Match[str]]) -> bool:
+    """Whether the fence lies in a string or a comment, so that the code is whole only with it."""
+    text, start, at = opening.string, opening.end(), fence.start("mark")
+    so_far = text[start:at]
+    if "#" in fence["before"]:
+        may_be = bool(later) and not re.match(r"\w", later[0]["after"])
+    else:
+        may_be = ('"""' in so_far or "'''" in so_far) and _block(so_far).module is None
+    ends = [*(one.start("mark") for one in later), len(text)][: MAX_INNER_FENCES - 1]
+    return may_be and any(_block(text[start:end]).module for end in ends)
 
 
 def _inside(opening: re.Match[str], text: str, closed: bool) -> Iterator[CodeBlock]:

@@ -23,6 +23,7 @@ from sharder.tasks.code import rows, syntax
 from sharder.tasks.code.extract import read_reply
 from sharder.tasks.code.rules import drafter
 from sharder.tasks.code.scorer import Scorer
+from sharder.tasks.code.shown import shows_every_test
 from sharder.tasks.code.statement import read_statement
 
 PROMPTS = Prompts(__file__)
@@ -32,7 +33,7 @@ CASES_SHOWN = 3
 class Code(Task):
     name = "code"
     score_description = "is right if it passes every test"
-    version = 2
+    version = 3
     minds_original = True
     answer_description = "the final Python code, with its imports and helpers"
     sharding_guide = PROMPTS.folder / "sharding.toml"
@@ -51,6 +52,9 @@ class Code(Task):
 
     def extract(self, question: Question, reply: str) -> Reading:
         return read_reply(reply, question.full, _is_program(question))
+
+    def unscorable(self, item: Item) -> str | None:
+        return "only tests that its prompt shows" if shows_every_test(item) else None
 
     def prepare(self, item: Item, scoring: Scoring) -> None:
         super().prepare(item, scoring)

@@ -1,10 +1,9 @@
 """The databases on which answers to one question are tried, each with its right results."""
 
-import logging
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -21,8 +20,6 @@ from sharder.tasks.database.parsing import parse, tokens
 from sharder.tasks.database.results import Expected, expect, is_blank
 from sharder.tasks.database.schema import DatabaseFile, read_only
 from sharder.tasks.database.survey import Survey, survey
-
-log = logging.getLogger(__name__)
 
 GOLD_SECONDS = 60
 SLOWER = 20  # an answer may take this many times as long as the gold query
@@ -53,17 +50,31 @@ def file_case(sql: str, file: DatabaseFile) -> ProbeDatabase:
     return ProbeDatabase(file.path.name, read_only(file.path), right, seconds)
 
 
+@lru_cache(maxsize=256)
+def check_generable(file: DatabaseFile) -> None:
+    """Raises `ScoringError` unless databases like this one can be generated."""
+    with _generating(file):
+        empty_image(survey(file))
+
+
+@contextmanager
+def _generating(file: DatabaseFile) -> Iterator[None]:
+    try:
+        yield
+    except (QueryFailed, FileError, sqlite3.Error) as failure:
+        raise ScoringError(
+            f"no databases like {file.path.name} can be generated ({failure}), and wrong queries "
+            "often pass on one alone; use a copy without virtual tables and custom collations"
+        ) from None
+
+
 @lru_cache(maxsize=2048)
 def generated_cases(sql: str, file: DatabaseFile) -> list[ProbeDatabase]:
     """The same for the same query and data, on any machine."""
-    try:
-        if (query := parse(sql)) is None:
-            raise QueryFailed("sqlglot cannot parse the gold query")
-        real = file_case(sql, file).right[0]
-        found = list(_search(sql, query, survey(file), real))
-    except (QueryFailed, FileError, sqlite3.Error) as failure:
-        log.warning("No databases could be generated after %s: %s.", file.path.name, failure)
-        return []
+    if (query := parse(sql)) is None:
+        raise ScoringError("sqlglot cannot parse the gold query")
+    with _generating(file):
+        found = list(_search(sql, query, survey(file), file_case(sql, file).right[0]))
     return [
         ProbeDatabase(f"generated database {number}", image, [expected])
         for number, (image, expected) in enumerate(found, 1)

@@ -4,6 +4,7 @@
 """
 
 import asyncio
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from sharder.errors import ScoringError
@@ -17,10 +18,11 @@ from sharder.tasks.database.extract import read_reply
 from sharder.tasks.database.fields import database_name, db_id
 from sharder.tasks.database.hardness import hardness
 from sharder.tasks.database.leniency import mended, without_distinct
+from sharder.tasks.database.parsing import parse
 from sharder.tasks.database.rules.drafter import shard_question
 from sharder.tasks.database.schema import DatabaseFile
 from sharder.tasks.database.scorer import SUITE_FOLDERS, official_suite, score_query
-from sharder.tasks.database.suite import file_case
+from sharder.tasks.database.suite import check_generable, file_case
 
 PROMPTS = Prompts(__file__)
 
@@ -31,7 +33,7 @@ class Database(Task):
         "is right if it gives the gold query's result on the database, on generated variants "
         "of it, and on any test-suite databases that came with it"
     )
-    version = 2
+    version = 3
     answer_description = "the final SQL query, whole"
     sharding_guide = PROMPTS.folder / "sharding.toml"
 
@@ -47,8 +49,15 @@ class Database(Task):
     def gold_answer(self, item: Item) -> str:
         return str(item.gold["sql"])
 
+    def unscorable(self, item: Item) -> str | None:
+        parses = _parses(item.gold["sql"])
+        return None if parses else "a gold query for which no test databases can be generated"
+
     def prepare(self, item: Item, scoring: Scoring) -> None:
-        file_case(item.gold["sql"], DatabaseFile.at(_database(item, scoring.files)))
+        database = DatabaseFile.at(_database(item, scoring.files))
+        file_case(item.gold["sql"], database)
+        self.check_scorable(item)
+        check_generable(database)
 
     def files_used(self, item: Item, files: Attachments) -> dict[str, Path]:
         suite, folder = official_suite(_name(item), files), f"{SUITE_FOLDERS[0]}/{_name(item)}"
@@ -91,6 +100,11 @@ class Database(Task):
             "schema_sql": instruction.context["schema"],
             "spider_difficulty": instruction.meta.get("hardness") or hardness(sql),
         }
+
+
+@lru_cache(maxsize=4096)
+def _parses(sql: str) -> bool:
+    return parse(sql) is not None
 
 
 def _score(item: Item, answer: str, scoring: Scoring) -> Score:

@@ -7,6 +7,7 @@ import asyncio
 import copy
 import inspect
 import json
+import re
 import traceback
 from typing import Any
 
@@ -14,19 +15,28 @@ from sharder.errors import ScoringError, Stop
 from sharder.records import Item, Question, digest
 from sharder.tasks.base import Reading, Score, Scoring, Task
 from sharder.tasks.function.loading import OwnScorer, is_reference, load_scorer
+from sharder.tasks.general.declarations import is_english
 from sharder.tasks.general.replies import whole_reply
+from sharder.text.asking import is_question, requests_details
+
+_WANTS_A_QUESTION = re.compile(r"\b(?:question|ask|riddle|quiz|request|clarif)", re.IGNORECASE)
 
 
 class Function(Task):
     name = "function"
     score_description = "is scored by a function of our own"
+    version = 2
     answer_description = "the whole answer"
     # Never cached, since the user's code may change, and never sent to a node that lacks it.
     quick_to_score = True
 
     def extract(self, question: Question, reply: str) -> Reading:
-        # A question may be just what was asked for, so only a judge keeps one from the function.
-        return Reading(reply, sure=whole_reply(reply).answer is not None)
+        # "Which topic?" may pass a check of form by chance, and so end a conversation as solved.
+        doubtful = whole_reply(reply).answer is None
+        may_be_wanted = _WANTS_A_QUESTION.search(question.full) or not is_english(question, "")
+        if doubtful and not may_be_wanted and _only_asks(reply):
+            return Reading(None, sure=False)
+        return Reading(reply, sure=not doubtful)
 
     def prepare(self, item: Item, scoring: Scoring) -> None:
         _scorer(item, scoring)
@@ -53,6 +63,10 @@ class Function(Task):
         return f"Scored by {item.gold['scorer']}, with {json.dumps(others, ensure_ascii=False)}"
 
 
+def _only_asks(reply: str) -> bool:
+    return requests_details(reply) or (is_question(reply) and not re.search(r"[.!:]\s|\n", reply))
+
+
 def _scorer(item: Item, scoring: Scoring) -> OwnScorer:
     if not is_reference(reference := str(item.gold.get("scorer"))):
         raise Stop(f"{item.id} does not name its scorer as MODULE:NAME.")
@@ -68,6 +82,14 @@ def _points(result: Any, reference: str) -> float:
     value = result.item() if getattr(result, "shape", None) == () else result  # NumPy's scalars
     if isinstance(value, bool):
         return 100.0 * value
+    if isinstance(value, Score):
+        return value.value
+    if isinstance(value, int | float) and 0 < value <= 1:
+        # Not a mere error: that would leave the right answers out, and the zeros in.
+        raise Stop(
+            f"{reference} returned {value}, which could be out of 1 or out of 100. Return True or "
+            "False, or multiply by 100. For one point or less, return sharder.Score(value=...)."
+        )
     if isinstance(value, int | float) and 0 <= value <= 100:
         return float(value)
     raise ScoringError(

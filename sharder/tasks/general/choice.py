@@ -9,10 +9,10 @@ from sharder.errors import ScoringError, Unshardable
 from sharder.records import Finding, Item, Question, Shard, ShardedInstruction
 from sharder.support.templates import Prompts
 from sharder.tasks.base import Reading, Score, Scoring, Task
-from sharder.tasks.general.exact import normalized
 from sharder.tasks.general.letters import chosen, read_reply
 from sharder.tasks.general.options import find_options
 from sharder.tasks.general.rules.prose import shard_prose
+from sharder.tasks.general.sameness import normalized
 
 PROMPTS = Prompts(__file__)
 
@@ -22,7 +22,7 @@ _ANSWER_CUE = re.compile(r"\banswer:\s*\Z", re.IGNORECASE)
 class Choice(Task):
     name = "choice"
     score_description = "is right if it chooses the gold option"
-    version = 2
+    version = 3
     answer_description = "the letter of the chosen option, or its text if it gives no letter"
     sharding_guide = PROMPTS.folder / "choice.toml"
 
@@ -38,7 +38,9 @@ class Choice(Task):
             raise ScoringError(f"{item.id} lists no option {item.gold['answer']}")
         if (letter := answer if answer in options else chosen(options, answer)) is None:
             return Score(value=0, explanation="it is none of the options")
-        return Score(value=100 * (letter == item.gold["answer"]))
+        # Of two options with one text, either is right.
+        given, gold = (options[one].removesuffix(".") for one in (letter, item.gold["answer"]))
+        return Score(value=100 * (given == gold))
 
     def gold_answer(self, item: Item) -> str:
         letter = item.gold["answer"]

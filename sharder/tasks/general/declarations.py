@@ -14,7 +14,10 @@ from sharder.text.language import ENGLISH
 READ_CHARS = 50_000
 """Of a longer reply only the end is read, where its answer is."""
 LINE_CHARS = 600
-ABBREVIATED = r"(?i:(?<=\b[md]r)|(?<=\bmrs)|(?<=\be\.g)|(?<=\bi\.e)|(?<=approx)|(?-i:(?<=\bMs)))"
+ABBREVIATED = (
+    r"(?i:(?<=\b[md]r)|(?<=\bmrs)|(?<=\be\.g)|(?<=\bi\.e)|(?<=approx)"
+    r"|(?-i:(?<=\bMs)|(?<=\.[a-zA-Z])(?=\. [a-z])))"  # as in "9 p.m. and"
+)
 """Matches before a full stop that ends no sentence."""
 
 _MARKER = re.compile(
@@ -24,7 +27,7 @@ _MARKER = re.compile(
     r"(?:[*_\ ]{0,4}[:=]|[*_\ ]{0,4}$(?<![a-z]\ answer)|(?<=final\ answer)$"
     r"|(?:\ (?:to|for|based|here)\b[\w'\ ]{0,50}?)?[*_]{0,2}"
     r"\ (?:is|remains|(?:would|will|should|must)\ be)\b(?:\ (?:still|indeed|therefore|thus))?"
-    r"[*_\ ]{0,3}:?)"
+    r"(?:[*_\ ]{0,3}:)?)"
     # These only point a guess to the right place. The words around them cannot be read.
     r"|(?:\b(?:antwort|antwoord|respuesta|resposta|risposta|réponse|ответ|odpowiedź|cevap"
     r"|jawaban|jibu)\b|答案|答え|正解|故选|정답|उत्तर|উত্তর|الإجابة|คำตอบ)"
@@ -55,6 +58,14 @@ _TAKES_BACK = re.compile(
     r"|re(?:calc|consider|check|think|vis|do)\w*|second thought|alternatively|otherwise|guess"
     r"|unsure|doubt|no(?=[,.!:]|\s*$))\b"
     r"|(?:\bnot|n't|cannot)\b",
+    re.IGNORECASE,
+)
+_WITHDRAWS = re.compile(
+    r"\A[^\n]{0,30}?\s*+\W*+(?:(?:wait|no|oh|hmm+|sorry|but|actually)\W++)*+"
+    r"(?:(?:that|this|which)(?: answer)?"
+    r"(?:(?: is| was|'s) (?:wrong|incorrect|not (?:right|correct))"
+    r"| (?:cannot|can't|isn't) (?:be )?(?:right|correct))|(?:scratch|disregard|ignore|make) that"
+    r"|i take (?:that|it) back|just kidding)\b",
     re.IGNORECASE,
 )
 _COURTESY = re.compile(
@@ -128,13 +139,23 @@ def stands_by(question: Question, reply: str, start: int, end: int) -> bool:
         return False
     if _ASKS_ON.search(after) or retracts(after):
         return False
-    later = ". ".join(one for one in _SENTENCE_END.split(after) if not _COURTESY.match(one))
+    later = ". ".join(one for one in _SENTENCE_END.split(after) if not is_courtesy(one))
     return not (takes_back(later) or requests_details(later) or cannot_answer(later))
 
 
 def retracts(text: str) -> bool:
     """Narrower than `takes_back`, for the prose after code, which is full of "not" and "but"."""
     return _RETRACTS.search(text) is not None
+
+
+def withdraws(after: str) -> bool:
+    """Whether the words right after an answer say outright that it is wrong."""
+    return _WITHDRAWS.match(after) is not None
+
+
+def is_courtesy(sentence: str) -> bool:
+    """Whether it is an offer or a remark that leaves an answer standing."""
+    return _COURTESY.match(sentence) is not None
 
 
 def takes_back(text: str) -> bool:

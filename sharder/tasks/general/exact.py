@@ -1,21 +1,32 @@
 """Short answers. `gold` has the `answers`, of which any is right."""
 
 import re
-import unicodedata
 
 from sharder.records import Item, Question
 from sharder.support.templates import Prompts
 from sharder.tasks.base import Reading, Score, Scoring, Task
-from sharder.tasks.general.declarations import READ_CHARS, Declaration, declarations, stands_by
-from sharder.tasks.unwrapping import plain_characters
+from sharder.tasks.general.declarations import (
+    READ_CHARS,
+    Declaration,
+    declarations,
+    stands_by,
+    withdraws,
+)
+from sharder.tasks.general.options import names_several
+from sharder.tasks.general.sameness import normalized, same_text
 from sharder.text.asking import declines
 
 PROMPTS = Prompts(__file__)
 SHORT_WORDS = 6
 
-_WRAPPING = " *_`\"'„«»「」『』《》"
-_LATEX = re.compile(r"\$?\\(?:text\w*|math\w+)\{([^{}]*)\}\$?|^\$([^$]+)\$|\\\((.+?)\\\)")
-_BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*")
+_ABOUT_CASE = re.compile(
+    r"\b(?:(?:upper|lower|camel|pascal|snake|title|swap)[- _]?case|case[- ]sensitive|all caps"
+    r"|capital letters?\b|capitali[sz]e|\.(?:upper|lower|title)\()",
+    re.IGNORECASE,
+)
+_YES_OR_NO = re.compile(r"\W*(yes|no|true|false)\**(?:[,.;:!]| [-–—]) ", re.IGNORECASE)
+_MARKS_ALONE = re.compile(r"Answer:(?:\*\*)? +([*_$]{1,2})\Z")
+_BOLD = re.compile(r"\*\*([^*\n][^\n]{0,200}?)\*\*(?!\*)")
 _END_OF_CLAUSE = re.compile(r"(?<=\w{3})\. |[;!] |,? (?:because|since|which) |です|입니다")
 _COPULA = re.compile(r" (?:is|are|was|were|be) ")
 _NO_ANSWER = re.compile(r"(?:unclear|unknown|pending|not (?:yet|enough|clear))\b", re.IGNORECASE)
@@ -26,7 +37,7 @@ class Exact(Task):
     score_description = (
         "is right if it equals a gold text, apart from case, spacing and an opening article"
     )
-    version = 2
+    version = 3
     answer_description = "the final answer alone, in as few words as the reply allows"
 
     def system_prompt(self, question: Question) -> str:
@@ -36,15 +47,25 @@ class Exact(Task):
         reply = reply[-READ_CHARS:]
         if declared := declarations(reply):
             return _declared(question, reply, declared)
+        if marks := _MARKS_ALONE.search(reply):
+            return Reading(marks[1], sure=False)
         if not reply.strip() or declines(reply):
             return Reading(None, sure=False)
+        if verdict := _YES_OR_NO.match(reply):
+            return Reading(verdict[1], sure=False)
         if _is_short(reply) and not _COPULA.search(reply):
             return Reading(reply.strip(), sure=_is_bare(reply))
         last_line = reply.strip().rpartition("\n")[2]
         return Reading(_core(_COPULA.split(last_line)[-1]), sure=False)
 
     async def score(self, item: Item, answer: str, scoring: Scoring) -> Score:
-        return Score(value=100 * (normalized(answer) in map(normalized, item.gold["answers"])))
+        keep_case = _ABOUT_CASE.search(item.full) is not None
+        right = any(same_text(gold, answer, keep_case) for gold in item.gold["answers"])
+        return Score(value=100 * right)
+
+    def unscorable(self, item: Item) -> str | None:
+        several = names_several(item.full, item.gold["answers"])
+        return "several right options, of which one would pass for all" if several else None
 
     def gold_answer(self, item: Item) -> str:
         return "\n".join(item.gold["answers"])
@@ -53,27 +74,20 @@ class Exact(Task):
         return list(item.gold["answers"])
 
 
-def normalized(answer: str) -> str:
-    """Without case, spacing, emphasis, a closing stop or an opening article.
-
-    Other punctuation stays, since "C++" is not "C" and "-5" is not "5".
-    """
-    text = plain_characters(answer).replace("\\ ", " ")
-    text = _LATEX.sub(lambda match: match[match.lastindex or 0], text)
-    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).replace("–", "-")
-    bare = text.lstrip(_WRAPPING).rstrip(_WRAPPING + ".!。।")
-    return re.sub(r"^(?:the|an?) (?!(?:the|an)$)(?=[^\W\d]{2})", "", bare) or text
-
-
 def _declared(question: Question, reply: str, declared: list[Declaration]) -> Reading:
     last = declared[-1]
-    labelled = last.boxed or ":" in reply[last.start : last.end - len(last.text)]
-    if not labelled and declines(last.text):
+    lead, text = reply[: last.end - len(last.text)], last.text
+    labelled = last.boxed or ":" in lead[last.start :]
+    if lead.rpartition("\n")[2].count("**") % 2:  # "**Answer: A**" does not end in "A**"
+        text = re.sub(r"\*\*(?=\.?\Z)", "", text)
+    if (not labelled and declines(text)) or withdraws(reply[last.sentence_end :]):
         return Reading(None, sure=False)
+    if verdict := _YES_OR_NO.match(text):
+        return Reading(verdict[1], sure=False)
     # A label asks for the answer alone, and a quiz may want "Who Are You?" or "Dr. No".
-    answer = last.text if labelled and _is_short(last.text) else _core(last.text)
+    answer = text if labelled and _is_short(text) else _core(text)
     sure = (
-        normalized(answer) == normalized(last.text)
+        normalized(answer) == normalized(text)
         and (_is_bare(answer) or (labelled and _is_short(answer) and not _COPULA.search(answer)))
         and not _NO_ANSWER.match(answer)
         and len({normalized(one.text) for one in declared}) == 1

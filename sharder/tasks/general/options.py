@@ -11,6 +11,7 @@ _MARKER = r"(?P<open>\(?)(?P<letter>[A-Za-z])(?P<close>[.):])[ \t]+(?=\S)"
 _ON_OWN_LINE = re.compile(rf"^[ \t]{{0,8}}(?:[-*] )?{_MARKER}", re.MULTILINE)
 _INLINE = re.compile(rf"(?<!\S){_MARKER}")
 _HEADING = re.compile(r"\b(?:answer )?(?:options|choices):\s*\Z", re.IGNORECASE)
+_SELECT_ALL = re.compile(r"\b(?:select|choose|check|mark) all\b", re.IGNORECASE)
 _SEPARATOR = re.compile(r"(?:[,;]| or|, or)\Z")
 
 
@@ -43,6 +44,19 @@ def find_options(text: str) -> Options | None:
         start = heading.start()
     span = (start, markers[-1].end() + len(last.rstrip()))
     return Options(dict(zip(LETTERS, [*texts, last.strip()], strict=False)), span)
+
+
+def names_several(question: str, answers: Sequence[str]) -> bool:
+    """Whether the answers are different options of the question, as for "select all"."""
+    if len(answers) < 2:
+        return False
+    if (options := find_options(question)) is None:
+        return _SELECT_ALL.search(question) is not None
+    given = {answer.strip("(). ").lower() for answer in answers}
+    named = {
+        text for letter, text in options.texts.items() if {letter.lower(), text.lower()} & given
+    }
+    return len(named) > 1
 
 
 def _last_run(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:

@@ -1,5 +1,4 @@
 """Whether two LaTeX answers mean the same. Safe to call from any thread, and bounded in time."""
-# ruff: noqa: RUF001 - the characters that look like others are meant
 
 import atexit
 import json
@@ -9,20 +8,21 @@ import sys
 import threading
 from contextlib import suppress
 from itertools import accumulate
-from unicodedata import normalize
+from math import gcd
 
 from sharder.errors import ScoringError
+from sharder.tasks.general.sameness import same_text
 from sharder.tasks.latex import verifier
+from sharder.tasks.latex.notation import as_latex, for_the_parser, unstyled, without_unit, words_of
+from sharder.tasks.math.percent import asks_for_percent
 
 LIMIT_SECONDS = 10.0
 
-_IN_BASE = re.compile(r"[\d.]+_\{?(\d+)\}?")
-_SYMBOLS = str.maketrans(
-    {
-        "π": r"\pi ", "∞": r"\infty ", "×": r"\times ", "·": r"\cdot ", "±": r"\pm ", "–": "-",
-        "≤": r"\le ", "≥": r"\ge ", "∪": r"\cup ", "∈": r"\in ", "°": r"^\circ ", "√": r"\sqrt",
-    }
-)  # fmt: skip
+_IN_BASE = re.compile(r"([\dA-F.]+)_\{?(\d+)\}?")
+_WITH_COLONS = re.compile(r"\d{1,9}(?::\d{1,9})+")
+_RATIO = re.compile(r"\b(?:ratio|odds|proportion)", re.IGNORECASE)
+# The parser would read the rest without them.
+_DROPPED = re.compile(r"\\[lc]?dots|\.\.\.|…|\"|:|(?<![a-zA-Z_^\d])\d+_")
 
 
 class _Verifier:
@@ -44,7 +44,7 @@ class _Verifier:
                 return bool(json.loads(verdict))
             if (status := process.wait()) == verifier.OUT_OF_TIME:
                 return None
-            raise ScoringError(f"math-verify stopped with exit status {status}")
+            raise ScoringError(f"the comparison of formulas stopped with exit status {status}")
 
     def _running(self) -> subprocess.Popen[bytes]:
         if self._process is None or self._process.poll() is not None:
@@ -67,23 +67,66 @@ class _Verifier:
 _VERIFIER = _Verifier()
 
 
-def equivalent(gold: str, answer: str) -> bool | None:
+def equivalent(gold: str, answer: str, question: str = "") -> bool | None:
     """Null if the answer could not be worked out within the time limit."""
-    gold, answer = _as_latex(gold), _as_latex(answer)
-    if len({base[1] for text in (gold, answer) if (base := _IN_BASE.fullmatch(text))}) > 1:
-        return False  # math-verify drops the base of 52_8
-    return gold == answer or (_is_balanced(answer) and _VERIFIER.compare(gold, answer))
+    gold, answer = as_latex(gold), as_latex(answer)
+    if unstyled(gold) == unstyled(answer):
+        return True
+    if words := words_of(gold):
+        return same_text(unstyled(words), unstyled(answer))
+    (gold, gold_unit), (answer, unit) = without_unit(gold), without_unit(answer)
+    if _differ(gold_unit, unit):
+        return False
+    for pair in _readings(gold, answer, question):
+        if unstyled(pair[0]) == unstyled(pair[1]):
+            return True
+        wanted, given = map(for_the_parser, pair)
+        readable = _is_balanced(given) and not _DROPPED.search(f"{wanted} {given}")
+        if readable and (same := _VERIFIER.compare(wanted, given)) is not False:
+            return same
+    return False
 
 
-def _as_latex(text: str) -> str:
-    text = re.sub(r"(?:√|(?<!\\)sqrt) ?(?:\(([^()]*)\)|(\d+|\w))", r"\\sqrt{\1\2}", text)
-    text = re.sub("[⁰¹²³⁴-⁹]+", lambda power: f"^{{{normalize('NFKC', power[0])}}}", text)
-    text = re.sub(r"(?<=\d)(?:\{,\}|,\\!|\\,|\u202f) ?(?=\d{3}(?!\d))", "", text)
-    return re.sub(r"(?<![\\a-z])pi\b", "π", text).translate(_SYMBOLS).strip()
+def _differ(unit: str, other: str) -> bool:
+    """A unit may be left out, and so may the scale of a temperature."""
+    first, second = (re.sub(r"^degree (?=.)", "", one) for one in (unit, other))
+    is_scale = {first, second} in ({"degree", "celsius"}, {"degree", "fahrenheit"})
+    return bool(first and second and first != second and not is_scale)
+
+
+def _readings(gold: str, answer: str, question: str) -> list[tuple[str, str]]:
+    """What to compare, where a percent sign, a base or a colon has more than one meaning."""
+    if (based := _IN_BASE.fullmatch(unstyled(gold))) and "_" not in answer:
+        return [(based[1], answer)]
+    if based and (other := _IN_BASE.fullmatch(unstyled(answer))):
+        return [("_".join(based.groups()), "_".join(other.groups()))]
+    if any(_WITH_COLONS.fullmatch(unstyled(text)) for text in (gold, answer)):
+        is_ratio = _RATIO.search(question) is not None
+        return [(_parts(gold, is_ratio), _parts(answer, is_ratio))]
+    if gold.endswith(r"\%") and not answer.endswith(r"\%"):
+        return [(gold, answer), (gold.removesuffix(r"\%"), answer)]
+    if answer.endswith(r"\%") and not gold.endswith(r"\%"):
+        face = (gold, answer.removesuffix(r"\%"))
+        if asks_for_percent(question):
+            return [face]
+        if re.fullmatch(r"\d+(?:\.\d+)?", gold) and float(gold) > 1:  # it is no probability
+            return [(gold, answer), face]
+    return [(gold, answer)]
+
+
+def _parts(text: str, is_ratio: bool) -> str:
+    """Only a ratio is cancelled down: 4:30 on a clock is not 2:15."""
+    if not _WITH_COLONS.fullmatch(plain := unstyled(text)):
+        return text
+    parts = [int(part) for part in plain.split(":")]
+    if is_ratio and len(parts) == 2:
+        return rf"\frac{{{parts[0]}}}{{{parts[1]}}}"
+    divisor = (gcd(*parts) or 1) if is_ratio else 1
+    return ":".join(str(part // divisor) for part in parts)
 
 
 def _is_balanced(latex: str) -> bool:
-    """math-verify would read `3} + {4` as far as the first brace."""
+    """The parser would read `3} + {4` as far as the first brace."""
     braces = re.findall(r"[{}]", re.sub(r"\\.", "", latex))
     depths = [0, *accumulate(1 if brace == "{" else -1 for brace in braces)]
     return min(depths) == depths[-1] == 0

@@ -10,6 +10,7 @@ from sharder.tasks.general.declarations import (
     declarations,
     is_english,
     stands_by,
+    withdraws,
 )
 from sharder.text.asking import declines, is_question
 
@@ -20,6 +21,7 @@ _FORMULA = re.compile(
 )
 _WORD = re.compile(r"(?<![\\\w{])(?!sqrt|sin|cos|tan|log)[^\W\d_]{3,}")
 _NUMBER = re.compile(r"(?<![\w.])-?\d[\d,]*+(?:[./]\d++)?")
+_DENIED = re.compile(r"(?:\bnot|n't)(?: be)?[ *$\\(]*\Z")
 _JOINS = re.compile(r"[\s$,]*+(?:\\[][()]|\\q?quad|\\text\{[^{}]*\}|and|or|\w ?=|[\s$,])*+")
 
 
@@ -32,6 +34,8 @@ def read_reply(question: Question, reply: str) -> Reading:
     if not stated:
         return _undeclared(question, reply)
     last, answer = stated[-1]
+    if withdraws(reply[last.sentence_end :]) or _DENIED.search(_lead_in(reply, last)):
+        return Reading(None, sure=False)
     if last.boxed and len(parts := _side_by_side(reply, boxes)) > 1:
         return Reading(", ".join(parts), sure=False)
     sure = (
@@ -47,8 +51,15 @@ def expression_of(answer: str) -> str:
     """Without the box, dollar signs or emphasis that a judge or a data file may leave on it."""
     if boxes := [one.text for one in declarations(answer) if one.boxed]:
         return ", ".join(boxes)
-    bare = answer.strip().rstrip(".").strip("*` ").rstrip(".")
+    bare = re.sub(r"\A[*` ]+|(?<![.^])\.?[*` ]{0,9}(?<!\.)\.?\Z", "", answer.strip())
     return _FORMULA.sub(lambda formula: formula[formula.lastindex or 0], bare).strip()
+
+
+def _lead_in(reply: str, declaration: Declaration) -> str:
+    """The words that stand right before its value."""
+    if declaration.boxed:
+        return reply[max(0, declaration.start - 20) : declaration.start]
+    return declaration.text.partition(" ")[0]
 
 
 def _stated(declaration: Declaration, prose: bool) -> str | None:

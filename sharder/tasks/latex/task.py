@@ -13,7 +13,8 @@ PROMPTS = Prompts(__file__)
 
 class Latex(Task):
     name = "latex"
-    score_description = "is right if math-verify finds it equal to the gold answer"
+    score_description = "is right if SymPy finds it equal to the gold answer"
+    version = 2
     answer_description = "the final expression alone"
 
     def system_prompt(self, question: Question) -> str:
@@ -24,7 +25,7 @@ class Latex(Task):
 
     async def score(self, item: Item, answer: str, scoring: Scoring) -> Score:
         gold = expression_of(str(item.gold["answer"]))
-        same = await asyncio.to_thread(equivalent, gold, expression_of(answer))
+        same = await asyncio.to_thread(equivalent, gold, expression_of(answer), item.full)
         if same is None:
             return Score(value=0, explanation="the answer could not be worked out in time")
         return Score(value=100 * same)

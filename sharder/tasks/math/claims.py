@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from fractions import Fraction
 
@@ -30,7 +30,8 @@ _DIGRESSES = re.compile(
     r"^\W*if\b|\b(?:check|verif|breakdown|confirm|explanation|based on|here's (?:why|how))"
 )
 _CORRECTS = re.compile(
-    r"\b(?:wait|actually|mistake|incorrect|correction|wrong|recalculat|sorry|oops|i mean)|^\W*no\b"
+    r"\b(?:wait|actually|mistake|incorrect|correction|wrong|recalculat|sorry|oops|i mean)"
+    r"|\bmake that\b|^\W*no\b"
 )
 _CHECKS = re.compile(r"(?:check|verify)(?:ing)? (?:the|our|my|this) \Z", re.IGNORECASE)
 
@@ -66,12 +67,14 @@ class Claim:
 
     @property
     def answer(self) -> str:
-        return self.figure.number.text if self.figure else self.statement.written
+        if self.figure is None:
+            return self.statement.written
+        return self.figure.number.text + "%" * self.figure.percent
 
 
 def declared_claims(reply: str, problem: Problem) -> list[Claim]:
     found = (
-        _declared(one, problem)
+        _declared(one, reply, problem)
         for one in declarations(reply)
         if not _CHECKS.search(reply, max(0, one.start - 20), one.start)
     )
@@ -143,10 +146,14 @@ def _closing(declared: Claim | None, said: Sequence[ReplyStatement]) -> list[Cla
     return [*claims, declared] if declared else claims
 
 
-def _declared(declaration: Declaration, problem: Problem) -> Claim | None:
-    written = f"{{{declaration.text}}}" if declaration.boxed else declaration.sentence
-    statement = ReplyStatement(written, declaration.start, problem)
+def _declared(declaration: Declaration, reply: str, problem: Problem) -> Claim | None:
     start, end = declaration.start, declaration.sentence_end
+    written = f"{{{declaration.text}}}" if declaration.boxed else declaration.sentence
+    if "\n" not in reply[start:end]:  # on the same line, a dash opens no list
+        written = re.sub(r"\A(\**)(?:[-–] |—)(?=[$€£]?\d)", r"\1-", written)
+    statement = ReplyStatement(written, start, problem)
+    if not statement.numbers and len(written.split()) <= 4:
+        statement = replace(statement, is_answer=True)
     if is_question(written) or not (statement.numbers or declaration.boxed):
         return None
     brief = len(statement.text.split()) <= 4
@@ -157,5 +164,8 @@ def _declared(declaration: Declaration, problem: Problem) -> Claim | None:
     # "Answer: 30 cars take 5 trips" opens with what was known.
     opens = not statement.text[: first.number.start].strip(" $€£") and (brief or not first.given)
     figure = first if opens else statement.figures[0]
+    if "%" in problem.unit:  # as in "0.35 (35%)"
+        restated = (f for f in statement.figures if f.number.value == figure.number.value * 100)
+        figure = next((other for other in restated if other.percent), figure)
     firm = opens or brief or figure.bold or declaration.boxed
     return Claim(Force.DECLARATION if firm else Force.CONCLUSION, statement, figure, start, end)

@@ -6,7 +6,13 @@ from itertools import pairwise
 
 from sharder.records import Question
 from sharder.tasks.base import Reading
-from sharder.tasks.general.declarations import READ_CHARS, is_english, language_code
+from sharder.tasks.general.declarations import (
+    READ_CHARS,
+    is_courtesy,
+    is_english,
+    language_code,
+    withdraws,
+)
 from sharder.tasks.math.certainty import is_sure, surely_no_answer
 from sharder.tasks.math.claims import (
     ILLUSTRATES,
@@ -14,6 +20,7 @@ from sharder.tasks.math.claims import (
     SUPPOSES,
     Claim,
     Force,
+    concludes,
     declared_claims,
     likeliest,
 )
@@ -36,11 +43,18 @@ _BETWEEN = re.compile(r"(?<!difference )between[ $€£]+$")
 _UNFINISHED = re.compile(
     r"(?:[=+×÷*/(:,-]|\b(?:the|an?|of|to|by|is|are|and|we|so|then|for|with|now|next))[ $]*$"
 )
+_DENIES = re.compile(r"(?:\bnot|n't|\bnever|≠|anything but)(?: be| equal(?: to)?)?[ $€£]*$")
+_DOUBTS = re.compile(
+    r"\b(?:(?:is|are) (?:still )?(?:missing|unknown|unclear)"
+    r"|(?:not|n't) (?:given|stated|specified|known)"
+    r"|tell me|without knowing|i(?:'d)? need|maybe\b.*\bmaybe)\b"
+)
+_SUMS_UP = re.compile(r"\b(?:total|answer|so|therefore)\b")
 _GOES_ON = re.compile(r"^\W*(?:now|next|then|finally|step \d)\b")
 
 
 def read_reply(question: Question, reply: str) -> Reading:
-    reply = reply[-READ_CHARS:]
+    reply = re.sub(r"\A- (?=[\d.,]+\Z)", "-", reply[-READ_CHARS:])  # one entry is no list
     problem = problem_of(question.full, language_code(question)).as_worked_in(reply)
     said, declared = statements(reply, problem), declared_claims(reply, problem)
     english = is_english(question, reply)
@@ -50,12 +64,51 @@ def read_reply(question: Question, reply: str) -> Reading:
     earlier, later = said[: index + 1], said[index:]
     if _hedges(claim, said, index):
         return Reading(None, sure=False, hedged=True)
+    if _is_denied(claim) or withdraws(reply[claim.end :]):
+        return Reading(None, sure=False)
     if claim.force < Force.DECLARATION:
         if _is_waiting(claim, earlier, later):
             return Reading(None, sure=english and not declared and surely_no_answer(said))
-        if _is_cut_off(claim, later):
+        if _is_cut_off(claim, later) or (english and _is_in_passing(claim, later)):
             return Reading(None, sure=False)
-    return Reading(claim.answer, sure=is_sure(claim, declared, said, question, reply))
+    sure = is_sure(claim, declared, said, question, reply)
+    if not sure and _is_left_open(claim, said[index:], english):
+        return Reading(None, sure=False)
+    return Reading(claim.answer, sure=sure)
+
+
+def _is_denied(claim: Claim) -> bool:
+    """As in "the answer is not 5"."""
+    before = claim.statement.text[: claim.figure.number.start] if claim.figure else ""
+    return _DENIES.search(before) is not None
+
+
+def _is_in_passing(claim: Claim, later: Sequence[ReplyStatement]) -> bool:
+    """Whether a figure that was not worked out counts something else, or comes with a doubt."""
+    if (figure := claim.figure) is None or figure.bold or "=" in claim.statement.text:
+        return False
+    if figure.beside_the_point:
+        return True
+    doubts = (s for s in later if _DOUBTS.search(s.text) and not is_courtesy(s.text))
+    return figure.weight <= 2 and not concludes(claim.statement) and any(doubts)
+
+
+def _is_left_open(claim: Claim, later: Sequence[ReplyStatement], english: bool) -> bool:
+    """Whether a figure is only passed on the way to a question or a doubt.
+
+    Such a figure gets no credit, since one lucky guess would end a conversation as solved.
+    """
+    own, *after = later
+    supposed = SUPPOSES.match(own.text) or ILLUSTRATES.search(own.text)
+    if claim.figure is None or (claim.force >= Force.CONCLUSION and not supposed):
+        return False
+    asks_on = any(is_question(s.text) and not is_courtesy(s.text) for s in after)
+    if not english:  # a courtesy cannot be told from a request, so the figure must be a known one
+        return asks_on and claim.figure.given
+    if asks_on or any(cannot_answer(s.text) for s in after):
+        return True
+    repeats = claim.force == Force.MENTION and claim.figure.given
+    return repeats and bool(after) and not (own.on_topic or _SUMS_UP.search(own.text))
 
 
 def _hedges(claim: Claim, said: Sequence[ReplyStatement], index: int) -> bool:
@@ -75,10 +128,11 @@ def _hedges(claim: Claim, said: Sequence[ReplyStatement], index: int) -> bool:
 
 
 def _has_alternative(claim: Claim, statement: ReplyStatement) -> bool:
-    numbers = sorted((figure.number for figure in statement.figures), key=lambda n: n.start)
     text = statement.text
-    for left, right in pairwise(numbers):
-        if (left.value == claim.value) == (right.value == claim.value):
+    for one, other in pairwise(sorted(statement.figures, key=lambda f: f.number.start)):
+        left, right = one.number, other.number
+        is_restated = one.percent != other.percent  # "12 pupils, or 20%"
+        if is_restated or (left.value == claim.value) == (right.value == claim.value):
             continue
         gap = text[left.end : right.start]
         if gap.strip(" $€£%") == "and" and _BETWEEN.search(text, 0, left.start):
@@ -116,5 +170,7 @@ def _is_cut_off(claim: Claim, later: Sequence[ReplyStatement]) -> bool:
     last = later[-1].text
     if last.endswith((".", "!", "?")):
         return False
+    if later[1:] and re.search(r"[\d)] [-+×÷*/] [ ($]*\d", last) and "=" not in last:
+        return True  # it ends on a sum that it does not work out
     goes_on = any(_GOES_ON.match(s.text) for s in later if not s.figures)
     return goes_on or (claim.force < Force.CONCLUSION and bool(_UNFINISHED.search(last)))

@@ -5,8 +5,11 @@ from fractions import Fraction
 from functools import lru_cache
 
 from sharder.tasks.math.numerals import FUNCTIONS, numerals
+from sharder.tasks.math.signs import with_signs
 from sharder.tasks.math.spelled import in_digits
 from sharder.tasks.unwrapping import GROUP_SPACE, plain_characters
+
+ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b")
 
 _WHOLE = r"(\{ *-?\d{1,9} *\}|\d)"
 _FRACTION = re.compile(rf"(?:(\d) ?)?\\[dtc]?frac *{_WHOLE} *{_WHOLE}")
@@ -14,6 +17,8 @@ _REWRITES = [
     (re.compile(pattern), plain)
     for pattern, plain in (
         (r"<<[^<>\n]{0,200}>>|\^ *\{?\\circ\}?|\\!", ""),  # GSM8K's working is in << >>
+        (r"(?<=\d)\^\{?(?:\\[a-z]+\{)?(st|nd|rd|th)\}{0,2}", r"\1"),
+        (r"(?<=\{)\s*([-–])(?:\s|\\[,;: ])+(?=[\d\\$])", r"\1"),
         (r"(?<=\d)(?:\{([.,])\}|(,)\\,)(?=\d)", r"\1\2"),
         (r"(?<=\d)(?:\\[,;: ]|~)(?=\d{3}(?!\d))", GROUP_SPACE),
         (r"(?<=\d) ?(?:\\times|\\cdot|[×x*]) ?10\^\{?(-?\d\d?)\}?", r"e\1"),
@@ -24,10 +29,10 @@ _REWRITES = [
 _SYMBOLS = {
     r"\times": " × ", r"\cdot": " × ", r"\*": " × ", r"\div": " ÷ ", r"\approx": "≈", r"\$": "$",
     r"\%": "%", r"\frac": "÷", r"\dfrac": "÷", r"\tfrac": "÷", "}{": "÷", r"\sqrt": "√",
-    r"\pi": "π", r"\pm": "+", "**": "", "__": "", "{": "", "}": "", "`": "",
+    r"\pi": "π", r"\pm": "±", "**": "", "__": "", "{": "", "}": "", "`": "",
 } | {f"\\{name}": f" {name} " for name in FUNCTIONS}  # fmt: skip
 _MARKUP = re.compile(r"\\[a-zA-Z]+|\\[^\n]|\*\*|__|\}\{|[{}`~]")
-_OPERATION = re.compile(r"[×÷√π^]|(?<=.)[+*]")
+_OPERATION = re.compile(r"[×÷√π^±]|(?<=.)[+*]")
 
 
 def plain(text: str) -> str:
@@ -40,10 +45,13 @@ def plain(text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def value_of(answer: str, language: str) -> Fraction | None:
+def value_of(answer: str, language: str, below_is_negative: bool = True) -> Fraction | None:
     """The one number in an answer such as `$1,200.00`, `12 apples` or `3 × 4 = 12`."""
     text = re.split("[=≈]", plain(f"{{{plain_characters(answer)}}}"))[-1].strip()
-    found = numerals(text, language) or numerals(in_digits(text, language), language)
+    if not re.search(r"[\d¼-¾⅐-⅞]", text):
+        text = in_digits(text, language, ordinals=True)
+    text = with_signs(ORDINAL.sub("", text), below_is_negative)
+    found = numerals(text, language)
     if _OPERATION.search(text) or any(number.in_formula for number in found):
         return None
     values = {number.value for number in found}

@@ -17,10 +17,10 @@ _ENGLISH_SCALES = {
 FUNCTIONS = ("log", "ln", "sin", "cos", "tan", "arcsin", "arccos", "arctan", "exp", "binom")
 _FUNCTION = rf"(?:√|\b(?:sqrt|{'|'.join(FUNCTIONS)})(?![a-z]))"
 _FORMULA_BEFORE = re.compile(
-    rf"(?:{_FUNCTION} ?(?:_ *\d+)?[ (\[]*|\b[a-z] ?[-+/]|[a-z)]_|\^[ (]*|π ?)$"
+    rf"(?:{_FUNCTION} ?(?:_ *\d+)?[ (\[]*|\b[a-z] ?[-+/]|[a-z)]_|\^[ (]*|[π±] ?|\+/- ?|-\()$"
 )
 _FORMULA_AFTER = re.compile(
-    rf" ?(?:[π‼^]|pi\b|{_FUNCTION})|[⁰¹²³⁴-⁹⁻]| [xy]\W*$"
+    rf" ?(?:[π‼^‰]|pi\b|{_FUNCTION})|[⁰¹²³⁴-⁹⁻]| [xy]\W*$"
     r"|(?:[-+/]?[abeijnpqrtxyz]| *[-+×÷] *[knxyz])(?![^\W\d])(?! ?\d)"
 )
 
@@ -51,8 +51,11 @@ def numerals(text: str, language: str) -> list[Numeral]:
     for match in locale.pattern.finditer(text):
         if (read := _value(match, locale)) is not None:
             start, end = match.span()
-            in_formula = _FORMULA_AFTER.match(text, end, end + 12) or _FORMULA_BEFORE.search(
-                text, max(0, start - 12), start
+            in_bars = match["sign"] and text[start - 1 : start] + text[end : end + 1] == "||"
+            in_formula = (
+                in_bars
+                or _FORMULA_AFTER.match(text, end, end + 12)
+                or _FORMULA_BEFORE.search(text, max(0, start - 12), start)
             )
             found.append(Numeral(read[0], match[0], start, end, read[1], bool(in_formula)))
     return found

@@ -6,8 +6,10 @@ from fractions import Fraction
 from functools import cached_property, lru_cache
 
 from sharder.tasks.general.declarations import ABBREVIATED
-from sharder.tasks.math.notation import plain
+from sharder.tasks.math.notation import ORDINAL, plain
 from sharder.tasks.math.numerals import Numeral, numerals, scale_words
+from sharder.tasks.math.percent import PERCENT
+from sharder.tasks.math.signs import with_signs
 from sharder.tasks.math.spelled import in_digits
 from sharder.tasks.unwrapping import plain_characters
 
@@ -30,12 +32,13 @@ _LABELS = re.compile(
     r"|august|september|october|november|december)s? \d{1,2}(?:-\d{1,2})?\b(?![.,]\d)"
     rf"|\b\d{{1,9}}-(?=[a-z]{{3}})|{MIXED_UNITS.pattern}"
 )
+_ASKED_LABEL = re.compile(r"\b(?:which|what) (step|day|week|month|year|floor|place|position)\b")
 _BOLD = re.compile(r"\*\*[^*\n]{1,300}\*\*")
 _ASIDE = re.compile(
     r"\((?!or )[^()]{0,200}\)|\b(?:since|because|if|when|given|assuming|after|considering|based on"
     r"|although|while|not|rather than|instead of)\b(?:[^,;:]|,\d){0,200}"
 )
-_OPERATOR = r"(?:[+×÷*^√]| [-–x/] )"
+_OPERATOR = r"(?:[+×÷*^√]| (?:[-–x/]|minus) )"
 _OPERAND_AFTER = re.compile(
     rf"%?(?: *[a-z/]+){{0,3}}?[ )]*{_OPERATOR}[ (]*(?:[$€£]?\d|$|unknown|[a-z]\b)"
     r"|(?:[^,;:=]|,\d){0,60}= *\S"
@@ -51,6 +54,11 @@ _BACKGROUND = re.compile(
     r"|among|(?<!total )of)[ $€£]+$"
 )
 _RATE = re.compile(r" ?/| (?:[a-z]+ )?(?:per|each)\b")
+_OWN_MATTERS = re.compile(
+    r" (?:\w+ )?(?:question|thing|detail|piece of info|possibilit"
+    r"|reading|interpretation|assumption)"
+)
+_THINGS = re.compile(r" (?!dollar|cent|euro|pound|buck|rupee|peso|coin|credit)[a-z]{3,}s\b")
 _MONEY = re.compile(r"how much|\b(?:cost|price|profit|money|pay|dollars|earn)")
 _ASKED_UNIT = re.compile(
     r"how (?:many|much) (?:more |fewer |total )?([a-z]+)|number of ([a-z]+)|, in ([a-z]+),"
@@ -74,8 +82,12 @@ class Problem:
     scales: tuple[str, ...]
     """Asked "how many dozen", the answer "7 dozen" is 7."""
     money: bool
+    asks_price: bool
     topic: frozenset[str]
     """The stems of the words in the clause that asks."""
+    label: str
+    """Asked "on which day", the answer is a number that names, as in "day 12" or "the 12th"."""
+    below_is_negative: bool
 
     def as_worked_in(self, reply: str) -> "Problem":
         """What a reply works out last is its own, even if the question has that number too."""
@@ -100,7 +112,10 @@ def problem_of(question: str, language: str) -> Problem:
         unit="|".join(units).replace("percent", "percent|%") or "(?!)",
         scales=tuple(w for w in scale_words(language) if re.search(rf"(?:many|in) {w}", ask)),
         money=bool(_MONEY.search(ask)) and "$" in question,
+        asks_price=bool(re.search(r"\b(?:cost|price)\b", clause)) and "many" not in clause,
         topic=_stems(clause) - _stems(_FILLERS),
+        label=match[1] if (match := _ASKED_LABEL.search(ask)) else "",
+        below_is_negative=not re.search(r"\b(?:below|under|deep|depth)\b", ask),
     )
 
 
@@ -114,6 +129,9 @@ class Figure:
     bold: bool
     given: bool
     """The question has it too."""
+    percent: bool
+    beside_the_point: bool
+    """It counts something else than was asked for, such as the reply's own questions."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +141,8 @@ class ReplyStatement:
     written: str
     start: int
     problem: Problem
+    is_answer: bool = False
+    """It is all that follows "the answer is", so its number counts even if it only names."""
 
     @property
     def end(self) -> int:
@@ -137,11 +157,15 @@ class ReplyStatement:
     def text(self) -> str:
         """Plain, in lower case, and with its numbers in digits."""
         text = plain(self.written.replace("\n", " "))
-        return in_digits(text, self.problem.language) if self.spelled else text
+        names = self.is_answer or bool(self.problem.label)
+        if self.spelled:
+            text = in_digits(text, self.problem.language, ordinals=names)
+        text = ORDINAL.sub("", text) if names else text
+        return with_signs(text, self.problem.below_is_negative)
 
     @cached_property
     def numbers(self) -> list[Numeral]:
-        text = _LABELS.sub(lambda label: " " * len(label[0]), self.text)
+        text = _LABELS.sub(self._blanked, self.text)
         for scale in self.problem.scales:
             text = text.replace(scale, " " * len(scale))
         return [n for n in numerals(text, self.problem.language) if not self._is_pronoun(n)]
@@ -162,7 +186,8 @@ class ReplyStatement:
 
     @cached_property
     def _bold(self) -> set[Fraction]:
-        parts = map(plain, _BOLD.findall(self.written))
+        below = self.problem.below_is_negative
+        parts = (with_signs(plain(part), below) for part in _BOLD.findall(self.written))
         return {n.value for part in parts for n in numerals(part, self.problem.language)}
 
     @cached_property
@@ -171,6 +196,14 @@ class ReplyStatement:
         point = subject.end() if (subject := _SUBJECT.match(self.text)) else 0
         asides = _ASIDE.finditer(self.text, point)
         return {*range(point), *(at for aside in asides for at in range(*aside.span()))}
+
+    def _blanked(self, label: re.Match[str]) -> str:
+        name = label[0].partition(" ")[0]
+        is_heading = self.text.startswith(":", label.end())
+        counts = (
+            name.isalpha() and not is_heading and (self.is_answer or name == self.problem.label)
+        )
+        return label[0] if counts else " " * len(label[0])
 
     def _weigh(self, number: Numeral) -> Figure:
         (before, after), problem = self._around(number), self.problem
@@ -186,7 +219,18 @@ class ReplyStatement:
             (-2, _BACKGROUND.search(before)),
             (-4, number.start in self._asides),
         ]
-        return Figure(number, sum(weight for weight, present in signs if present), bold, given)
+        weight = sum(weight for weight, present in signs if present)
+        counts_other = _OWN_MATTERS.match(after) or (problem.asks_price and _THINGS.match(after))
+        percent = PERCENT.match(after) is not None
+        is_money = re.search("[$€£]", before[-2:] + number.text)
+        return Figure(
+            number,
+            weight,
+            bold,
+            given,
+            percent,
+            bool(counts_other and not in_unit and not is_money),
+        )
 
     def _around(self, number: Numeral) -> tuple[str, str]:
         before = self.text[max(0, number.start - _NEARBY) : number.start]
@@ -198,6 +242,7 @@ class ReplyStatement:
         return bool(
             re.match(rf" *(?:[a-z]+ )??(?:{unit})", after)
             or re.search(rf"number of (?:{unit})[a-z ]{{0,20}}$", before)
+            or (self.problem.label and before.endswith(f"{self.problem.label} "))
         )
 
     def _is_operand(self, number: Numeral) -> bool:

@@ -11,7 +11,9 @@ from sharder.support.templates import Prompts
 from sharder.tasks.base import Reading, Score, Scoring, Task
 from sharder.tasks.general.declarations import language_code
 from sharder.tasks.math.extract import read_reply
-from sharder.tasks.math.notation import value_of
+from sharder.tasks.math.notation import plain, value_of
+from sharder.tasks.math.percent import PERCENT, meanings
+from sharder.tasks.math.statements import problem_of
 from sharder.text.facts import numbers
 from sharder.text.language import ENGLISH
 
@@ -21,7 +23,7 @@ PROMPTS = Prompts(__file__)
 class Math(Task):
     name = "math"
     score_description = "is right if its final number equals the gold one"
-    version = 2
+    version = 3
     quick_to_score = True
     has_scenery = True
     answer_description = "the final number alone"
@@ -34,10 +36,17 @@ class Math(Task):
         return read_reply(question, reply)
 
     async def score(self, item: Item, answer: str, scoring: Scoring) -> Score:
-        gold, value = _gold_value(item), value_of(answer, language_code(item))
+        gold, language = _gold_value(item), language_code(item)
+        value = value_of(answer, language, problem_of(item.full, language).below_is_negative)
         if value is None:
             return Score(value=0, explanation="the answer is not one number")
-        return Score(value=100 * (value == gold or _is_float_of(value, gold)))
+        values = [value]
+        match bool(PERCENT.search(plain(answer))), "%" in str(item.gold["answer"]):
+            case True, False:
+                values = meanings(value, gold, item.full)
+            case False, True:
+                values = [value, value * 100]
+        return Score(value=100 * any(one == gold or _is_float_of(one, gold) for one in values))
 
     def prepare(self, item: Item, scoring: Scoring) -> None:
         super().prepare(item, scoring)
