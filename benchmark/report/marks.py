@@ -8,6 +8,7 @@ class Mark(StrEnum):
     MISSING = "missing"
     FAILED_REPLIES = "failed_replies"
     GUESSED = "guessed"
+    OLD_GRADER = "old_grader"
     NARROWED = "narrowed"
     UNEQUAL = "unequal"
     WEAK_SHARDS = "weak_shards"
@@ -20,6 +21,10 @@ _SIGNS = {
     Mark.MISSING: ("*", "Some conversations have no score; the interval allows for any outcome."),
     Mark.FAILED_REPLIES: ("†", "Some replies were empty, endless or broken, and earned nothing."),
     Mark.GUESSED: ("?", "In some replies, rules had to guess which answer was meant."),
+    Mark.OLD_GRADER: (
+        "#",
+        "Graded by rules that have since been mended; `sharder score` updates it.",
+    ),
     Mark.NARROWED: ("‡", "Only the instructions and tasks that the figures beside it have too."),
     Mark.UNEQUAL: ("≠", "Not on the same instructions or tasks as the figures beside it."),
     Mark.WEAK_SHARDS: ("§", "Concat is far below Full, so the turns are not alone to blame."),

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from sharder.benchmark.report.marks import Mark
 from sharder.benchmark.report.requests import Traffic, read_traffic
@@ -119,6 +120,13 @@ class RunSetup:
     @property
     def participants(self) -> list[Participant]:
         return [*self.assistants, *self.helpers]
+
+    @cached_property
+    def graded_by_old_rules(self) -> set[str]:
+        """The tasks. The version of a user's own scorer is a hash, and so is never lower."""
+        return {
+            name for name, then in self.manifest.tasks.items() if then < task_named(name).version
+        }
 
     @property
     def needs_user(self) -> bool:

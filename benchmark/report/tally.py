@@ -129,13 +129,15 @@ class Cell:
         theirs = other.profiles
         return [(mine, theirs[key]) for key, mine in self.profiles.items() if key in theirs]
 
-    def plan(self, outline: Outline, repeats: int, model: Participant, run: str) -> None:
+    def plan(self, outline: Outline, repeats: int, model: Participant, setup: RunSetup) -> None:
         self.repeats[outline.key] += repeats
         self.model_name, self.parameters = model.name, model.parameters
         self.qualifiers |= model.marks
         self.one_seed |= model.one_seed
         self.always_attempts = outline.task.always_attempts
-        self.runs.add(run)
+        if outline.task.name in setup.graded_by_old_rules:
+            self.qualifiers.add(Mark.OLD_GRADER)
+        self.runs.add(str(setup.run.folder))
         self.sources.add(outline.source)
 
     def add(self, record: Conversation | Failure, outline: Outline, run_to_end: bool) -> None:
@@ -257,7 +259,7 @@ def _empty_cells(plans: list[_Plan]) -> tuple[Cells, dict[str, Ground]]:
         for (model, setting, id), count in plan.repeats.items():
             place, outline = plan.place(model, setting, id), plan.outlines[id]
             if id in grounds[place.task]:
-                cells[place].plan(outline, count, about[model], str(plan.setup.run.folder))
+                cells[place].plan(outline, count, about[model], plan.setup)
     return cells, grounds
 
 

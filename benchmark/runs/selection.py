@@ -16,6 +16,7 @@ from sharder.store import places
 from sharder.store.authorship import with_doubts_reopened
 from sharder.store.dataset import Dataset
 from sharder.store.readiness import FAILED, HOW_TO_SETTLE, REJECTED, UNDECIDED, Census, why_unusable
+from sharder.tasks.registry import task_of
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +44,12 @@ def choose(
     def why_not(instruction: ShardedInstruction) -> str | None:
         # To hold back one that the run has would make a finished --limit pay for another.
         checked = instruction if instruction.id in begun else with_doubts_reopened(instruction)
-        is_short = len(instruction.shards) < min_shards
-        return why_unusable(checked, include_undecided) or (
-            f"with fewer than {min_shards} shards" if is_short else None
+        if why := why_unusable(checked, include_undecided):
+            return why
+        if lack := task_of(instruction).unscorable(instruction):
+            return f"with {lack}"
+        return (
+            f"with fewer than {min_shards} shards" if len(instruction.shards) < min_shards else None
         )
 
     named = _named(datasets, ids, why_not)
@@ -143,7 +147,9 @@ def outdated(
     changed = {
         one.id
         for one in stored
-        if why_unusable(one, include_undecided=True) or one.content != then.get(one.id)
+        if why_unusable(one, include_undecided=True)
+        or task_of(one).unscorable(one)
+        or one.content != then.get(one.id)
     }
     return changed | (taken & left_out).difference(now)
 

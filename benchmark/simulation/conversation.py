@@ -17,7 +17,7 @@ StopReason = Literal[
     "content_filter",
     "context_length",
     "cut_off",
-    # And these are only in runs of earlier formats, until they are resumed.
+    # And these were scored by an earlier release.
     "reply_too_long",
     "unmeasured",
 ]

@@ -133,9 +133,10 @@ def _what_changed(tasks: Sequence[str], result: RescoreResult) -> str:
     moves = [
         (change.after.score or 0) - (change.before.score or 0)
         for change in result.changes
-        if change.course != "gone on"
+        if change.course != "gone on" and change.after.score is not None
     ]
     outcomes = {
+        "can have no score": sum(change.after.score is None for change in result.changes),
         "score higher": sum(move > 0 for move in moves),
         "score lower": sum(move < 0 for move in moves),
         "ended at an answer that is now wrong, and will be played on": reopened,
@@ -199,6 +200,9 @@ class _Regrader:
     async def _regrade(self, old: Conversation, grader: Grader) -> Conversation:
         instruction, setting = self._instruction(old), setting_named(old.trial.setting)
         task, turns = task_named(instruction.task), list[Turn]()
+        if lack := task.unscorable(instruction):
+            why = f"its instruction has {lack}"
+            return old.replace(score=None, stop="unmeasured", stop_detail=why)
         for number, turn in enumerate(old.turns, 1):
             if turn.is_whole:
                 turn = turn.replace(grade=await self._read(turn, instruction, setting, grader))
@@ -246,7 +250,7 @@ class _Regrader:
         return course != "gone on"
 
     def _course(self, before: Conversation, after: Conversation) -> str | None:
-        if self.conditions.run_to_end or before.refused:
+        if self.conditions.run_to_end or after.refused:
             return None
         setting, cut = setting_named(before.trial.setting), before.inherited
         parts = [(setting, slice(cut, None))]

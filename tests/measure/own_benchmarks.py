@@ -29,10 +29,10 @@ def agreement(file, cases, **options):
 def mbpp(file):
     rows = json.loads(file.read_text(encoding="utf-8"))
     ids, codes = [row["task_id"] for row in rows], [f"```python\n{r['code']}\n```" for r in rows]
-    print("Each problem's own solution, without and with its asserts in the instruction:")
+    print("Each problem's own solution, without and with its first assert in the instruction:")
     own = [(id, code, True) for id, code in zip(ids, codes, strict=True)]
     agreement(file, own)
-    agreement(file, own, template=r"{prompt}\nYour code should pass these tests:\n{test_list}")
+    agreement(file, own, template=r"{prompt}\nYour code should pass this test:\n{test_list[0]}")
     print("The solution of the problem before:")
     agreement(file, [(id, codes[index - 1], False) for index, id in enumerate(ids)])
 

@@ -212,7 +212,9 @@ def test_what_a_drafter_once_cleared_is_not_published_and_validate_reopens_it(cl
     store(*map(by_model, sharder.open_dataset(path)))
     evaluate = ("eval", path, "--model", "a", "--settings", "full", "--runs", 1, "--out", "run")
     server.respond = lambda body: "7"
-    cli(*evaluate)
+    assert "1 undecided" in cli(*evaluate, code=2).err
+    cli(*evaluate, "--include-undecided")
+    cli(*evaluate)  # a run that has it goes on
     paid = len(server.requests)
     publish = ("publish", path, "--repo", "me/set", "--unreviewed", "--dry-run", "hub")
     assert "1 undecided" in cli(*publish, code=2).err

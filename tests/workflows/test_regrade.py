@@ -42,6 +42,23 @@ def old_run(cli, server, monkeypatch):
     return make
 
 
+def test_a_report_marks_old_grades_until_they_are_renewed(cli, old_run):
+    old_run(RIGHT, Reading("71"))
+    assert cli("report", RUN.folder, "--json").rows[0]["performance_marks"] == ["old_grader"]
+    cli("score", RUN.folder)
+    assert cli("report", RUN.folder, "--json").rows[0]["performance_marks"] == []
+
+
+def test_what_can_get_no_score_loses_it_and_is_not_paid_for(cli, server, old_run, monkeypatch):
+    old_run(RIGHT, Reading("71"))
+    monkeypatch.setattr(Math, "unscorable", lambda _, item: "no proof" * (item.id == "shop/0"))
+    write_shop(2)
+    assert "1 with no proof" in cli(*COMMAND).err
+    cli("validate", "shop", "--model", "m", "--runs", 1, code=None)
+    assert "Stall 0" not in str(server.requests)
+    assert [one.trial.id for one in RUN.conversations()] == ["shop/1"]
+
+
 def regrade(**options):
     with RUN.writing() as writer, regraded(writer, **options):
         return list(RUN.conversations())

@@ -20,7 +20,7 @@ from sharder.errors import RequestFailed, RequestRefused, ScoringError
 from sharder.models.base import Model, NotYet
 from sharder.models.spec import ModelLike, name_of, spec_of
 from sharder.models.token_limit import PAPER_REASONING_TOKENS, PAPER_TOKENS, REPLY_TOKENS, Limit
-from sharder.records import Finding, Json, ShardedInstruction, Verdict
+from sharder.records import Finding, Item, Json, ShardedInstruction, Verdict
 from sharder.support.plural import counted
 from sharder.tasks.registry import task_named
 from sharder.validators.verdicts import inconclusive, verdict_on
@@ -42,6 +42,9 @@ class SolverCheck(PaidCheck):
     """A check in which a model tries to solve the instruction."""
 
     role = "solver"
+
+    def suits(self, item: Item) -> bool:
+        return not task_named(item.task).unscorable(item)
 
     @property
     def rule(self) -> Json:

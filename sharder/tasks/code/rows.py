@@ -69,13 +69,12 @@ def paper_fields(item: Item, files: Attachments) -> Json:
     metadata = {"func_name": gold["entry_point"]} if "entry_point" in gold else {}
     if gold["kind"] == "python":
         if not (cases := _literal_cases(gold["tests"], gold["entry_point"])):
-            log.warning(
-                "%s has no literal tests, the only kind that the paper's code runs.", item.id
-            )
+            log.warning("%s has no literal tests, so the paper's code cannot score it.", item.id)
         return {
             "prompt": item.full,
             "test": gold["tests"],
-            "public_test_cases": _encoded(cases, "functional"),
+            # With an empty list, any code would pass there. With none, it gives no score.
+            **({"public_test_cases": _encoded(cases, "functional")} if cases else {}),
             "metadata": metadata,
             "source": "humaneval",
         }
