@@ -10,7 +10,7 @@ demo: .venv/.installed
 	@echo "Sharding 20 SQL questions, which are easy on purpose, and asking a small model to answer them."
 	$(BIN)/sharder build custom --starter --redraft
 	$(BIN)/sharder eval custom-starter --model $(DEMO_MODEL) --settings full,concat,sharded \
-		--runs 1 --temperature 0 --max-tokens 60 --concurrency 64 --out runs/demo
+		--runs 1 --temperature 0 --concurrency 64 --out runs/demo
 	$(BIN)/sharder report runs/demo --example --html runs/demo/report.html
 
 test: .venv/.installed-dev

@@ -4,6 +4,7 @@ import filecmp
 import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from pathlib import Path
 
 from sharder.benchmark.runs.folder import Run, RunManifest
@@ -41,17 +42,7 @@ def choose(
     if sample and ids:
         raise SharderError("Give --sample or --ids, not both.")
 
-    def why_not(instruction: ShardedInstruction) -> str | None:
-        # To hold back one that the run has would make a finished --limit pay for another.
-        checked = instruction if instruction.id in begun else with_doubts_reopened(instruction)
-        if why := why_unusable(checked, include_undecided):
-            return why
-        if lack := task_of(instruction).unscorable(instruction):
-            return f"with {lack}"
-        return (
-            f"with fewer than {min_shards} shards" if len(instruction.shards) < min_shards else None
-        )
-
+    why_not = partial(_why_not, min_shards, include_undecided, begun)
     named = _named(datasets, ids, why_not)
     homes: dict[str, Dataset] = {}
     for dataset in datasets:
@@ -72,6 +63,19 @@ def choose(
     warn_of_mixed_splits(_instructions(homes), "This evaluation")
     _warn_of_untranslated(homes)
     return homes
+
+
+def _why_not(
+    min_shards: int, include_undecided: bool, begun: Collection[str], one: ShardedInstruction
+) -> str | None:
+    # To hold back one that the run has would make a finished --limit pay for another.
+    if why := why_unusable(
+        one if one.id in begun else with_doubts_reopened(one), include_undecided
+    ):
+        return why
+    if lack := task_of(one).unscorable(one):
+        return f"with {lack}"
+    return f"with fewer than {min_shards} shards" if len(one.shards) < min_shards else None
 
 
 def _named(datasets: list[Dataset], ids: Collection[str], why_not: WhyNot) -> set[str]:

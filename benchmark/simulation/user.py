@@ -170,8 +170,8 @@ def _check_faithful(text: str, number: int, shards: Sequence[str], left: list[in
         raise BadReply(f"Your message must keep the negation in detail {number}.")
     known = "\n".join(s for n, s in enumerate(shards, 1) if n == number or n not in left)
     hidden = [value for n in left if n != number for value in stated_values(shards[n - 1])]
-    invented = stated_values(text, names=False)
-    if extra := [v for v in hidden + invented if states(text, v) and not states(known, v)]:
+    named = hidden + stated_values(text)
+    if extra := [v for v in named if states(text, v) and not states(known, v)]:
         raise BadReply(f"Your message must not mention {extra[0]}. Say only the chosen detail.")
 
 

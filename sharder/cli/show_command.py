@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from sharder.benchmark.report.marks import Mark, symbols
 from sharder.benchmark.runs.folder import Run
 from sharder.benchmark.simulation.conversation import Conversation
 from sharder.benchmark.simulation.registry import setting_order
@@ -91,7 +92,7 @@ def _list(run: Run, conversations: Iterable[Conversation]) -> None:
 
 def _mean(scores: list[float | None]) -> str:
     known = [score for score in scores if score is not None]
-    return f"{fmean(known):.0f}" if known else "–"
+    return (f"{fmean(known):.0f}" if known else "–") + symbols([Mark.MISSING] * (None in scores))
 
 
 def _show_conversations(

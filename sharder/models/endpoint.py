@@ -8,6 +8,7 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import aiohttp
 import openai
@@ -65,6 +66,8 @@ class EndpointModel(Model):
             follow_redirects=not is_azure(address),  # its key's header would go along to any host
         )
         self.client = _client(address, self._key or "none", http)
+        if self._key_env is None:
+            self.client = self.client.with_options(default_headers=_without_ambient_headers())
         self._chat = ChatRoute(self.client, http)
         self.dialect, self._window_size = Dialect(), 0
         # These two are known to refuse a prompt that is too long, so a probe would be wasted.
@@ -281,6 +284,15 @@ def _client(address: str, key: str, http: openai.DefaultAioHttpClient) -> openai
             max_retries=0,
         )
     return openai.AsyncOpenAI(base_url=address, api_key=key, http_client=http, max_retries=0)
+
+
+def _without_ambient_headers() -> dict[str, Any]:
+    """The client adds these from the environment, and a gateway's key may be among them."""
+    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+    names = ["OpenAI-Organization", "OpenAI-Project", *(n.partition(":")[0].strip() for n in lines)]
+    return {
+        name: "Bearer none" if name.lower() == "authorization" else openai.omit for name in names
+    }
 
 
 def _never_connected(error: BaseException | None) -> bool:

@@ -16,11 +16,11 @@ _VAGUE = ("one", "once", "single", "both", "pair", "couple", "first", "second")
 
 
 @lru_cache(maxsize=4096)
-def stated_values(text: str, names: bool = True) -> list[str]:
+def stated_values(text: str) -> list[str]:
     """The values that any faithful paraphrase has to keep."""
     values = [number.text for number in numbers(text) if number.text.lower() not in _VAGUE]
     values += [quote.text for quote in quotes(text) if quote.text.strip()]
-    return list(dict.fromkeys(values + (_NAME.findall(text) if names else [])))
+    return list(dict.fromkeys(values + _NAME.findall(text)))
 
 
 @lru_cache(maxsize=4096)

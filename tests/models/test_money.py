@@ -110,6 +110,16 @@ def test_a_key_goes_only_to_the_server_that_it_is_for(
     assert EndpointModel("m", base_url, key_env).client.api_key == key
 
 
+def test_a_server_that_gets_no_key_gets_no_other_secret_header(cli, server, monkeypatch):
+    monkeypatch.setattr("sharder.models.address._is_this_machine", lambda _: False)
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "a-secret-value")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gate: a-secret\nAuthorization: Bearer a-secret")
+    cli(*FULL, "--runs", 2, "--base-url", server.url)
+    assert len(server.headers) == 2 and "secret" not in str(server.headers)
+
+
 def test_azures_key_does_not_follow_a_redirect(cli, server, monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL")
     monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", server.url.removesuffix("/v1"))

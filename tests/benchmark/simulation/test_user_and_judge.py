@@ -206,12 +206,13 @@ def test_a_question_about_nothing_in_particular_gets_the_next_shard(cli, server)
     assert said(server.requests[-1]) == list(SHARDS)
 
 
-def test_a_message_with_a_placeholder_is_not_sent(cli, server):
+@pytest.mark.parametrize("addition", [" That makes [value].", " She shares them with Omar."])
+def test_a_message_with_a_placeholder_or_an_invented_name_is_not_sent(cli, server, addition):
     def respond(body):
         if body["model"] == "m":
             return "The answer is 1000."
         choice = paraphrasing_user(body)
-        return choice | {"message": choice["message"] + " That makes [value]."}
+        return choice | {"message": choice["message"] + addition}
 
     write_shop()
     server.respond = respond
