@@ -1,7 +1,8 @@
 """Replies that must be JSON of a given shape."""
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -16,6 +17,10 @@ T = TypeVar("T")
 
 HELPER_TOKENS = 4000
 """For a judge or a user. Their replies are short, but they may reason first."""
+
+# A brace and a key, however it is quoted. `\boxed{7}` and `{x: x > 0}` open no object.
+_OPENING = re.compile(r"""\{\s*(?:["'“]|[A-Za-z_]{2,}\s*:)""")
+_BRACE = re.compile(r"[{}]")
 
 
 class BadReply(RequestFailed):
@@ -42,6 +47,7 @@ async def ask_json(
 ) -> T:
     """Ask until the reply fits `request.schema` and `read` accepts it, showing each error.
 
+    Of several objects in a reply the last counts, since a model may think aloud in drafts.
     Broken JSON is never repaired: a reply that was cut off would become a valid, shorter list.
     If the answer is `vital`, a failure is not final: the next command repeats the last try.
     """
@@ -62,17 +68,50 @@ async def ask_json(
 
 
 def _parse(reply: Reply, schema: Json) -> Json:
+    if reply.cut_off:  # even an object that is whole may be a draft
+        raise BadReply("The reply was cut off at the token limit.")
     text = reply.text
     try:
-        value: Json = json.JSONDecoder().raw_decode(text, text.index("{"))[0]
+        start = _last_answer(text, schema.get("properties", ()))
+        value: Json = json.JSONDecoder().raw_decode(text, start)[0]
         json.dumps(value, ensure_ascii=False).encode()
     except UnicodeEncodeError:
         raise BadReply("The reply has half of a surrogate pair. Write characters whole.") from None
     except (ValueError, RecursionError) as error:
-        if reply.cut_off:
-            raise BadReply("The reply was cut off at the token limit.") from None
         cause = error.msg if isinstance(error, json.JSONDecodeError) else "no object found"
         raise BadReply(f"The reply is not valid JSON ({cause}).") from None
     if problem := best_match(Draft202012Validator(schema).iter_errors(value)):
         raise BadReply(f"The JSON is wrong at {problem.json_path}: {problem.message[:200]}.")
     return value
+
+
+def _last_answer(text: str, fields: Iterable[str]) -> int:
+    """Where the last object with one of `fields` starts, whole or not: a draft never stands in."""
+    key = re.compile(rf"""["'{{]\s*(?:{"|".join(map(re.escape, fields))})["']?\s*:""")
+    start, after = text.index("{"), None
+    for begin, end, whole in _objects(text):
+        if not whole or key.search(text, begin, end):
+            start, after = begin, end
+    if after and key.search(text, after):
+        raise BadReply("The reply gives a field again after its JSON object.")
+    return start
+
+
+def _objects(text: str) -> Iterator[tuple[int, int, bool]]:
+    """The start and end of each outermost object, and whether it is valid JSON."""
+    end = 0
+    while opening := _OPENING.search(text, end):
+        try:
+            end, whole = json.JSONDecoder().raw_decode(text, opening.start())[1], True
+        except (ValueError, RecursionError):
+            end, whole = _closed_at(text, opening.start()), False
+        yield opening.start(), end, whole
+
+
+def _closed_at(text: str, start: int) -> int:
+    depth = 0
+    for brace in _BRACE.finditer(text, start):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return brace.end()
+    return len(text)
