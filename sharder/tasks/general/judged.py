@@ -108,8 +108,9 @@ def _share_of(rubric: Rubric, verdict: Json) -> Score:
     if kind == "levels" and len(met) != 1:
         raise BadReply("Exactly one level is met.")
     reasons = (
-        f"{number}. {'Met' if entry['met'] else 'Not met'} ({criterion.weight:+g}): {entry['reason']}"
-        for number, (entry, criterion) in enumerate(zip(entries, rubric.criteria, strict=True), 1)
+        f"{entry['entry']}. {'Met' if entry['met'] else 'Not met'} ({criterion.weight:+g}): "
+        f"{entry['reason']}"
+        for entry, criterion in zip(entries, rubric.criteria, strict=True)
     )
     return Score(value=100 * rubric.share(kind, met), explanation=" ".join(reasons))
 

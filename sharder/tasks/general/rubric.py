@@ -18,19 +18,25 @@ Kind = Literal["criteria", "levels", "reference"]
 _NUMBER = r"(?P<number>[-+−–]?\d{1,4}(?:[.,]\d{1,4})?)"
 _UNIT = r"(?:(?:points?|pts?|marks?|punkte?|puntos?|pontos?|punti|балл\w*)\b\.?|[分点점])"
 _NAME = r"(?:weight|points?|pts|marks?|score|level)"
-_AMOUNTS = (
+_WORD = r"[^\W\d_]{3}"
+# Only a rubric has these.
+_SURE_AMOUNTS = (
     rf"[(\[\uff08] ?(?:worth |max\.? |up to )?{_NUMBER} ?{_UNIT} ?[)\]\uff09]",
     rf"[(\[] ?{_NAME} ?[:=]? ?{_NUMBER} ?%? ?[)\]]",
-    rf"[(\[] ?(?=[-+−–]){_NUMBER} ?[)\]]",
     rf"\b(?:(?P<off>deduct|subtract|lose|minus)|award|give|add) {_NUMBER} ?{_UNIT}",
     rf"(?:^|(?<=[.;,] )){_NUMBER} ?{_UNIT} ?(?:[:=–—-]|(?:for|if)\b)",
-    rf"^{_NUMBER} ?{_UNIT}",
-    rf"^(?=[-+−]){_NUMBER}:? ",
     rf"^{_NAME} ?{_NUMBER} ?[:=–—-]",
+)
+# An answer may have these too: "Lakers: 102 points", "-5 degrees".
+_OTHER_AMOUNTS = (
+    rf"^[(\[]?(?=[-+−]){_NUMBER}[)\]:]? (?={_WORD}|\w\w {_WORD})",
+    rf"(?<={_WORD}) [(\[](?=[-+−–]){_NUMBER}[)\]]\.?$",
+    rf"^{_NUMBER} ?{_UNIT}",
     rf"(?:[:=,|–—]| -) ?{_NUMBER} ?{_UNIT}(?=[.;,]| ?\|?$)",
     rf"\b{_NAME} ?[:=] ?{_NUMBER} ?%?\.?$",
 )
-_POINTS = [re.compile(amount, re.IGNORECASE) for amount in _AMOUNTS]
+_POINTS = [re.compile(amount, re.IGNORECASE) for amount in _SURE_AMOUNTS + _OTHER_AMOUNTS]
+_SURE_POINTS = _POINTS[: len(_SURE_AMOUNTS)]
 # "(30%)", "[2]" or "(2 punten)" is a weight only if every entry ends in one.
 _BARE_POINTS = re.compile(r"(?:[(\[]|: )(\d{1,3}(?:\.\d{1,4})?) ?(%|[^\W\d]*)[)\]]?\.?$")
 _MARKER = re.compile(r"\s*(?:[-*+•–]|\(?(?:\d{1,2}|[a-zA-Z])[.)])\s+(?:\[ ?\]\s+)?")
@@ -115,8 +121,8 @@ def _from_list(entries: Sequence[Any], *, sure: bool = False) -> Rubric:
     named = all(
         any(str(key).lower() in _CRITERION_KEYS for key in entry)
         if isinstance(entry, dict)
-        else criterion.points is not None
-        for entry, criterion in zip(entries, criteria, strict=True)
+        else _surely_weighed(str(entry))
+        for entry in entries
     )
     return _rubric(criteria, sure=sure or named)
 
@@ -148,11 +154,12 @@ def _from_text(text: str) -> Rubric | None:
     if len(starts) < 2:
         return None
     criteria = []
-    for start, end in pairwise([*sorted(starts), len(lines)]):
+    ends = [*sorted(starts)[1:], max(_below(lines, max(starts)), default=max(starts)) + 1]
+    for start, end in zip(sorted(starts), ends, strict=True):
         first = _from_line(lines[start])
-        details = [lines[n] for n in _below(lines, start) if n < end]
+        details = [lines[n] for n in range(start + 1, end) if n not in headings]
         criteria.append(Criterion("\n".join([first.text, *details]), first.points))
-    return _rubric(criteria, sure=starts <= pointed.keys())
+    return _rubric(criteria, sure=all(_surely_weighed(lines[n]) for n in starts))
 
 
 def _parts(line: str) -> list[str]:
@@ -192,13 +199,21 @@ def _demands(line: str) -> bool:
     return bool(_DEMAND.search(line)) or "VBZ" in verb_forms(line.split()[0].lower())
 
 
+def _unmarked(line: str) -> str:
+    return (line[marker.end() :] if (marker := _MARKER.match(line)) else line).strip()
+
+
+def _surely_weighed(line: str) -> bool:
+    return any(pattern.search(_unmarked(line)) for pattern in _SURE_POINTS)
+
+
 def _from_line(line: str) -> Criterion:
-    text = line[marker.end() :] if (marker := _MARKER.match(line)) else line
+    text = _unmarked(line)
     for pattern in _POINTS:
-        if found := pattern.search(text.replace("*", "").strip()):
+        if found := pattern.search(text.replace("**", "")):
             points = _number(found["number"]) or 0.0
-            return Criterion(text.strip(), -abs(points) if found.groupdict().get("off") else points)
-    return Criterion(text.strip())
+            return Criterion(text, -abs(points) if found.groupdict().get("off") else points)
+    return Criterion(text)
 
 
 def _number(value: Any) -> float | None:
