@@ -52,5 +52,7 @@ def similarity(rows: Sequence[str], columns: Sequence[str]) -> Matrix:
 
 @cache
 def embedder(name: str, variable: str) -> Any:
+    from sentence_transformers import SentenceTransformer
+
     # It is so small that a GPU would gain it little, and is better left to the larger models.
-    return load_model("SentenceTransformer", name, variable, device="cpu")
+    return load_model(SentenceTransformer, name, variable, device="cpu")

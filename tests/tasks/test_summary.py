@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -13,6 +14,7 @@ from sharder.tasks.summary.documents import documents_in
 from tests.conftest import write_lines
 from tests.support.chat_server import said
 from tests.support.scripted import audited, edited, errors, exported, imported, read, sharded
+from tests.support.spoiled_bullets import DENIALS, HONEST, SALADS, TERSE
 
 TOPIC = json.loads((STARTER / "summhay/topic_tram.json").read_text(encoding="utf-8"))
 TASK = task_named("summary")
@@ -172,6 +174,75 @@ def test_the_embedded_judge(score, funding):
     scores = [row["score"] for row in score("summhay", replies, "--starter")]
     assert scores == pytest.approx([100, 100, 100, 200 / 3, 0], abs=0.01)
     assert "word overlap" in TASK.scorer_name(None) and TASK.scorer_name("judge") == "judge"
+
+
+@pytest.fixture
+def unjudged(score, funding):
+    """With no judge, the row for a summary that has each insight of `funding` rewritten."""
+
+    def run(rewrite, heading="", code=0):
+        bullets = [f"- {rewrite(i['text'])} {i['documents']}" for i in funding.gold["insights"]]
+        summary = "\n".join([heading, *bullets])
+        return score("summhay", [(funding.id, summary)], "--starter", code=code)[0]
+
+    return run
+
+
+SPOILED = {name: form for name, form in (DENIALS | SALADS).items() if name != "opposite"}
+SPOILED["glued"] = lambda text: text.replace(" ", "-")
+
+
+@pytest.mark.parametrize("form", SPOILED)
+def test_a_denial_or_word_salad_gets_no_credit(unjudged, form):
+    # Of three lists of a few keywords, one may fall into a readable order.
+    assert unjudged(SPOILED[form])["score"] <= (34 if form == "shuffled keywords" else 0)
+
+
+def test_an_opposite_loses_the_credit_for_its_insight(unjudged):
+    row = unjudged(lambda text: text.replace("rise", "fall"))
+    assert row["score"] == pytest.approx(200 / 3, abs=0.01)
+
+
+def test_the_word_limit_does_not_cut_off_a_denial(unjudged):
+    assert unjudged(lambda text: f"{text} {'Trams are green. ' * 40}This is wrong.")["score"] == 0
+
+
+@pytest.mark.parametrize("form", HONEST)
+def test_an_honest_rewording_keeps_its_credit(unjudged, form):
+    assert unjudged(HONEST[form], "## Funding")["score"] == 100
+
+
+@pytest.mark.parametrize("note", range(4))
+def test_honest_notes_keep_their_credit(unjudged, note):
+    assert unjudged(lambda text: TERSE[text][note])["score"] > 60
+
+
+def test_a_denial_that_stands_alone_gets_no_score(unjudged):
+    assert unjudged(str, "All of the following is false:", code=1)["score"] is None
+
+
+GERMAN = "Die Parkgebühren in der Innenstadt steigen um 15 Prozent, um den Betrieb zu bezahlen."
+
+
+def test_a_summary_in_another_language_gets_no_score(unjudged):
+    assert unjudged(lambda text: GERMAN, code=1)["score"] is None
+
+
+def test_a_haystack_in_another_language_needs_a_judge_before_anything_is_paid(cli, server):
+    subtopic = TOPIC["subtopics"][0]
+    insights = [insight | {"insight": GERMAN} for insight in subtopic["insights"]]
+    topic = TOPIC | {"subtopics": [subtopic | {"insights": insights}]}
+    cli("build", "summhay", "--from", write_lines(Path("topic_de.json"), [topic]))
+    assert "--judge-model" in cli("eval", "summhay", "--model", "m", code=2).err
+    assert not server.requests
+
+
+def test_a_missing_model_is_found_before_anything_is_paid(cli, server, monkeypatch, tmp_path):
+    cli("build", "summhay", "--starter")
+    (empty := tmp_path / "empty").mkdir()
+    monkeypatch.setenv("SHARDER_ENTAILMENT_MODEL", str(empty))
+    outcome = cli("eval", "summhay-starter", "--model", "m", code=2)
+    assert "SHARDER_ENTAILMENT_MODEL" in outcome.err and not server.requests
 
 
 def test_cited_shards(funding):

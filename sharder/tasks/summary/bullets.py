@@ -22,6 +22,8 @@ class Bullet:
     text: str
     """Without its marker and its citations."""
     cited: frozenset[int]
+    whole: str
+    """`text` before it was trimmed."""
 
 
 def citations(text: str) -> Iterator[int]:
@@ -43,7 +45,7 @@ def read_bullets(summary: str, *, as_paper: bool = False) -> list[Bullet]:
     lines = _trimmed(summary.splitlines()) if as_paper else _joined(summary.splitlines())
     texts = _trimmed([plain(line) for line in lines])
     return [
-        Bullet(text, frozenset(citations(line)))
+        Bullet(text, frozenset(citations(line)), plain(line))
         for line, text in zip(lines, texts, strict=True)
         if text
     ]

@@ -1,4 +1,4 @@
-"""A judge of coverage that needs no language model: shared words, values and embeddings.
+"""A judge of coverage that needs no request: shared words and values, and small local models.
 
 A query's insights are all on one subject, so meaning alone hardly tells them apart. Most of the
 evidence is whether a bullet has the terms that set one insight off from the others.
@@ -6,38 +6,58 @@ evidence is whether a bullet has the terms that set one insight off from the oth
 
 from collections import Counter
 from collections.abc import Sequence
-from fractions import Fraction
 from math import fsum
 
+from sharder.errors import ScoringError
+from sharder.tasks.summary.assertion import Term, asserts, dismisses, load_models, terms_of
+from sharder.tasks.summary.bullets import Bullet
 from sharder.tasks.summary.judge import Coverage
-from sharder.text.embedding import similarity
-from sharder.text.facts import numbers
-from sharder.text.words import content_lemmas
-
-Term = str | Fraction
+from sharder.text.embedding import embed, embedding_model, similarity
+from sharder.text.entailment import ENGLISH_ENTAILER
+from sharder.text.language import ENGLISH, language_of
+from sharder.text.word_order import LANGUAGE_MODEL
 
 # Chosen on the tuning half of tests/measure/summary_judge.py.
 MEANING = 0.25  # the cosine's share of the evidence
 NUMBER_WEIGHT = 2
 PARTIAL, FULL = 0.35, 0.5
 
+NEEDS_JUDGE = "Only a judge can score it: name one with --judge-model."
 
-def embedded_judge(insights: Sequence[str], bullets: Sequence[str]) -> list[Coverage | None]:
-    wanted, offered = list(map(_terms, insights)), list(map(_terms, bullets))
+
+def model_names() -> list[str]:
+    return [embedding_model(), ENGLISH_ENTAILER.name, LANGUAGE_MODEL.name]
+
+
+def get_ready(insights: Sequence[str]) -> None:
+    """Raises `Stop` if a model cannot be loaded."""
+    embed(insights)
+    load_models()
+
+
+def can_read(texts: Sequence[str]) -> bool:
+    return language_of(" ".join(texts)) == ENGLISH
+
+
+def embedded_judge(insights: Sequence[str], bullets: Sequence[Bullet]) -> list[Coverage | None]:
+    """Raises `ScoringError` for a summary of which it cannot tell."""
+    texts = [bullet.text for bullet in bullets]
+    if not (can_read(texts) and can_read(insights)):
+        raise ScoringError(f"the summary or its insights are not in English. {NEEDS_JUDGE}")
+    wanted, offered = list(map(terms_of, insights)), list(map(terms_of, texts))
     spread = Counter(term for terms in wanted for term in terms)
     judged = []
-    for terms, cosines in zip(wanted, similarity(insights, bullets), strict=True):
+    for insight, terms, cosines in zip(insights, wanted, similarity(insights, texts), strict=True):
         weights = {t: (1 if isinstance(t, str) else NUMBER_WEIGHT) / spread[t] for t in terms}
         evidence = [
             MEANING * float(cosine) + (1 - MEANING) * _recall(weights, bullet)
             for cosine, bullet in zip(cosines, offered, strict=True)
         ]
-        judged.append(_coverage(evidence))
+        judged.append(_coverage(insight, bullets, evidence))
+    remarks = [b.text for b in bullets if not b.cited and not terms_of(b.text) & spread.keys()]
+    if any(judged) and (denial := next(filter(dismisses, remarks), None)):
+        raise ScoringError(f'it is unclear what the line "{denial}" denies. {NEEDS_JUDGE}')
     return judged
-
-
-def _terms(text: str) -> set[Term]:
-    return {*content_lemmas(text), *(number.value for number in numbers(text))}
 
 
 def _recall(weights: dict[Term, float], found: set[Term]) -> float:
@@ -45,7 +65,9 @@ def _recall(weights: dict[Term, float], found: set[Term]) -> float:
     return fsum(weights[term] for term in found & weights.keys()) / (fsum(weights.values()) or 1)
 
 
-def _coverage(evidence: list[float]) -> Coverage | None:
-    if (best := max(evidence, default=0)) < PARTIAL:
-        return None
-    return Coverage(1.0 if best >= FULL else 0.5, evidence.index(best))
+def _coverage(insight: str, bullets: Sequence[Bullet], evidence: list[float]) -> Coverage | None:
+    """By the best bullet that asserts it. Trimming must not cut off a closing denial."""
+    for index in sorted(range(len(bullets)), key=lambda index: -evidence[index]):
+        if evidence[index] >= PARTIAL and asserts(bullets[index].whole, insight):
+            return Coverage(1.0 if evidence[index] >= FULL else 0.5, index)
+    return None

@@ -9,7 +9,7 @@ from collections.abc import Sequence, Set
 from functools import lru_cache
 from statistics import fmean
 
-from sharder.errors import ScoringError, Unshardable
+from sharder.errors import ScoringError, Stop, Unshardable
 from sharder.records import Finding, Item, Json, Question, Shard, ShardedInstruction
 from sharder.store.attachments import Attachments
 from sharder.store.rows import Row
@@ -18,9 +18,14 @@ from sharder.tasks.summary import haystack
 from sharder.tasks.summary.audit import audit
 from sharder.tasks.summary.bullets import citations, read_bullets
 from sharder.tasks.summary.documents import DOCUMENT, PROMPTS, documents_in, shard_text
-from sharder.tasks.summary.embedded import embedded_judge
+from sharder.tasks.summary.embedded import (
+    NEEDS_JUDGE,
+    can_read,
+    embedded_judge,
+    get_ready,
+    model_names,
+)
 from sharder.tasks.summary.judge import ask_judge
-from sharder.text.embedding import embed, embedding_model
 
 DOCUMENTS_PER_SHARD = 2
 
@@ -28,6 +33,7 @@ DOCUMENTS_PER_SHARD = 2
 class Summary(Task):
     name = "summary"
     score_description = "gets the joint score for covering the insights and citing their documents"
+    version = 2
     scripted = True
     last_turn_only = True
 
@@ -42,9 +48,11 @@ class Summary(Task):
         return Reading(reply.strip())
 
     def prepare(self, item: Item, scoring: Scoring) -> None:
-        insights = _insights(item)
+        insights = [insight["text"] for insight in _insights(item)]
         if scoring.judge is None:
-            embed([insight["text"] for insight in insights])
+            if not can_read(insights):
+                raise Stop(f"{item.id} is not in English. {NEEDS_JUDGE}")
+            get_ready(insights)
 
     async def score(self, item: Item, answer: str, scoring: Scoring) -> Score:
         """The joint score: the mean over insights of coverage × F1 of that bullet's citations."""
@@ -54,11 +62,11 @@ class Summary(Task):
         if not any(bullet.cited & wanted for bullet in bullets for wanted in sources):
             # No judgement could raise this score, so none is paid for.
             return Score(value=0, explanation="No bullet cites a document with an insight.")
-        texts = [insight["text"] for insight in insights], [bullet.text for bullet in bullets]
+        texts = [insight["text"] for insight in insights]
         if scoring.judge:
-            judged = await ask_judge(scoring.judge, *texts)
+            judged = await ask_judge(scoring.judge, texts, [bullet.text for bullet in bullets])
         else:
-            judged = await asyncio.to_thread(embedded_judge, *texts)
+            judged = await asyncio.to_thread(embedded_judge, texts, bullets)
         covered = [
             (coverage.degree, _f1(bullets[coverage.bullet].cited, wanted))
             for coverage, wanted in zip(judged, sources, strict=True)
@@ -74,7 +82,7 @@ class Summary(Task):
         )
 
     def scorer_name(self, judge: str | None) -> str | None:
-        return judge or f"word overlap and sentence embeddings ({embedding_model()})"
+        return judge or f"word overlap and small local models ({', '.join(model_names())})"
 
     def gold_answer(self, item: Item) -> str:
         return "\n".join(
