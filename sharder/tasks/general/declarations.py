@@ -25,6 +25,7 @@ _MARKER = re.compile(
     r"(?:(?P<box>\\(?:boxed|fbox)\b\s*+)|^\#{4}(?=\ *+[-$]*\d\S*\s*$)"
     r"|\b(?:answer|(?:correct|right|best)\ (?:option|choice|one))"
     r"(?:[*_\ ]{0,4}[:=]|[*_\ ]{0,4}$(?<![a-z]\ answer)|(?<=final\ answer)$"
+    r"|(?:(?<![a-z]\ answer)|(?<=final\ answer))[*_]{0,2}\ [-–—](?=\ )"
     r"|(?:\ (?:to|for|based|here)\b[\w'\ ]{0,50}?)?[*_]{0,2}"
     r"\ (?:is|remains|(?:would|will|should|must)\ be)\b(?:\ (?:still|indeed|therefore|thus))?"
     r"(?:[*_\ ]{0,3}:)?)"
@@ -66,6 +67,11 @@ _WITHDRAWS = re.compile(
     r"(?:(?: is| was|'s) (?:wrong|incorrect|not (?:right|correct))"
     r"| (?:cannot|can't|isn't) (?:be )?(?:right|correct))|(?:scratch|disregard|ignore|make) that"
     r"|i take (?:that|it) back|just kidding)\b",
+    re.IGNORECASE,
+)
+_DENIES = re.compile(
+    r"(?:\bnot|n't|\bnever|≠|anything but|(?<!no )(?<!not )\b(?:more|less|fewer|greater) than)"
+    r"(?: be| equal(?: to)?)?[ *$€£\\(]*\Z",
     re.IGNORECASE,
 )
 _COURTESY = re.compile(
@@ -151,6 +157,11 @@ def retracts(text: str) -> bool:
 def withdraws(after: str) -> bool:
     """Whether the words right after an answer say outright that it is wrong."""
     return _WITHDRAWS.match(after) is not None
+
+
+def denies(before: str) -> bool:
+    """Whether the words right before a value rule it out, as "not" and "more than" do."""
+    return _DENIES.search(before[-40:]) is not None
 
 
 def is_courtesy(sentence: str) -> bool:

@@ -9,6 +9,7 @@ from sharder.tasks.general.declarations import (
     READ_CHARS,
     Declaration,
     declarations,
+    denies,
     stands_by,
     withdraws,
 )
@@ -24,7 +25,7 @@ _ABOUT_CASE = re.compile(
     r"|capital letters?\b|capitali[sz]e|\.(?:upper|lower|title)\()",
     re.IGNORECASE,
 )
-_YES_OR_NO = re.compile(r"\W*(yes|no|true|false)\**(?:[,.;:!]| [-–—]) ", re.IGNORECASE)
+_YES_OR_NO = re.compile(r"\W*(yes|no|true|false)\**(?:[,.;:!]| [-–—]) (?!or\b)", re.IGNORECASE)
 _MARKS_ALONE = re.compile(r"Answer:(?:\*\*)? +([*_$]{1,2})\Z")
 _BOLD = re.compile(r"\*\*([^*\n][^\n]{0,200}?)\*\*(?!\*)")
 _END_OF_CLAUSE = re.compile(r"(?<=\w{3})\. |[;!] |,? (?:because|since|which) |です|입니다")
@@ -90,6 +91,7 @@ def _declared(question: Question, reply: str, declared: list[Declaration]) -> Re
         normalized(answer) == normalized(text)
         and (_is_bare(answer) or (labelled and _is_short(answer) and not _COPULA.search(answer)))
         and not _NO_ANSWER.match(answer)
+        and " (" not in answer  # a gloss, or part of the answer
         and len({normalized(one.text) for one in declared}) == 1
         and not re.search(r"\w", reply[last.end :])  # any word could be another answer
         and stands_by(question, reply, last.start, last.end)
@@ -108,5 +110,5 @@ def _is_short(text: str) -> bool:
 
 def _core(text: str) -> str:
     """The emphasized part of a phrase, or else its first clause."""
-    bold = _BOLD.search(text)
+    bold = next((one for one in _BOLD.finditer(text) if not denies(text[: one.start()])), None)
     return bold[1] if bold else _END_OF_CLAUSE.split(text, maxsplit=1)[0].strip()

@@ -15,6 +15,7 @@ from sharder.tasks.general.declarations import (
     withdraws,
 )
 from sharder.tasks.general.sameness import is_symbol, normalized, same_text, unescaped
+from sharder.tasks.math.wording import in_symbols
 from sharder.text.asking import declines, is_question
 
 Options = Mapping[str, str]
@@ -26,9 +27,13 @@ _OPENING = re.compile(
 _CAPITAL = re.compile(r"(?<![A-Za-z\d°'/\\^-])[A-Z](?![A-Za-z\d'/^+=#-]|\.\w|\. [a-z]| ?=)")
 # "A noble gas" and "I think" are words, while "A is" and "I because" are letters.
 _GOES_ON_AS_WORD = re.compile(r" (?!(?:is|because|since|as|seems|and|or|fits|matches)\b)[a-z\d]")
+_JOINER = r" ?(?:[,;/&+]|\(?\b(?:or|and|as well as)\b) ?"
+_ALTERNATIVES = re.compile(
+    rf"\b[A-Z]\)?(?:(?:{_JOINER}){{1,3}}(?:(?:else|maybe|perhaps|possibly|[Oo]ption) ){{0,2}}"
+    r"\(?[A-Z]\b(?!')\)?)+"
+)
 _SEVERAL = re.compile(
-    r"\W*+(?i:either |both )?\(?[A-Z]\)?(?:(?:,? or |,? and |, ?| ?[/&+] ?)\(?[A-Z]\b\)?)+"
-    r"(?<![A-Z](?= [a-z]))"
+    rf"\W*+(?i:either |both )?(?i:options? )?\(?{_ALTERNATIVES.pattern}(?<![A-Z](?= [a-z]))"
 )
 _REFUSED_BEFORE = re.compile(
     r"(?:\bnot|n't|\bnor|\bneither|\bthan|instead of|unlike|rules? out|eliminat\w+"
@@ -41,8 +46,9 @@ _REFUSED_AFTER = re.compile(
     r"|(?:is|are|does)(?: not|n't))",
     re.MULTILINE,
 )
-_ALTERNATIVES = re.compile(
-    r"\b[A-Z]\)?(?:(?:, ?|,? (?:or|and)(?: maybe| perhaps)? |/)\(?[A-Z]\b\)?)+"
+_NONE_OR_ALL = re.compile(
+    r"(none|all)(?: of (?:the|them|these|those)(?: (?:above|given|listed|options|choices|answers))*)?"
+    r"(?: (?:is|are) (?:correct|right|true))?"
 )
 _ABSTAINS = re.compile(
     r"(?:none|neither|no (?:answer|option|idea)|n/a|unknown|unsure|not sure)\b", re.I
@@ -111,10 +117,18 @@ def _but_for_case(pattern: str) -> str:
 
 
 def _names_several(options: Options, text: str) -> bool:
-    if (several := _SEVERAL.match(text)) is None:
+    if (several := _SEVERAL.match(_letters_alone(options, text))) is None:
         return False
     named = {options.get(letter, letter) for letter in re.findall(r"\b[A-Z]\b", several[0])}
     return len(named) > 1 and not _with_text(options, text)
+
+
+def _letters_alone(options: Options, text: str) -> str:
+    """With "B" for "B. Frog"."""
+    for letter, option in options.items():
+        words = re.escape(_bare(option).rstrip("."))
+        text = re.sub(rf"\b{letter}(?:[.:)] (?i:{words})(?!\w)| \((?i:{words})\))", letter, text)
+    return text
 
 
 def _is_sure(
@@ -199,7 +213,7 @@ def _correction(options: Options, text: str) -> str | None:
 
 def _likeliest(options: Options, text: str) -> str | None:
     """The last letter that is not turned down, or else the one option whose words are there."""
-    decided = _ALTERNATIVES.sub("", text)  # "C or D" chooses neither
+    decided = _ALTERNATIVES.sub("", _letters_alone(options, text))  # "C or D" chooses neither
     if named := _letters(options, decided, accepted=True):
         singled_out = [letter for letter in named if _is_singled_out(letter, text)]
         marked = [letter for letter in named if f"({letter})" in text or f"ption {letter}" in text]
@@ -248,14 +262,22 @@ def _without_option(option: str, text: str) -> str:
 
 def _with_text(options: Options, text: str) -> str | None:
     same = [letter for letter, option in options.items() if same_text(_bare(option), text)]
+    if not same and (meant := _none_or_all(text)):
+        same = [letter for letter, option in options.items() if _none_or_all(option) == meant]
     return same[0] if len({options[letter] for letter in same}) == 1 else None
+
+
+def _none_or_all(text: str) -> str | None:
+    """ "None of these" is the option "None of the above"."""
+    match = _NONE_OR_ALL.fullmatch(normalized(text))
+    return match[1] if match else None
 
 
 def _quoted(options: Options, text: str) -> set[str]:
     """The options whose words occur in a text. "dark red" does not count as "red" too."""
-    rest, found = normalized(text), set()
+    rest, found = in_symbols(normalized(text)), set()
     for letter, option in sorted(options.items(), key=lambda entry: -len(entry[1])):
-        key = normalized(_bare(option))
+        key = in_symbols(normalized(_bare(option)))
         if re.fullmatch("[a-z]?", key) or (is_symbol(option) and _bare(option) not in text):
             continue
         words = re.escape(key)

@@ -69,7 +69,7 @@ _VERIFIER = _Verifier()
 
 def equivalent(gold: str, answer: str, question: str = "") -> bool | None:
     """Null if the answer could not be worked out within the time limit."""
-    gold, answer = as_latex(gold), as_latex(answer)
+    gold, answer = as_latex(gold, question), as_latex(answer, question)
     if unstyled(gold) == unstyled(answer):
         return True
     if words := words_of(gold):

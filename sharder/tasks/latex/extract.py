@@ -8,10 +8,12 @@ from sharder.tasks.general.declarations import (
     READ_CHARS,
     Declaration,
     declarations,
+    denies,
     is_english,
     stands_by,
     withdraws,
 )
+from sharder.tasks.math.wording import in_symbols
 from sharder.text.asking import declines, is_question
 
 _FORMULA = re.compile(
@@ -21,7 +23,6 @@ _FORMULA = re.compile(
 )
 _WORD = re.compile(r"(?<![\\\w{])(?!sqrt|sin|cos|tan|log)[^\W\d_]{3,}")
 _NUMBER = re.compile(r"(?<![\w.])-?\d[\d,]*+(?:[./]\d++)?")
-_DENIED = re.compile(r"(?:\bnot|n't)(?: be)?[ *$\\(]*\Z")
 _JOINS = re.compile(r"[\s$,]*+(?:\\[][()]|\\q?quad|\\text\{[^{}]*\}|and|or|\w ?=|[\s$,])*+")
 
 
@@ -30,11 +31,11 @@ def read_reply(question: Question, reply: str) -> Reading:
     found = [one for one in declarations(reply) if not is_question(one.sentence)]
     boxes = [one for one in found if one.boxed]
     # Words such as "the answer is" outrank a box only if they come later and hold a formula.
-    stated = [(one, text) for one in found if (text := _stated(one, prose=not boxes))]
+    stated = [(one, text) for one in found if (text := _stated(question, one, prose=not boxes))]
     if not stated:
         return _undeclared(question, reply)
     last, answer = stated[-1]
-    if withdraws(reply[last.sentence_end :]) or _DENIED.search(_lead_in(reply, last)):
+    if withdraws(reply[last.sentence_end :]) or denies(_lead_in(reply, last)):
         return Reading(None, sure=False)
     if last.boxed and len(parts := _side_by_side(reply, boxes)) > 1:
         return Reading(", ".join(parts), sure=False)
@@ -62,7 +63,7 @@ def _lead_in(reply: str, declaration: Declaration) -> str:
     return declaration.text.partition(" ")[0]
 
 
-def _stated(declaration: Declaration, prose: bool) -> str | None:
+def _stated(question: Question, declaration: Declaration, prose: bool) -> str | None:
     if declaration.boxed:
         return declaration.text
     sentence = declaration.sentence
@@ -71,7 +72,7 @@ def _stated(declaration: Declaration, prose: bool) -> str | None:
         return ", ".join(formulas) if listed else formulas[-1]
     if len(_WORD.findall(sentence)) <= (1 if prose else 0) and not declines(sentence):
         return expression_of(sentence)
-    return next(iter(_NUMBER.findall(sentence)), "").rstrip(",") if prose else None
+    return next(iter(_numbers(question, sentence)), "") if prose else None
 
 
 def _side_by_side(reply: str, boxes: list[Declaration]) -> list[str]:
@@ -91,16 +92,20 @@ def _undeclared(question: Question, reply: str) -> Reading:
         return Reading(None, sure=is_english(question, reply) and not _has_value(reply))
     if not _WORD.search(lines[-1]):
         return Reading(expression_of(lines[-1]), sure=len(lines) == 1 and "=" not in reply)
-    found = _formulas(lines[-1]) or _NUMBER.findall(lines[-1])
+    found = _formulas(lines[-1]) or _numbers(question, lines[-1])
     if not found and len(reply.split()) <= 2:
         return Reading(expression_of(reply), sure=False)
-    return Reading(found[-1].rstrip(",") if found else None, sure=False)
+    return Reading(found[-1] if found else None, sure=False)
 
 
 def _has_value(reply: str) -> bool:
     """Whether it has a digit outside its questions."""
     sentences = re.findall(r"[^.?!\n]++[.?!]?", reply)
     return any(re.search(r"\d", one) and not declines(one) for one in sentences)
+
+
+def _numbers(question: Question, prose: str) -> list[str]:
+    return [one.rstrip(",") for one in _NUMBER.findall(in_symbols(prose.lower(), question.full))]
 
 
 def _formulas(text: str) -> list[str]:

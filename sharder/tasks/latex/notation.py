@@ -5,6 +5,7 @@ import re
 from fractions import Fraction
 from unicodedata import normalize
 
+from sharder.tasks.math.wording import in_symbols
 from sharder.text.units import UNITS
 
 _SYMBOLS = str.maketrans(
@@ -25,6 +26,9 @@ _SPELLINGS = [
         (r"\\(?:left|right|[bB]igg?[lr]?|displaystyle)(?![a-zA-Z])|\\!|\\\$", ""),
         (r"(?<!\\)\\(?:[,;: ]|q?quad)|~", " "),
         (r"\\[dt]frac", r"\\frac"),
+        (r"\{:\}", ":"),
+        (rf"\A{_STYLE}\{{ *(-?\d[\d:.,/]*) +([^\d{{}}]+)\}}\Z", r"\1\\text{ \2}"),
+        (r"(?i)(?<=:\d\d) *([ap]\.?m\.?)\Z", r"\\text{ \1}"),
         (r"\\([lg]e)(?:qslant|q)\b|(?:(<)|>)=", lambda m: rf"\{m[1] or ('le' if m[2] else 'ge')} "),
         (r"(?<!\\)%|\bper ?cent\b", r"\\%"),
         (r"(?<=\d) ?x ?(?=10\^)", r"\\times "),
@@ -63,20 +67,23 @@ _UNIT = re.compile(
     r"|(?<= )(?:(?:square|sq\.?|cubic) )?(?P<bare>[a-z]{2,})(?:\^\{?\d\}?)?)"
 )
 _CHANGES_THE_VALUE = re.compile(
-    r"\A[eixyz]\Z|\b(?:or|not|more|less|least|most|below|squared|cubed|factorial"
+    r"\A[eixyz]\Z|\b(?:and|or|is|not|more|less|least|most|below|squared|cubed|factorial"
     r"|(?:dozen|hundred|thousand|[mb]illion|trillion|third|quarter|[a-z]{3,}th)s?|halves)\b"
 )
 _WORD = re.compile(r"[A-Z][a-z]{2,}|[A-Z]{3,}|(?=.*[aeiou])[a-z]{3,}|[Nn]o")
 
 
-def as_latex(text: str) -> str:
+def as_latex(text: str, question: str) -> str:
     """One spelling for what has several."""
     text = re.sub("[⁰¹²³⁴-⁹⁻]+", lambda power: f"^{{{normalize('NFKC', power[0])}}}", text)
     text = re.sub("[¼-¾⅐-⅞]", lambda m: rf"\frac{{{normalize('NFKC', m[0])}}}", text)
     text = text.replace("⁄", "}{")
     for pattern, written in _SPELLINGS:
         text = pattern.sub(written, text)
-    return text.translate(_SYMBOLS).strip()
+    text = text.translate(_SYMBOLS).strip()
+    words = " ".join(_STYLED.sub(r" \1 ", text).lower().split())
+    number = in_symbols(words, question)  # as for "minus 4" and "1 in 4"
+    return number if number != words and re.fullmatch(r"-?[\d./]+", number) else text
 
 
 def for_the_parser(latex: str) -> str:

@@ -39,10 +39,11 @@ class _Listing:
 
 @dataclass(frozen=True)
 class _Solved:
-    """Inequalities that have been solved for their one variable, such as `1 < x < 5`."""
+    """Inequalities that have been solved for a variable, such as `1 < x < 5`."""
 
-    variable: Any
-    values: Any
+    values: dict[Any, Any]
+    """By variable, since `x < a` is solved for either letter."""
+    written: Any
 
 
 def _parsed(latex: str) -> Any:
@@ -56,32 +57,50 @@ def _parsed(latex: str) -> Any:
         raise ValueError("an interval whose ends are the wrong way round")
     parts = getattr(value, "_unsorted_args", [value])
     if solved := _solved(parts, latex):
-        return solved
+        return _Solved(solved, value)
     return _Listing(parts, r"\{" in latex) if isinstance(value, sympy.FiniteSet) else value
 
 
-def _solved(parts: Sequence[Any], latex: str) -> _Solved | None:
+def _solved(parts: Sequence[Any], latex: str) -> dict[Any, Any]:
     """The parser makes a comma of "and" and of "or", so the text has to tell which it was."""
     chains = [part.args if isinstance(part, sympy.And) else [part] for part in parts]
     relations = [relation for chain in chains for relation in chain]
-    if not relations or not all(map(_bounds_a_variable, relations)):
-        return None
-    variables = {symbol for relation in relations for symbol in relation.free_symbols}
-    if len(variables) > 1 or all(isinstance(relation, sympy.Eq) for relation in relations):
-        return None
-    sets = [sympy.Intersection(*(_exact(one).as_set() for one in chain)) for chain in chains]
+    if not all(isinstance(one, Relational) for one in relations):
+        return {}
+    if all(isinstance(one, sympy.Eq) for one in relations):
+        return {}
+    solved = {}
+    for variable in set.intersection(*map(_isolated, relations)):
+        sets = [_common([_allowed(one, variable) for one in chain]) for chain in chains]
+        common = _common(sets)
+        either = re.search(r"\bor\b", latex) or (common.is_empty and "," in latex)
+        if not (values := sympy.Union(*sets) if either else common).is_empty:
+            solved[variable] = values
+    return solved
+
+
+def _isolated(relation: Any) -> set[Any]:
+    """The letters that stand alone on one side, and are not on the other."""
+    sides = (relation.args, relation.args[::-1])
+    return {side for side, other in sides if side.is_Symbol and not other.has(side)}
+
+
+def _allowed(relation: Any, variable: Any) -> Any:
+    relation = relation if relation.lhs == variable else relation.reversed
+    bound, sign = _exact(relation.rhs), relation.rel_op
+    below = sympy.Interval(-sympy.oo, bound, right_open=sign != "<=")
+    above = sympy.Interval(bound, sympy.oo, left_open=sign != ">=")
+    return {"<": below, ">": above, "!": below | above, "=": sympy.FiniteSet(bound)}[sign[0]]
+
+
+def _common(sets: Sequence[Any]) -> Any:
+    """SymPy does not make one interval of `a < x` and `x < b`."""
     common = sympy.Intersection(*sets)
-    either = re.search(r"\bor\b", latex) or (common.is_empty and "," in latex)
-    values = sympy.Union(*sets) if either else common
-    return None if values.is_empty else _Solved(variables.pop(), values)
-
-
-def _bounds_a_variable(value: Any) -> bool:
-    return (
-        isinstance(value, Relational)
-        and any(side.is_Symbol for side in value.args)
-        and any(side.is_number for side in value.args)
-    )
+    if isinstance(common, sympy.Intersection) and len(common.args) == 2:
+        for above, below in (common.args, common.args[::-1]):
+            if above.is_Interval and below.is_Interval and above.end == -below.start == sympy.oo:
+                return sympy.Interval(above.start, below.end, above.left_open, below.right_open)
+    return common
 
 
 def _tolerance(text: str) -> Any:
@@ -111,8 +130,8 @@ class _Comparison:
             return self.same(gold, answer.rhs)
         if isinstance(gold, sympy.Eq):
             return _is_name(gold.lhs) and self.same(gold.rhs, answer)
-        if isinstance(gold, _Solved) and isinstance(answer, _Solved):
-            return gold.variable == answer.variable and self.same(gold.values, answer.values)
+        if isinstance(gold, _Solved) or isinstance(answer, _Solved):
+            return any(self.same(*pair) for pair in _solutions(gold, answer))
         gold, answer = _as_set(gold), _as_set(answer)
         if isinstance(gold, _Listing) or isinstance(answer, _Listing):
             return self._same_listing(gold, answer)
@@ -184,9 +203,21 @@ def _is_name(value: Any) -> bool:
     return isinstance(value, sympy.Symbol | AppliedUndef)
 
 
+def _solutions(gold: Any, answer: Any) -> list[tuple[Any, Any]]:
+    """What to compare, where one or both are solved inequalities."""
+    if not isinstance(gold, _Solved):
+        return [(wanted, given) for given, wanted in _solutions(answer, gold)]
+    if not isinstance(answer, _Solved | Relational):
+        return [(values, answer) for values in gold.values.values()]
+    theirs = answer.values if isinstance(answer, _Solved) else {}
+    pairs = [(values, theirs[name]) for name, values in gold.values.items() if name in theirs]
+    # `y < 2x` may be a region, which can be written in any form. `2x < 10` is not solved yet.
+    if isinstance(gold.written, Relational) and len(gold.written.free_symbols) > 1:
+        pairs.append((gold.written, getattr(answer, "written", answer)))
+    return pairs
+
+
 def _as_set(value: Any) -> Any:
-    if isinstance(value, _Solved):
-        value = value.values
     if isinstance(value, sympy.Union | sympy.Intersection | sympy.Complement):
         value = value.func(*value.args)
     if isinstance(value, sympy.FiniteSet):

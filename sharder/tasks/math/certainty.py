@@ -8,6 +8,7 @@ from sharder.records import Question
 from sharder.tasks.general.declarations import stands_by
 from sharder.tasks.math.claims import ILLUSTRATES, SUPPOSES, Claim, Force, claim_of, concludes
 from sharder.tasks.math.statements import MIXED_UNITS, Figure, ReplyStatement
+from sharder.tasks.math.wording import PART_OF_WHOLE
 from sharder.text.asking import cannot_answer, declines
 
 BARE_WORDS = 10
@@ -15,8 +16,10 @@ BARE_WORDS = 10
 _LISTED = re.compile(r"(?:[-*+•]|\d+[.)]) +(?P<quoted>\")?")
 _SUMS = re.compile(r"[+×÷*] *[\w$(]|\d [-x/] [\w$(]")
 _BRACKETED = re.compile(r"^\W+|\([^()]*\)|\*\w[^*]*\*")
-_BOUND = re.compile(
-    r"(?:[<>≤≥]|\b(?:at (?:least|most)|(?:more|less|fewer) than|up to|the))[ $€£]*$"
+_BOUND = re.compile(r"(?:[<>≤≥]|\b(?:at (?:least|most)|than|up to|the))[ $€£]*$")
+# "3k" and "3 quarters" may be 3 of something, or another number.
+_GOES_ON = re.compile(
+    r"k\b| (?:and an? )?(?:half|halves|third|quarter|(?!month)[a-z]{3,}th)s?\b| [a-z]+ than \$?\d"
 )
 
 
@@ -100,6 +103,8 @@ def _is_one_number(claim: Claim) -> bool:
         and ("=" in statement.text or not _SUMS.search(_BRACKETED.sub("", statement.text)))
         and not any(number.in_formula for number in statement.numbers)
         and not _BOUND.search(statement.text, 0, figure.number.start)
+        and not _GOES_ON.match(statement.text, figure.number.end)
+        and not PART_OF_WHOLE.match(statement.text, figure.number.start)
         and not (figure.given and MIXED_UNITS.search(statement.text))
     )
 

@@ -8,6 +8,7 @@ from sharder.records import Question
 from sharder.tasks.base import Reading
 from sharder.tasks.general.declarations import (
     READ_CHARS,
+    denies,
     is_courtesy,
     is_english,
     language_code,
@@ -43,7 +44,6 @@ _BETWEEN = re.compile(r"(?<!difference )between[ $€£]+$")
 _UNFINISHED = re.compile(
     r"(?:[=+×÷*/(:,-]|\b(?:the|an?|of|to|by|is|are|and|we|so|then|for|with|now|next))[ $]*$"
 )
-_DENIES = re.compile(r"(?:\bnot|n't|\bnever|≠|anything but)(?: be| equal(?: to)?)?[ $€£]*$")
 _DOUBTS = re.compile(
     r"\b(?:(?:is|are) (?:still )?(?:missing|unknown|unclear)"
     r"|(?:not|n't) (?:given|stated|specified|known)"
@@ -64,23 +64,17 @@ def read_reply(question: Question, reply: str) -> Reading:
     earlier, later = said[: index + 1], said[index:]
     if _hedges(claim, said, index):
         return Reading(None, sure=False, hedged=True)
-    if _is_denied(claim) or withdraws(reply[claim.end :]):
+    before = claim.statement.text[: claim.figure.number.start] if claim.figure else ""
+    if denies(before) or withdraws(reply[claim.end :]):
         return Reading(None, sure=False)
     if claim.force < Force.DECLARATION:
         if _is_waiting(claim, earlier, later):
             return Reading(None, sure=english and not declared and surely_no_answer(said))
         if _is_cut_off(claim, later) or (english and _is_in_passing(claim, later)):
             return Reading(None, sure=False)
-    sure = is_sure(claim, declared, said, question, reply)
-    if not sure and _is_left_open(claim, said[index:], english):
+    if _is_left_open(claim, later, english):
         return Reading(None, sure=False)
-    return Reading(claim.answer, sure=sure)
-
-
-def _is_denied(claim: Claim) -> bool:
-    """As in "the answer is not 5"."""
-    before = claim.statement.text[: claim.figure.number.start] if claim.figure else ""
-    return _DENIES.search(before) is not None
+    return Reading(claim.answer, sure=is_sure(claim, declared, said, question, reply))
 
 
 def _is_in_passing(claim: Claim, later: Sequence[ReplyStatement]) -> bool:

@@ -5,8 +5,8 @@ from fractions import Fraction
 from functools import lru_cache
 
 from sharder.tasks.math.numerals import FUNCTIONS, numerals
-from sharder.tasks.math.signs import with_signs
 from sharder.tasks.math.spelled import in_digits
+from sharder.tasks.math.wording import in_symbols
 from sharder.tasks.unwrapping import GROUP_SPACE, plain_characters
 
 ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b")
@@ -45,12 +45,12 @@ def plain(text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def value_of(answer: str, language: str, below_is_negative: bool = True) -> Fraction | None:
+def value_of(answer: str, language: str, question: str = "") -> Fraction | None:
     """The one number in an answer such as `$1,200.00`, `12 apples` or `3 × 4 = 12`."""
     text = re.split("[=≈]", plain(f"{{{plain_characters(answer)}}}"))[-1].strip()
     if not re.search(r"[\d¼-¾⅐-⅞]", text):
         text = in_digits(text, language, ordinals=True)
-    text = with_signs(ORDINAL.sub("", text), below_is_negative)
+    text = in_symbols(ORDINAL.sub("", text), question)
     found = numerals(text, language)
     if _OPERATION.search(text) or any(number.in_formula for number in found):
         return None

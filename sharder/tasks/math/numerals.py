@@ -17,10 +17,11 @@ _ENGLISH_SCALES = {
 FUNCTIONS = ("log", "ln", "sin", "cos", "tan", "arcsin", "arccos", "arctan", "exp", "binom")
 _FUNCTION = rf"(?:√|\b(?:sqrt|{'|'.join(FUNCTIONS)})(?![a-z]))"
 _FORMULA_BEFORE = re.compile(
-    rf"(?:{_FUNCTION} ?(?:_ *\d+)?[ (\[]*|\b[a-z] ?[-+/]|[a-z)]_|\^[ (]*|[π±] ?|\+/- ?|-\()$"
+    rf"(?:{_FUNCTION} ?(?:_ *\d+)?[ (\[]*|\b[a-z] ?[-+/]|[a-z)]_|\^[ (]*|[π±] ?|\+/- ?|-\("
+    r"|\b(?:twice|(?:half|root|square|cube) of) \$?)$"
 )
 _FORMULA_AFTER = re.compile(
-    rf" ?(?:[π‼^‰]|pi\b|{_FUNCTION})|[⁰¹²³⁴-⁹⁻]| [xy]\W*$"
+    rf" ?(?:[π‼^‰]|pi\b|{_FUNCTION})|[⁰¹²³⁴-⁹⁻]| [xy]\W*$| (?:squared|cubed|factorial)\b(?! [a-z]+s\b)"
     r"|(?:[-+/]?[abeijnpqrtxyz]| *[-+×÷] *[knxyz])(?![^\W\d])(?! ?\d)"
 )
 
@@ -34,7 +35,7 @@ class Numeral:
     doubtful: bool
     """Its marks would mean another number in another country."""
     in_formula: bool
-    """It is no quantity of its own, like the 3 of `3√2`, `log 3` or `3x`."""
+    """It is no quantity of its own, like the 3 of `3√2`, `3x` or "half of 3"."""
 
 
 @dataclass(frozen=True)

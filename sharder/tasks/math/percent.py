@@ -3,6 +3,8 @@
 import re
 from fractions import Fraction
 
+from sharder.tasks.math.wording import asking_part
+
 PERCENT = re.compile(r" ?(?:%|per ?cent\b|pct\b)")
 """Matches after a number."""
 
@@ -13,21 +15,14 @@ _WORDS = re.compile(
 
 
 def asks_for_percent(question: str) -> bool:
-    return _WORDS.search(_asking_part(question)) is not None
+    return _WORDS.search(asking_part(question, sentences=2)) is not None
 
 
 def meanings(number: Fraction, gold: Fraction, question: str) -> list[Fraction]:
     """What a percentage may equal, where the gold answer has no percent sign."""
     if asks_for_percent(question):
         return [number]
-    if "how many" in _asking_part(question):
+    if "how many" in asking_part(question, sentences=2):
         return []
     # "What is the interest rate?" may well have the gold answer 5, but no probability does.
     return [number / 100, number] if abs(gold) > 1 else [number / 100]
-
-
-def _asking_part(question: str) -> str:
-    """The last question and what follows it, or else the last two sentences."""
-    sentences = re.split(r"(?<=[.!?])\s+", question.strip().lower())
-    start = max((at for at, one in enumerate(sentences) if "?" in one), default=-2)
-    return " ".join(sentences[start:])

@@ -9,8 +9,8 @@ from sharder.tasks.general.declarations import ABBREVIATED
 from sharder.tasks.math.notation import ORDINAL, plain
 from sharder.tasks.math.numerals import Numeral, numerals, scale_words
 from sharder.tasks.math.percent import PERCENT
-from sharder.tasks.math.signs import with_signs
 from sharder.tasks.math.spelled import in_digits
+from sharder.tasks.math.wording import in_symbols
 from sharder.tasks.unwrapping import plain_characters
 
 MIXED_UNITS = re.compile(
@@ -25,12 +25,12 @@ _STATEMENT = re.compile(
     r"|[.!?](?![*_]*+(?:\s|$)|[\u3040-\u9fff]))*+(?:[.!?。][*_]*+)?",
     re.IGNORECASE,
 )
-# Numbers that name or order things: "2." in a list, "Step 3", "June 5", "a 10-day trip".
+# Numbers that name or order things: "2." in a list, "Step 3", "June 5", "a 10-day trip", "3:30".
 _LABELS = re.compile(
     r"^(?:#++ *\d+[.:)](?= +\S)|\d{1,2}[.)](?= +\S)|[-*+•](?= ))"
     r"|\b(?:step|day|week|month|year|case|option|scenario|january|february|march|april|june|july"
     r"|august|september|october|november|december)s? \d{1,2}(?:-\d{1,2})?\b(?![.,]\d)"
-    rf"|\b\d{{1,9}}-(?=[a-z]{{3}})|{MIXED_UNITS.pattern}"
+    rf"|\b\d{{1,9}}-(?=[a-z]{{3}})|\b\d\d?:(?!00)\d\d?\b|{MIXED_UNITS.pattern}"
 )
 _ASKED_LABEL = re.compile(r"\b(?:which|what) (step|day|week|month|year|floor|place|position)\b")
 _BOLD = re.compile(r"\*\*[^*\n]{1,300}\*\*")
@@ -87,7 +87,7 @@ class Problem:
     """The stems of the words in the clause that asks."""
     label: str
     """Asked "on which day", the answer is a number that names, as in "day 12" or "the 12th"."""
-    below_is_negative: bool
+    question: str
 
     def as_worked_in(self, reply: str) -> "Problem":
         """What a reply works out last is its own, even if the question has that number too."""
@@ -109,13 +109,13 @@ def problem_of(question: str, language: str) -> Problem:
     return Problem(
         language,
         given=frozenset(number.value for number in given),
-        unit="|".join(units).replace("percent", "percent|%") or "(?!)",
+        unit="|".join(units).replace("percent", "per ?cent|%") or "(?!)",
         scales=tuple(w for w in scale_words(language) if re.search(rf"(?:many|in) {w}", ask)),
         money=bool(_MONEY.search(ask)) and "$" in question,
         asks_price=bool(re.search(r"\b(?:cost|price)\b", clause)) and "many" not in clause,
         topic=_stems(clause) - _stems(_FILLERS),
         label=match[1] if (match := _ASKED_LABEL.search(ask)) else "",
-        below_is_negative=not re.search(r"\b(?:below|under|deep|depth)\b", ask),
+        question=question,
     )
 
 
@@ -161,7 +161,7 @@ class ReplyStatement:
         if self.spelled:
             text = in_digits(text, self.problem.language, ordinals=names)
         text = ORDINAL.sub("", text) if names else text
-        return with_signs(text, self.problem.below_is_negative)
+        return in_symbols(text, self.problem.question)
 
     @cached_property
     def numbers(self) -> list[Numeral]:
@@ -186,8 +186,8 @@ class ReplyStatement:
 
     @cached_property
     def _bold(self) -> set[Fraction]:
-        below = self.problem.below_is_negative
-        parts = (with_signs(plain(part), below) for part in _BOLD.findall(self.written))
+        question = self.problem.question
+        parts = (in_symbols(plain(part), question) for part in _BOLD.findall(self.written))
         return {n.value for part in parts for n in numerals(part, self.problem.language)}
 
     @cached_property

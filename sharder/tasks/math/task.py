@@ -13,7 +13,6 @@ from sharder.tasks.general.declarations import language_code
 from sharder.tasks.math.extract import read_reply
 from sharder.tasks.math.notation import plain, value_of
 from sharder.tasks.math.percent import PERCENT, meanings
-from sharder.tasks.math.statements import problem_of
 from sharder.text.facts import numbers
 from sharder.text.language import ENGLISH
 
@@ -37,7 +36,7 @@ class Math(Task):
 
     async def score(self, item: Item, answer: str, scoring: Scoring) -> Score:
         gold, language = _gold_value(item), language_code(item)
-        value = value_of(answer, language, problem_of(item.full, language).below_is_negative)
+        value = value_of(answer, language, item.full)
         if value is None:
             return Score(value=0, explanation="the answer is not one number")
         values = [value]
