@@ -10,7 +10,7 @@ import sharder
 from sharder.cli import COMMANDS
 from tests.conftest import ROOT, read_lines
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_published_schema_is_current_and_holds_for_a_built_dataset():
