@@ -1,1 +1,1 @@
-"""Access to language models: an endpoint, a model in this process, or any Python callable."""
+"""Getting a reply from a model. `chain.py` is the place to start."""

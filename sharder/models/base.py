@@ -1,10 +1,10 @@
-"""What every model takes and gives."""
+"""What every model takes and gives: a `Request` in, a `Reply` out."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import lru_cache
-from typing import Any, Literal, NotRequired, Self, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict
 
 from sharder.models.prices import Price
 from sharder.models.reasoning import split_reasoning
@@ -12,6 +12,11 @@ from sharder.records import Json, Record, storable
 from sharder.support.limits import MAX_REPLY_CHARS
 
 Role = Literal["system", "user", "assistant", "tool"]
+
+REPLY_TOKENS = 16_000
+"""Room for any answer, and for thinking first. It is lowered where a server has less."""
+PAPER_TOKENS = 1_000
+PAPER_REASONING_TOKENS = 10_000
 
 _split = lru_cache(maxsize=64)(split_reasoning)  # each reply is asked for its parts many times
 
@@ -36,6 +41,14 @@ def without_system_role(messages: Sequence[Message]) -> list[Message]:
         return list(messages)
     opening = "\n\n".join(message["content"] for message in messages[:2])
     return [said("user", opening), *messages[2:]]
+
+
+class Limit(NamedTuple):
+    tokens: int = REPLY_TOKENS
+    chosen: bool = False
+    """By the user, so it is never lowered."""
+    earlier: tuple[int, ...] = ()
+    """A stored reply that ended within one of these need not be paid for again."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +125,11 @@ class Reply(Record):
     def is_empty(self) -> bool:
         return not self.text and not self.tool_calls
 
+    @property
+    def has_reasoned(self) -> bool:
+        """A reply that spent its whole limit and shows nothing has reasoned out of sight."""
+        return bool(self.reasoning_tokens or self.thought or (self.cut_off and self.is_empty))
+
 
 class NotYet(Exception):
     """The reply will come in a batch. Let it through: the work is played again once it is there."""
@@ -130,14 +148,5 @@ class Model(ABC):
         For a request that will never be answered, set `Reply.refusal`.
         """
 
-    async def dropped(
-        self, request: Request, reply: Reply, send: Callable[[Request], Awaitable[Reply]]
-    ) -> bool:
-        """Whether a part of the prompt never reached the model. `send` pays for a probe."""
-        return False
-
-    async def forget(self, request: Request) -> None:  # noqa: B027 - only a cache remembers
+    def forget(self, request: Request) -> None:  # noqa: B027 - only a store remembers
         """Let the next command ask again, since the reply was of no use."""
-
-    async def close(self) -> None:  # noqa: B027 - most models hold nothing
-        """Release connections."""

@@ -12,6 +12,16 @@ from sharder.models.loops import loops
 from sharder.models.token_limit import REPLY_TOKENS
 
 
+
+REPEATS = 4
+"""So many copies of a passage at the end of a reply are a loop."""
+# In characters.
+SHORTEST_LOOP = 1000
+"""All its repeats together. A right answer may hold a few hundred equal characters in a row."""
+LANDMARK = 100
+PERIODS_TRIED = 20
+
+
 class Kind(StrEnum):
     ANSWER = "answer"
 
@@ -107,3 +117,33 @@ def _is_endless(reply: Reply) -> bool:
 
 def _unknown_finish(reply: Reply) -> str | None:
     return next((one for one in reply.adjustments if one.startswith(UNKNOWN_FINISH)), None)
+
+
+
+def loops(text: str) -> bool:
+    """Tells a reply that repeats itself without end from one that is only long."""
+    return _period(text) is not None
+
+
+def without_loop(text: str) -> str:
+    """Up to where it first repeats itself."""
+    if (period := _period(text)) is None:
+        return text
+    end = len(text)
+    while end > period and text[end - 1] == text[end - 1 - period]:
+        end -= 1
+    return text[:end]
+
+
+def _period(text: str) -> int | None:
+    """The length of the passage that the text ends by repeating."""
+    landmark, before = text[-LANDMARK:], len(text) - 1
+    for _ in range(PERIODS_TRIED):
+        if (start := text.rfind(landmark, 0, before)) < 0:
+            return None
+        period, before = len(text) - LANDMARK - start, start + LANDMARK - 1
+        if (span := max(REPEATS * period, SHORTEST_LOOP)) > len(text):
+            return None
+        if text[-span:-period] == text[period - span :]:
+            return period
+    return None

@@ -1,4 +1,4 @@
-"""A reply as it is stored: under which key, and who paid what for it."""
+"""A reply as it is stored: under which key, who paid what for it, and which runs may reuse it."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,15 @@ from sharder.errors import Stop
 from sharder.models.base import Reply, Request
 from sharder.records import Record, digest, explain
 from sharder.store.cache import Cache
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from sharder.models.base import Model
+
+log = logging.getLogger(__name__)
+
 
 
 class Reuse(Record):
@@ -56,3 +65,45 @@ def request_key(label: str, model: str, request: Request) -> str:
     added = {"model": model != label and model, "params": request.params, "tools": request.tools}
     fields = {name: getattr(request, name) for name in always}
     return digest(label, fields | {name: value for name, value in added.items() if value})
+
+
+
+@dataclass(frozen=True, eq=False)
+class OtherRun:
+    """A run whose replies may be reused."""
+
+    id: str
+    file: Path
+    addresses: Mapping[str, str | None]
+    """Of the models that it answers for, by label. A request's key holds all else that matters."""
+    limits: Sequence[int] = ()
+    """The token limits that its replies were asked for with."""
+
+
+class Reusable:
+    """The replies that other runs have paid for. Their damage must not stop this one."""
+
+    def __init__(self, runs: Sequence[OtherRun], closing: ExitStack) -> None:
+        self._caches: dict[OtherRun, Cache] = {}
+        for run in runs:
+            with self._sparing(run):
+                self._caches[run] = closing.enter_context(Cache(run.file))
+
+    def copies(self, model: Model, key: str, sample: str) -> Iterator[Receipt]:
+        """From each run that has the very same request. Nothing is charged for them."""
+        for run, cache in list(self._caches.items()):
+            with self._sparing(run):
+                if (model.name, model.address) in run.addresses.items() and (
+                    stored := cache.get(key)
+                ):
+                    receipt = read_receipt(stored, cache)
+                    reused = receipt.reused or Reuse(paid_by=run.id, sample=sample)
+                    yield receipt.replace(charged=0.0, most_tokens=None, reused=reused)
+
+    @contextmanager
+    def _sparing(self, run: OtherRun) -> Iterator[None]:
+        try:
+            yield
+        except Stop as error:
+            self._caches.pop(run, None)
+            log.warning("Replies cannot be reused from %s", error)

@@ -1,22 +1,29 @@
-"""From a model's name to a model."""
+"""What a user calls a model, and the transport that reaches it."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import KW_ONLY, field
+from pkgutil import resolve_name
 
 from pydantic import JsonValue, PositiveFloat
 
 from sharder.errors import SharderError
-from sharder.models.address import endpoint_address, public_url, weights_address
-from sharder.models.base import Model
-from sharder.models.function import FunctionModel, imported_address
-from sharder.models.parameters import check_parameters, limit_in, tier_in
-from sharder.models.prices import FREE, Price, listed_price
-from sharder.support.arguments import Count, checked
+from sharder.models.base import Message, Model
+from sharder.models.parameters import check_parameters, limit_in
+from sharder.models.prices import Price
+from sharder.models.window import Window
+from sharder.support.options import Count, options
 
 LOCAL = "local:"
 PYTHON = "python:"
+# By how a model's name begins. Named rather than imported, since their libraries are slow to load.
+TRANSPORTS = {
+    LOCAL: "sharder.models.transports.local:Local",
+    PYTHON: "sharder.models.transports.function:Imported",
+    "": "sharder.models.transports.chat:Chat",
+}
 
 
-@checked
+@options
 class ModelSpec:
     """A name at an OpenAI-compatible endpoint, `local:REPO-OR-FOLDER` or `python:MODULE:NAME`."""
 
@@ -42,20 +49,46 @@ class ModelSpec:
             raise SharderError(f"{self.name} is a function, so it takes no request parameters.")
 
 
-ModelLike = str | ModelSpec | Model
+class Transport(Model):
+    """Carries a request to a model, once. Making one needs no key, and loads nothing."""
+
+    window: Window | None = None
+    """Set if the server might drop a part of a long prompt without a word."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        self.name, self.price = spec.name, spec.price
+
+    def open(self) -> None:
+        """Raise now, before anything is paid for, if no request could succeed."""
+
+    async def close(self) -> None:
+        """Release connections."""
+
+
+Assistant = Callable[[list[Message]], str | Awaitable[str]]
+ModelLike = str | ModelSpec | Model | Assistant
+
+
+def resolved(model: ModelLike) -> ModelSpec | Model:
+    if isinstance(model, ModelSpec | Model):
+        return model
+    if isinstance(model, str):
+        return ModelSpec(model)
+    from sharder.models.transports.function import FunctionModel
+
+    return FunctionModel(model)
 
 
 def spec_of(model: ModelLike) -> ModelSpec:
-    """A `Model` object has no settings but its name."""
-    if isinstance(model, ModelSpec):
-        return model
-    return ModelSpec(model if isinstance(model, str) else model.name)
+    """A `Model` object or a function has no settings but its name."""
+    named = resolved(model)
+    return named if isinstance(named, ModelSpec) else ModelSpec(named.name)
 
 
 def name_of(model: ModelLike) -> str:
     """What runs and reports call it."""
-    label = model.label if isinstance(model, ModelSpec) else None
-    return label or (model if isinstance(model, str) else model.name).removeprefix(PYTHON)
+    spec = spec_of(model)
+    return spec.label or spec.name.removeprefix(PYTHON)
 
 
 def chosen_limit(model: ModelLike, for_all: int | None) -> int | None:
@@ -64,43 +97,10 @@ def chosen_limit(model: ModelLike, for_all: int | None) -> int | None:
     return limit_in(spec.params) or for_all or spec.max_tokens
 
 
-def price_of(model: ModelLike) -> Price | None:
-    """Without opening the model, and so without needing its key."""
-    if isinstance(model, Model):
-        return model.price
-    spec = spec_of(model)
-    if spec.price or spec.name.startswith(PYTHON):
-        return spec.price
-    if spec.name.startswith(LOCAL):
-        return FREE
-    price = listed_price(spec.name, public_url(endpoint_address(spec.base_url)))
-    return price and price.at_tier(tier_in(spec.params))
-
-
-def address_of(model: ModelLike) -> str | None:
-    """Without opening the model."""
-    if isinstance(model, Model):
-        return model.address
-    spec = spec_of(model)
-    if spec.name.startswith(LOCAL):
-        return weights_address(spec.name.removeprefix(LOCAL))
-    if spec.name.startswith(PYTHON):
-        return imported_address(spec.name.removeprefix(PYTHON))
-    return public_url(endpoint_address(spec.base_url))
-
-
-def open_model(model: ModelLike) -> Model:
-    """The bare model. A `Session` adds its label, token limit and parameters."""
-    if isinstance(model, Model):
-        return model
-    spec = spec_of(model)
-    # Imported here because `torch` and `openai` each take seconds to load.
-    if spec.name.startswith(LOCAL):
-        from sharder.models.local import LocalModel
-
-        return LocalModel(spec.name, spec.name.removeprefix(LOCAL))
-    if spec.name.startswith(PYTHON):
-        return FunctionModel.imported(spec.name.removeprefix(PYTHON), spec.price)
-    from sharder.models.endpoint import EndpointModel
-
-    return EndpointModel(spec.name, spec.base_url, spec.api_key_env, spec.price, spec.rpm)
+def transport_for(model: ModelLike) -> Model:
+    """The bare model, not yet opened. A `Job` puts the rest of the chain in front of it."""
+    if isinstance(spec := resolved(model), Model):
+        return spec
+    prefix = max(filter(spec.name.startswith, TRANSPORTS), key=len)
+    transport: Transport = resolve_name(TRANSPORTS[prefix])(spec)
+    return transport

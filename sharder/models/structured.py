@@ -58,7 +58,7 @@ async def ask_json(
         except BadReply as error:
             if (tries := tries - 1) == 0:
                 if vital:
-                    await model.forget(request)
+                    model.forget(request)
                 raise BadReply(f"{model.name} gave no usable reply: {error}") from error
             correction = [
                 said("assistant", reply.text or "(nothing)"),

@@ -1,6 +1,9 @@
 """Progress reports from long jobs to their caller. Notices go to the `sharder` logger."""
 
 
+from collections.abc import Callable
+
+
 class Progress:
     """Ignores everything. Subclass it to show progress."""
 
@@ -9,6 +12,9 @@ class Progress:
 
     def advance(self, steps: int = 1, status: str = "") -> None:
         """Part of the stage is done. `status` replaces the last one."""
+
+    def watch(self, awaited: Callable[[], list[str]]) -> None:
+        """From now on, `awaited` gives the models that have a request to answer."""
 
 
 SILENT = Progress()

@@ -1,4 +1,4 @@
-"""The calls of OpenAI's Batch protocol, each tried again for as long as that can help."""
+"""The calls of OpenAI's Batch protocol, and how much a provider takes at once."""
 
 import asyncio
 import contextlib
@@ -9,9 +9,15 @@ from typing import IO, Final, TypeVar
 from openai.types import Batch, FileObject
 
 from sharder.errors import SharderError, Stop
-from sharder.models.endpoint import EndpointModel
+from sharder.models.endpoint import Chat
 from sharder.models.faults import Fault
 from sharder.models.retries import FIRST_CONTACT_PATIENCE, Patience
+
+import math
+import re
+import time
+
+from sharder.models.faults import Fault
 
 T = TypeVar("T")
 
@@ -25,10 +31,25 @@ CALL_TIMEOUT = 600.0
 """For a connection that has gone silent. A large file may take longer, as long as it moves."""
 
 
-class BatchApi:
-    """A call that the provider turns down for good raises its `Fault`."""
+FIRST_PAUSE = 0.25
+LONGEST_PAUSE = 600.0
+QUEUE_PATIENCE = 48 * 3600.0
+"""By then, any batch of somebody else's that filled the queue has ended."""
 
-    def __init__(self, endpoint: EndpointModel) -> None:
+_CAP = re.compile(r"limit\D{0,12}(\d[\d,]*)")
+
+MOST_REQUESTS = 50_000
+MOST_BYTES = 50_000_000
+"""Providers take 100 to 200 MB. A smaller file needs less memory, and is sooner sent again."""
+MARGIN = 0.9
+"""Of a cap that the provider names, since our count of tokens is rough."""
+GROWTH = 1.25
+
+
+class BatchApi:
+    """A call is tried for as long as that can help. One that is turned down raises its `Fault`."""
+
+    def __init__(self, endpoint: Chat) -> None:
         self._endpoint = endpoint
         self._client = endpoint.client.with_options(timeout=CALL_TIMEOUT)
 
@@ -169,3 +190,39 @@ def is_queue_full(fault: Fault) -> bool:
 
 def _is_passing(fault: Fault) -> bool:
     return fault.status != 501 and not is_queue_full(fault) and fault.final("", "") is None
+
+
+
+class Room:
+    """A provider's cap on queued tokens is learnt from its refusals."""
+
+    def __init__(self) -> None:
+        self.requests = MOST_REQUESTS
+        """In one batch."""
+        self.tokens = self.cap = math.inf
+        """In all of our batches together: what we allow ourselves, and what the provider does."""
+        self._pause, self._paused_until = FIRST_PAUSE, 0.0
+        self._full_since: float | None = None
+
+    @property
+    def is_paused(self) -> bool:
+        return time.monotonic() < self._paused_until
+
+    @property
+    def is_hopeless(self) -> bool:
+        return self._full_since is not None and time.monotonic() - self._full_since > QUEUE_PATIENCE
+
+    def overflowed(self, queued: int, fault: Fault) -> None:
+        """If the cap does not explain it, we count too few tokens, or others use the queue too."""
+        if named := _CAP.search(fault.message.lower()):
+            self.cap = int(named[1].replace(",", ""))
+        within_cap = MARGIN * self.cap
+        if queued <= self.tokens:  # or it was sent before we last made less room
+            self.tokens = within_cap if queued > within_cap else max(1, queued / 2)
+            self._paused_until = time.monotonic() + self._pause
+            self._pause = min(2 * self._pause, LONGEST_PAUSE)
+        self._full_since = self._full_since or time.monotonic()
+
+    def sufficed(self) -> None:
+        self.tokens = min(GROWTH * self.tokens + 1, MARGIN * self.cap)
+        self._pause, self._paused_until, self._full_since = FIRST_PAUSE, 0.0, None

@@ -6,23 +6,22 @@ import logging
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO, NoReturn
 
 from openai.types import Batch
 
 from sharder.errors import RequestFailed, RequestRefused, Stop
-from sharder.models.account import Payer
 from sharder.models.base import NotYet, Request
 from sharder.models.batch.api import ENDED, ROUTE, BatchApi, is_queue_full
 from sharder.models.batch.ledger import BatchLedger, Entry, PendingBatch, Setback
 from sharder.models.batch.results import Results, as_sent
 from sharder.models.batch.room import MOST_BYTES, Room
 from sharder.models.dialect import Dialect
-from sharder.models.endpoint import EndpointModel
+from sharder.models.endpoint import Chat
 from sharder.models.faults import Fault, fault_in
 from sharder.models.gate import Kind, NoMeasurement, classify
-from sharder.models.receipts import read_receipt
-from sharder.models.sender import Sender
+from sharder.models.chain import Account
 
 log = logging.getLogger(__name__)
 
@@ -32,25 +31,25 @@ LOST_IN_A_ROW = 5
 
 
 class Lane:
-    def __init__(
-        self, label: str, endpoint: EndpointModel, ledger: BatchLedger, sender: Sender
-    ) -> None:
+    def __init__(self, accounts: dict[str, Account], endpoint: Chat, ledger: BatchLedger) -> None:
+        """`accounts` are the model's, by role."""
+        self._accounts, self._any_account = accounts, next(iter(accounts.values()))
+        label = self._any_account.label
         self.name = label if label == endpoint.name else f"{label} ({endpoint.name})"
         self.api = BatchApi(endpoint)
-        self._label, self._endpoint, self._ledger, self._sender = label, endpoint, ledger, sender
-        self._price = endpoint.price and endpoint.price.in_batches()
+        self._endpoint, self._ledger = endpoint, ledger
         self._room, self._lost = Room(), 0
         if adjustments := ledger.dialect(self.name):
             endpoint.dialect = Dialect(adjustments)
         self._is_known = adjustments is not None
         self.needs_introducing = False
 
-    def put_off(self, role: str, key: str, request: Request) -> NoReturn:
+    def put_off(self, role: str, request: Request) -> NoReturn:
         """Note the request for the next batch, unless an earlier one has ended it with an error."""
-        if error := self._ledger.setback(key).error():
+        account = self._in_batches(role)
+        if error := self._ledger.setback(key := account.key(request)).error():
             raise error
-        bound = self._sender.account.bound(Payer(role, self._label, self._price), request)
-        self._ledger.add(self.name, key, role, bound, request)
+        self._ledger.add(self.name, key, role, account.budget.bound(account, request), request)
         self.needs_introducing = not self._is_known
         raise NotYet
 
@@ -59,14 +58,13 @@ class Lane:
 
         That shows in seconds, and not in a day, what the model rejects and whether it answers.
         """
-        ledger, endpoint, cache = self._ledger, self._endpoint, self._sender.account.cache
+        ledger, endpoint = self._ledger, self._endpoint
         first, self.needs_introducing = next(ledger.entries(self.name, None)), False
-        payer = Payer(first.role, self._label, endpoint.price)
+        account = self._accounts[first.role]
         try:
-            stored = await cache.once(
-                first.key, lambda: self._sender.send(payer, endpoint, first.request)
-            )
-            if classify(read_receipt(stored, cache).reply) is not Kind.ANSWER:
+            reply = await account.sending().complete(first.request)
+            account.keep(first.request, reply, first.key)
+            if classify(reply) is not Kind.ANSWER:
                 return
         except NoMeasurement as error:
             ledger.note(first.key, Setback().ended_by(error))
@@ -88,6 +86,11 @@ class Lane:
         while submitting and not self._room.is_paused and await self._submit():
             pass
         return bool(self._batches() or (submitting and self._first_unsent()))
+
+    def _in_batches(self, role: str) -> Account:
+        """An earlier command's batch may have used the model in another role."""
+        account = self._accounts.get(role, self._any_account)
+        return replace(account, role=role, price=account.price and account.price.in_batches())
 
     def _batches(self) -> list[PendingBatch]:
         return [batch for batch in self._ledger.batches() if batch.lane == self.name]
@@ -170,8 +173,8 @@ class Lane:
             for file in files:
                 await self.api.download(file, lines)
             lines.seek(0)
-            results = Results(self._label, self._endpoint, self._ledger, self._sender, batch)
-            await results.store(lines, ended)
+            Results(self._endpoint, self._ledger, self._in_batches, batch).store(lines, ended)
+        self._any_account.cache.sync()
         await self._close(batch, resubmit=False)
         self._ledger.save_dialect(self.name, self._endpoint.dialect.adjustments)
         self._room.sufficed()

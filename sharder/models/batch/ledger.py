@@ -192,7 +192,7 @@ def ledger_beside(requests: Path) -> Path:
 def open_ledger(path: Path) -> Iterator[BatchLedger]:
     """For the holder of the job's lock. After Ctrl-C or a kill, all stays as it was committed."""
     with explaining(path):
-        db = sqlite3.connect(path, timeout=60)
+        db = sqlite3.connect(path, timeout=60, check_same_thread=False)
         db.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; {_TABLES}")
     ledger, is_needed = BatchLedger(path, db), True
     try:

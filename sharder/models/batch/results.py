@@ -1,44 +1,41 @@
 """Stores the replies of a batch that has ended, and notes why other requests got none."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from openai.types import Batch
 
 from sharder.errors import RequestFailed, SharderError
-from sharder.models.account import Payer
 from sharder.models.base import Reply, Request
 from sharder.models.batch.ledger import BatchLedger, Entry, PendingBatch
 from sharder.models.completion import read_completion
 from sharder.models.dialect import Dialect
-from sharder.models.endpoint import EndpointModel
+from sharder.models.endpoint import Chat
 from sharder.models.faults import Fault, fault_in
 from sharder.models.gate import Kind, classify
-from sharder.models.sender import Sender
+from sharder.models.chain import Account
 from sharder.records import Json
-from sharder.support.concurrency import for_each
 
 TRIES = 6
 """Batches that one command puts a request in, before it counts as failed."""
-STORED_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
 class Results:
     """Reading them a second time, after a kill, stores and charges nothing twice."""
 
-    label: str
-    endpoint: EndpointModel
+    endpoint: Chat
     ledger: BatchLedger
-    sender: Sender
+    account: Callable[[str], Account]
+    """By role."""
     batch: PendingBatch
 
-    async def store(self, lines: Iterable[bytes], ended: Batch) -> None:
+    def store(self, lines: Iterable[bytes], ended: Batch) -> None:
         """`lines` are those of its output and error files."""
-        await for_each(_parsed(lines), self._read, STORED_AT_ONCE)
-        await self.sender.account.cache.sync()
+        for parsed in _parsed(lines):
+            self._read(parsed)
         errors = (ended.errors and ended.errors.data) or []
         # A file that fails as a whole may name the lines that are to blame.
         blamed = {error.line: fault_in(error.to_dict(), 400) for error in errors if error.line}
@@ -46,21 +43,21 @@ class Results:
         unanswered = f"its batch ended as {ended.status}, with no reply to it{why}"
         for line, entry in enumerate(self.ledger.entries(self.batch.lane, self.batch.file), 1):
             if line in blamed:
-                await self._meet(entry, blamed[line])
+                self._meet(entry, blamed[line])
             else:
                 self._try_again(entry, self.endpoint.without_key(unanswered))
 
-    async def _read(self, line: Json) -> None:
+    def _read(self, line: Json) -> None:
         if (entry := self.ledger.take(self.batch, str(line.get("custom_id")))) is None:
             return
         try:
             reply = _reply_in(line)
         except Fault as fault:
-            await self._meet(entry, fault)
+            self._meet(entry, fault)
         else:
-            await self._keep(entry, reply, _time_of(line))
+            self._keep(entry, reply, _time_of(line))
 
-    async def _meet(self, entry: Entry, fault: Fault) -> None:
+    def _meet(self, entry: Entry, fault: Fault) -> None:
         """As for a request that was sent directly, except that trying again takes a round."""
         request, dialect = self._as_sent(entry), Dialect(self.batch.adjustments)
         try:
@@ -69,29 +66,26 @@ class Results:
             self.ledger.note(entry.key, self.ledger.setback(entry.key).ended_by(error))
             return
         if isinstance(remedy, Reply):
-            await self._keep(entry, remedy)
+            self._keep(entry, remedy)
         elif remedy:
             setback = self.ledger.setback(entry.key)
             self.ledger.note(entry.key, setback.replace(max_tokens=remedy.max_tokens))
         else:
             self._try_again(entry, str(fault))
 
-    async def _keep(self, entry: Entry, reply: Reply, at: datetime | None = None) -> None:
-        key, account, price = entry.key, self.sender.account, self.endpoint.price
-        payer = Payer(entry.role, self.label, price and price.in_batches())
+    def _keep(self, entry: Entry, reply: Reply, at: datetime | None = None) -> None:
+        key, account = entry.key, self.account(entry.role)
         dialect = Dialect(self.batch.adjustments)
         reply = self.endpoint.received(reply, entry.request, self._as_sent(entry), dialect)
-        if error := self.sender.hear(payer, reply):
+        account.first_replies.heard(reply)
+        if error := account.flaw(reply):
             key = f"{key}:{self.batch.file}"  # it was billed, but no request may find it
             if classify(reply) is Kind.INTERRUPTED:
                 self._try_again(entry, str(error))
             else:
                 self.ledger.note(entry.key, self.ledger.setback(entry.key).ended_by(error))
-
-        async def charge() -> str:
-            return account.charge(payer, reply, entry.bound, at).as_stored()
-
-        await account.cache.once(key, charge)
+        if account.cache.get(key) is None:
+            account.keep(entry.request, account.budget.charge(account, entry.request, reply, at), key)
 
     def _try_again(self, entry: Entry, cause: str) -> None:
         setback = self.ledger.setback(entry.key)

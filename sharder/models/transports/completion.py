@@ -1,4 +1,4 @@
-"""Reads a chat completion into a `Reply`. The session prices it."""
+"""Reads a chat completion into a `Reply`."""
 
 import json
 from collections.abc import Mapping

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TypeVar, TypeVarTuple
 
 from sharder.models.base import Model
-from sharder.models.spec import ModelLike, open_model
+from sharder.models.spec import ModelLike, transport_for
 from sharder.records import Item
 from sharder.tasks.base import Score, Scoring
 from sharder.tasks.registry import task_named
@@ -28,8 +28,8 @@ class Workers:
     async def score(self, item: Item, answer: str, scoring: Scoring) -> Score:
         return await task_named(item.task).score(item, answer, scoring)
 
-    def open_model(self, model: ModelLike) -> Model:
-        return open_model(model)
+    def transport_for(self, model: ModelLike) -> Model:
+        return transport_for(model)
 
 
 HERE = Workers()

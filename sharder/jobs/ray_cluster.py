@@ -15,10 +15,11 @@ from typing import Any
 from sharder.errors import SharderError, Stop
 from sharder.models.base import Model, Reply, Request
 from sharder.models.prices import FREE
-from sharder.models.spec import LOCAL, ModelLike, open_model, spec_of
+from sharder.models.spec import LOCAL, ModelLike, ModelSpec, Transport, resolved, transport_for
 from sharder.records import Item, digest
 from sharder.store.attachments import Attachments
 from sharder.store.files import replacing
+from sharder.support.event_loop import run_sync
 from sharder.tasks.base import Score, Scoring
 from sharder.tasks.registry import task_named
 from sharder.workers.local import HERE, Arguments, T, Workers
@@ -28,11 +29,7 @@ _MODEL = re.compile(r"SHARDER_\w+_MODEL")
 
 
 @contextmanager
-def workers_at(address: str | None) -> Iterator[Workers]:
-    """The workers of the Ray cluster at `address`, or with none, this process's."""
-    if address is None:
-        yield HERE
-        return
+def cluster_at(address: str) -> Iterator[Workers]:
     try:
         import ray
     except ImportError:
@@ -62,7 +59,7 @@ class RayWorkers(Workers):
             scheduling_strategy="SPREAD",
             runtime_env={"env_vars": chosen},
         )(_outcome)
-        self._has_local_model = False
+        self._local: dict[str, Model] = {}
         self._shipped: dict[Path, Any] = {}
 
     async def call(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
@@ -77,13 +74,14 @@ class RayWorkers(Workers):
         bare = replace(scoring, files=Attachments(Path()), judge=None)
         return await self.call(_score, item, answer, bare, files)
 
-    def open_model(self, model: ModelLike) -> Model:
-        if isinstance(model, Model) or not spec_of(model).name.startswith(LOCAL):
-            return super().open_model(model)
-        if self._has_local_model and self._ray.cluster_resources().get("GPU"):
-            raise SharderError("A local: model takes all of a cluster's GPUs, so name only one.")
-        self._has_local_model = True
-        return _Replicated(self._ray, spec_of(model).name)
+    def transport_for(self, model: ModelLike) -> Model:
+        if isinstance(spec := resolved(model), Model) or not spec.name.startswith(LOCAL):
+            return super().transport_for(model)
+        if spec.name not in self._local:
+            if self._local and self._ray.cluster_resources().get("GPU"):
+                raise SharderError("A local: model takes all of a cluster's GPUs, so name only one.")
+            self._local[spec.name] = _Replicated(self._ray, spec)
+        return self._local[spec.name]
 
     def _ship(self, files: dict[str, Path]) -> dict[str, Any]:
         """Each file goes into Ray's object store once, since workers share no disk with us."""
@@ -93,13 +91,12 @@ class RayWorkers(Workers):
         return {name: self._shipped[path] for name, path in files.items()}
 
 
-class _Replicated(Model):
+class _Replicated(Transport):
     """A `local:` model with one copy for each GPU of the cluster, or else for each node."""
 
-    price = FREE
-
-    def __init__(self, ray: Any, name: str) -> None:
-        self.name, self._ray = name, ray
+    def __init__(self, ray: Any, spec: ModelSpec) -> None:
+        self.name, self.price, self._ray = spec.name, FREE, ray
+        self.address = transport_for(spec).address
         gpus = int(ray.cluster_resources().get("GPU", 0))
         nodes = sum(node["Alive"] and "CPU" in node["Resources"] for node in ray.nodes())
         actor = ray.remote(_Replica).options(
@@ -109,7 +106,7 @@ class _Replicated(Model):
             max_task_retries=RETRIES,
             scheduling_strategy="SPREAD",
         )
-        self._busy = {actor.remote(name): 0 for _ in range(gpus or max(1, nodes))}
+        self._busy = {actor.remote(spec.name): 0 for _ in range(gpus or max(1, nodes))}
 
     async def complete(self, request: Request) -> Reply:
         replica = min(self._busy, key=self._busy.__getitem__)
@@ -134,7 +131,7 @@ class _Replica:
         here = ray.get_runtime_context().get_node_id()
         resources = next(node["Resources"] for node in ray.nodes() if node["NodeID"] == here)
         torch.set_num_threads(max(1, int(resources.get("CPU", 1) // (resources.get("GPU") or 1))))
-        self._model = open_model(name)
+        self._model = transport_for(name)
 
     async def complete(self, request: Request) -> Reply:
         return await self._model.complete(request)
@@ -168,7 +165,7 @@ def _score(item: Item, answer: str, scoring: Scoring, files: dict[str, Any]) -> 
                 file.write(ray.get(reference))
     task, scoring = task_named(item.task), replace(scoring, files=Attachments(root, [root]))
     task.prepare(item, scoring)
-    return asyncio.run(task.score(item, answer, scoring))
+    return run_sync(task.score(item, answer, scoring))
 
 
 @cache

@@ -66,6 +66,8 @@ class Fault(Exception):
     """The message without what it quotes of the request."""
     generation: str = ""
     """What the model wrote, if the error is about that."""
+    sent_at: float = 0.0
+    """When its request went out, by `time.monotonic`."""
 
     def __str__(self) -> str:
         return f"HTTP {self.status}: {self.summary}" if self.status else self.summary

@@ -1,0 +1,1 @@
+"""What a command works with. `job.py` is the place to start."""

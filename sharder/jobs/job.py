@@ -1,0 +1,184 @@
+"""A `Job` is all that one command works with: its models, store, budget, workers and grader.
+
+    with Job(options, resources, files, Store(requests)) as job:
+        model = job.model("gpt-6-luna", "assistant")
+        job.run("Asking", units, work, total)
+"""
+
+import asyncio
+import atexit
+import logging
+import os
+import threading
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
+
+from sharder.errors import BudgetReached, RequestFailed, ScoringError, SharderError, Stop
+from sharder.jobs.grader import Grader
+from sharder.jobs.options import USUAL, Grading, Resources
+from sharder.jobs.units import Loop, Unit
+from sharder.jobs.workers import HERE
+from sharder.models.base import Model, NotYet, Reply, Request
+from sharder.models.batch.rounds import Rounds
+from sharder.models.budget import Budget
+from sharder.models.chain import Account, Link, Stored
+from sharder.models.receipts import OtherRun, Reusable, receipts
+from sharder.models.spec import ModelLike, ModelSpec, Transport, name_of, resolved, spec_of
+from sharder.models.watch import FirstReplies, ServedNames
+from sharder.store.attachments import Attachments
+from sharder.store.cache import Cache, NoCache
+from sharder.support.event_loop import run_sync
+from sharder.tasks.base import Protocol, Scoring
+
+
+T = TypeVar("T")
+
+
+
+@dataclass(frozen=True)
+class Store:
+    """Where a job keeps what it pays for. A cache with no file lasts as long as the job."""
+
+    requests: Path | None = None
+    scores: Path | None = None
+    others: Sequence[OtherRun] = ()
+    served: ServedNames | None = None
+    is_own: bool = True
+    """What it holds was bought for this run or dataset, and so counts against `max_cost`."""
+
+
+
+
+class Job:
+    def __init__(
+        self,
+        grading: Grading,
+        resources: Resources,
+        files: Attachments,
+        store: Store | None,
+        *,
+        user: ModelLike | None = None,
+        protocol: Protocol = "sharder",
+        dry_run: bool = False,
+    ) -> None:
+        """With no `store` it keeps nothing, and needs no closing. In a `dry_run` it sends nothing."""
+        if protocol == "paper" and not grading.judge:
+            raise SharderError("In the paper's protocol a model reads every reply: give a judge.")
+        self.resources, self.progress = resources, resources.progress
+        self.failures = Counter[str]()
+        """The units that failed, by cause."""
+        self._store, self._dry_run = store, dry_run
+        self._models: dict[tuple[object, str], Stored] = {}
+        self._transports: dict[object, Model] = {}
+        self._first_replies: dict[tuple[str, str], FirstReplies] = {}
+        with ExitStack() as closing:
+            self._closing = closing
+            self.workers = HERE
+            if resources.ray:
+                from sharder.jobs.ray_cluster import cluster_at
+
+                self.workers = closing.enter_context(cluster_at(resources.ray))
+            self._replies = closing.enter_context(Cache(store.requests)) if store else NoCache()
+            scores = closing.enter_context(Cache(store.scores)) if store else NoCache()
+            self._others = Reusable(store.others if store else (), closing)
+            earlier = receipts(self._replies) if store and store.is_own else ()
+            self.budget = Budget(resources.max_cost, earlier)
+            self.rounds = Rounds(self._replies.path, self.budget, self.progress, resources.batch)
+            self.user = self.model(user, "user") if user else None
+            judge = self.model(grading.judge, "judge") if grading.judge else None
+            scoring = Scoring(
+                files,
+                judge,
+                protocol,
+                unsafe_no_sandbox=grading.unsafe_no_sandbox,
+                scorers=grading.scorers,
+            )
+            self.grader = Grader(scoring, scores, self.workers)
+            self._closing = closing.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self._closing.close()
+
+    def model(self, model: ModelLike, role: str) -> Stored:
+        """The head of its chain. A missing key or price is found now, before anything is paid."""
+        identity = resolved(model) if isinstance(model, str | ModelSpec) else id(model)
+        if (identity, role) not in self._models:
+            if identity not in self._transports:
+                self._transports[identity] = self._open(model)
+            self._models[identity, role] = self._chain(model, role, self._transports[identity])
+        return self._models[identity, role]
+
+    def run(
+        self,
+        title: str,
+        units: Iterable[Unit[T]],
+        work: Callable[[T], Awaitable[str | None]],
+        total: int,
+        *,
+        failed: Callable[[T, str], Awaitable[None]] | None = None,
+        status: Callable[[], str] = str,
+    ) -> None:
+        """Do `work` on each unit's subject, several at a time, in as many rounds as batches take.
+
+        `work` may return why its unit came to nothing. If it raises `RequestFailed` or
+        `ScoringError`, the unit has `failed`, and the others go on. Any other error ends the job.
+        """
+        self.progress.watch(lambda: [label for _, label in +self.budget.in_flight.copy()])
+        run_sync(Loop(self, work, failed, status).run(title, units, total))
+
+    def _chain(self, model: ModelLike, role: str, transport: Model) -> Stored:
+        label, served = name_of(model), self._store and self._store.served
+        first = self._first_replies.setdefault((role, label), FirstReplies(label))
+        account = Account(
+            role, label, transport.price, transport, self._replies, self.budget, first, served
+        )
+        self.budget.admit(account)
+        inner = _Unsent(transport, account) if self._dry_run else account.sending()
+        return Stored(self.rounds.admit(inner, account), account, spec_of(model), self._others)
+
+    def _open(self, model: ModelLike) -> Model:
+        transport = self.workers.transport_for(model)
+        if self._dry_run or not isinstance(transport, Transport):
+            return transport
+        if self._store is None:
+            return _opened_for_good(model, transport)
+        transport.open()
+        self._closing.callback(lambda: run_sync(transport.close()))
+        return transport
+
+
+
+
+
+
+class _Unsent(Link):
+    async def complete(self, request: Request) -> Reply:
+        raise NotYet
+
+
+_opening = threading.Lock()
+_opened: dict[tuple[int, str, str | None], Transport] = {}
+
+
+def _opened_for_good(model: ModelLike, transport: Transport) -> Transport:
+    """A trainer's many episodes share each model's connections, rate limit and weights."""
+    with _opening:
+        if (key := (os.getpid(), repr(model), transport.address)) not in _opened:
+            transport.open()
+            _opened[key] = transport
+        return _opened[key]
+
+
+@atexit.register
+def _close_for_good() -> None:
+    for (process, *_), transport in _opened.items():
+        if process == os.getpid():
+            run_sync(transport.close())
