@@ -9,6 +9,7 @@ from sharder.models.base import Message, said
 from sharder.models.meter import Usage
 from sharder.records import Json, Record, digest
 from sharder.tasks.base import Points
+from sharder.tasks.mistakes import Revision
 
 StopReason = Literal[
     "solved",
@@ -29,8 +30,6 @@ UNSCORED = {
     "reply_too_long": "a reply was too long to store. The same `sharder eval` plays on",
 }
 RIGHT = 100.0
-QUOTES = ("''", '""', "“”", "‘’", "``")
-CURRENCIES = "$€£"
 NO_REPLY = "(no reply)"  # strict servers refuse a history with an empty message in it
 TOOL_RESULT = "The call was noted, but has not been run."  # it must not say if the call was right
 
@@ -54,33 +53,6 @@ class Trial(Record):
     def sample(self) -> str:
         """Keeps repeats independent. Settings that make the very same request share its reply."""
         return f"{self.id}#{self.repeat}"
-
-
-class Revision(Record):
-    """In Revised, the value that the user first gets wrong, and later corrects."""
-
-    shard: int
-    start: int
-    """Where the value stands in that shard."""
-    right: str
-    wrong: str
-    traces: tuple[str, ...] = ()
-    """An answer that kept the wrong value holds one of these. In math it is the result."""
-    surely_needed: bool = True
-    """False in a word problem that has no worked solution to tell."""
-    due: int = 0
-    """The correction comes once this many shards, and the wrong one, have been sent."""
-
-    def misstated(self, shard: str) -> str:
-        return shard[: self.start] + self.wrong + shard[self.start + len(self.right) :]
-
-    def as_written(self, shard: str) -> tuple[str, str]:
-        """The right value and the wrong one, with the shard's quotes, currency or percent sign."""
-        end = self.start + len(self.right)
-        before, after = shard[: self.start][-1:], shard[end : end + 1]
-        if before + after not in QUOTES:
-            before, after = before * (before in CURRENCIES), after * (after == "%")
-        return before + self.right + after, before + self.wrong + after
 
 
 class Utterance(Record):

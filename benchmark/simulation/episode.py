@@ -37,8 +37,8 @@ from sharder.models.loops import without_loop
 from sharder.models.meter import tallying
 from sharder.models.token_limit import REPLY_TOKENS, Limit
 from sharder.records import Json, Question, ShardedInstruction
-from sharder.tasks.actions.tools import Toolbox, calls_as_text, calls_for_history, toolbox_for
 from sharder.tasks.registry import task_named
+from sharder.tasks.toolbox import Toolbox, calls_as_text, calls_for_history
 
 ReplyLike = str | Reply | Mapping[str, Any]
 """Text, or an assistant's message in OpenAI's format, which may have `tool_calls`."""
@@ -300,7 +300,7 @@ def system_prompt(question: Question, recipe: Recipe) -> str:
 
 
 def toolbox(question: Question, recipe: Recipe) -> Toolbox | None:
-    return toolbox_for(question) if recipe.native_tools else None
+    return task_named(question.task).toolbox(question) if recipe.native_tools else None
 
 
 async def scored(

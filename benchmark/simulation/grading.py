@@ -13,7 +13,6 @@ from sharder.store.cache import Cache
 from sharder.support.templates import Prompts
 from sharder.tasks.base import Points, Reading, Score, Scoring, Task
 from sharder.tasks.registry import task_named
-from sharder.tasks.unwrapping import unwrapped
 from sharder.text.asking import asks, questions_in, refuses
 from sharder.workers.local import HERE, Workers
 
@@ -56,7 +55,7 @@ class Grader:
     async def read(self, item: Item, reply: str) -> Grade:
         """Classify a reply and extract its answer."""
         task, question = task_named(item.task), item.question()
-        reply = unwrapped(question, reply)
+        reply = task.unwrap(question, reply)
         if task.always_attempts:
             return Grade(kind="answer_attempt", answer=task.extract(question, reply).answer or "")
         if not reply:

@@ -5,15 +5,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sharder.benchmark.simulation.conversation import Revision, Trial, Turn, Utterance
+from sharder.benchmark.simulation.conversation import Trial, Turn, Utterance
 from sharder.benchmark.simulation.recipe import Recipe
-from sharder.benchmark.simulation.revision import draw, possible_revisions
 from sharder.benchmark.simulation.user import User, unrevealed
 from sharder.benchmark.simulation.wording import Wording, untranslated, wording_for
 from sharder.errors import SharderError
 from sharder.records import ShardedInstruction
 from sharder.store.attachments import Attachments
 from sharder.tasks.base import LEAD_IN, Task
+from sharder.tasks.mistakes import Revision, draw
+from sharder.tasks.registry import task_of
 from sharder.text.values import states
 
 
@@ -164,7 +165,7 @@ class Revised(Sharded):
     def unfit(self, one: ShardedInstruction, recipe: Recipe, files: Attachments) -> str | None:
         if untranslated([one.language]) and "correction" not in recipe.wording:
             return "a language in which the correction needs --wording correction=TEXT"
-        if not possible_revisions(one, files):
+        if not task_of(one).mistakes(one, files):
             return "no needed value that could believably be mistaken"
         return None
 
@@ -172,7 +173,8 @@ class Revised(Sharded):
         instruction, seed = state.instruction, f"{state.recipe.seed}/{state.trial.sample}"
         if lack := self.unfit(instruction, state.recipe, files):
             raise SharderError(f"{instruction.id} cannot be played in Revised: it has {lack}.")
-        revision = draw(possible_revisions(instruction, files), len(instruction.shards), seed)
+        possible = task_of(instruction).mistakes(instruction, files)
+        revision = draw(possible, len(instruction.shards), seed)
         return replace(state, revision=revision)
 
     def shards(self, state: ConversationState) -> Sequence[str]:

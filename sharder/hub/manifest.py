@@ -18,6 +18,7 @@ from sharder.sources.registry import source_named
 from sharder.sources.splits import part_of
 from sharder.store.attachments import stored_name
 from sharder.store.readiness import Census
+from sharder.tasks.registry import own_scorer
 
 MANIFEST = "sharder.json"
 EXAMPLE_CHARS = 1200
@@ -121,9 +122,7 @@ class Config(Record):
             files=sorted(set(map(file_path, pins.values()))),
             unpinned={file.name: str(pin.sha256) for file, pin in pins.items() if not file.sha256},
             splits=Counter(map(_hub_split, instructions)),
-            scorers=sorted(
-                {str(i.gold.get("scorer")) for i in instructions if i.task == "function"}
-            ),
+            scorers=sorted(set(filter(None, map(own_scorer, instructions)))),
         )
 
 

@@ -15,6 +15,7 @@ from sharder.errors import SharderError
 from sharder.records import Attachment, Json, ShardedInstruction
 from sharder.sources.loading import STARTER_META, STARTER_SUFFIX
 from sharder.sources.registry import SOURCES
+from sharder.tasks.registry import own_scorer
 
 NO_COLUMN = "none"
 EXAMPLE_CHARS = 60
@@ -106,7 +107,7 @@ def without(instruction: ShardedInstruction, parts: Collection[OwnPart]) -> Shar
 def row_of(instruction: ShardedInstruction) -> Json:
     """The row of a user's file, which is stored whole for a scorer of their own."""
     row = instruction.gold.get("row")
-    return row if instruction.task == "function" and isinstance(row, dict) else {}
+    return row if isinstance(row, dict) and own_scorer(instruction) else {}
 
 
 def is_built_in(source: str) -> bool:

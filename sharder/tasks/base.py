@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,6 +15,9 @@ from sharder.store.attachments import Attachments, stored_name
 from sharder.store.rows import Row
 from sharder.support.templates import Prompts
 from sharder.tasks.general.rules.prose import shard_prose
+from sharder.tasks.mistakes import Mistakes, Revision, holds
+from sharder.tasks.toolbox import Toolbox
+from sharder.tasks.unwrapping import own_turn
 
 Protocol = Literal["sharder", "paper"]
 Points = Annotated[float, Field(ge=0, le=100)]
@@ -61,8 +63,12 @@ class Task(ABC):
     version: int = 1
     """Raise it when `extract` or `score` changes. Runs must then be graded again to go on."""
 
-    scripted: bool = False
-    """Shorthand for a task like data2text: `verbatim`, `fixed_order` and `always_attempts`."""
+    verbatim: bool = False
+    """Shards are exact pieces of the original: only rules draft them, and `audit` checks them."""
+    fixed_order: bool = False
+    """Shards are sent in order, so no simulated user chooses among them."""
+    always_attempts: bool = False
+    """Every reply counts as an answer, so none is classified."""
     last_turn_only: bool = False
     """Only a conversation's last reply is scored, instead of its best."""
     quick_to_score: bool = False
@@ -79,21 +85,6 @@ class Task(ABC):
     sharding_guide: Path = Prompts(__file__).folder / "sharding.toml"
     """Advice and worked examples for a model that drafts shards."""
 
-    @cached_property
-    def verbatim(self) -> bool:
-        """Shards are exact pieces of the original: only rules draft them, and `audit` checks."""
-        return self.scripted
-
-    @cached_property
-    def fixed_order(self) -> bool:
-        """Shards are sent in order, so no simulated user chooses among them."""
-        return self.scripted
-
-    @cached_property
-    def always_attempts(self) -> bool:
-        """Every reply counts as an answer, so none is classified."""
-        return self.scripted
-
     # Prompting
 
     def system_prompt(self, question: Question) -> str:
@@ -108,9 +99,17 @@ class Task(ABC):
 
     def lead_in(self, question: Question) -> str:
         """The line above Concat's list. Given a bare list, a model may answer each point apart."""
-        return "" if self.scripted else LEAD_IN
+        return LEAD_IN
+
+    def toolbox(self, question: Question) -> Toolbox | None:
+        """The functions to offer as the request's `tools`, if the run asks for native tools."""
+        return None
 
     # Grading
+
+    def unwrap(self, question: Question, reply: str) -> str:
+        """What `extract` and the judge read. Free text keeps its form, which may be graded."""
+        return own_turn(reply)
 
     @abstractmethod
     def extract(self, question: Question, reply: str) -> Reading:
@@ -149,6 +148,10 @@ class Task(ABC):
         """Who scores, where that is a model and so belongs in a report."""
         return None
 
+    def own_scorer(self, item: Item) -> str | None:
+        """The user's function that scores the item, as MODULE:NAME. It is given `gold["row"]`."""
+        return None
+
     def cited_shards(self, instruction: ShardedInstruction, reply: str) -> list[int]:
         """For each citation in a reply, the shard that brought what it cites, counted from 1."""
         return []
@@ -175,6 +178,19 @@ class Task(ABC):
         """Findings that only this task can make. For a `verbatim` task, the whole check."""
         return []
 
+    # The Revised setting
+
+    def mistakes(self, instruction: ShardedInstruction, files: Attachments) -> list[Revision]:
+        """The values that the user could first get wrong, each with what is said instead."""
+        if self.verbatim:
+            return []
+        needs, gold = self.needs(instruction), self.gold_answer(instruction)
+        return Mistakes(instruction, needs, gold).possible()
+
+    def keeps_mistake(self, revision: Revision, answer: str, reply: str) -> bool:
+        """Whether a wrong answer still rests on the value that the user took back."""
+        return any(holds(answer, trace) for trace in revision.traces)
+
     # The paper's format
 
     def from_paper(self, row: Row, shards: list[Json], files: Attachments) -> ShardedInstruction:
@@ -184,3 +200,19 @@ class Task(ABC):
     def to_paper(self, instruction: ShardedInstruction, files: Attachments) -> Json:
         """The task's own fields of such a row: not `task_id` or `task`, and `shards` if special."""
         raise SharderError(f"{instruction.id}: the paper's format has no {self.name} task.")
+
+
+class ScriptedTask(Task):
+    """Writing from material that comes piece by piece, such as a table or documents."""
+
+    verbatim = fixed_order = always_attempts = True
+
+    def concat_prompt(self, shards: Sequence[str]) -> str:
+        """Paragraphs, since a bullet cannot hold a whole document, or bullets of its own."""
+        return "\n\n".join(shards)
+
+    def lead_in(self, question: Question) -> str:
+        return ""
+
+    def extract(self, question: Question, reply: str) -> Reading:
+        return Reading(reply.strip())

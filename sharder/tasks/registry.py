@@ -41,3 +41,8 @@ def task_of(item: Item) -> Task:
             f"{item.id}: its context or gold {cause} for the {task.name} task."
         ) from None
     return task
+
+
+def own_scorer(item: Item) -> str | None:
+    """`Task.own_scorer`, for publishing, which works without another package's task installed."""
+    return task_named(item.task).own_scorer(item) if item.task in TASKS else None

@@ -7,7 +7,6 @@ import unicodedata
 from collections.abc import Callable
 
 from sharder.models.reasoning import visible
-from sharder.records import Question
 from sharder.support.quoted import Quoted
 
 GROUP_SPACE = "\u202f"
@@ -41,10 +40,22 @@ _LOOK_ALIKES = str.maketrans(
 _NON_ASCII = re.compile(r"[^\0-\x7f]")
 
 
-def unwrapped(question: Question, reply: str) -> str:
-    """Free text only loses its reasoning, since its form may be the very thing that is graded."""
-    reply = _own_turn(visible(reply))
-    return unwrap(question, reply) if (unwrap := _BY_TASK.get(question.task)) else reply
+def own_turn(reply: str) -> str:
+    """Without reasoning, and without the talk that a model makes up if a server misses its end."""
+    reply = visible(reply)
+    quoted = Quoted(reply)
+    end = next((m.start() for m in _END_OF_TURN.finditer(reply) if m.start() not in quoted), None)
+    return _REPLY_MARKER.sub("", reply[:end]).strip()
+
+
+def unwrap_answer(reply: str) -> str:
+    """A short answer in tags or JSON becomes a line `Answer: ...`."""
+    return plain_characters(_opened(_untagged(own_turn(reply), _declared), _declared))
+
+
+def unwrap_code(reply: str) -> str:
+    """Code in tags or JSON gets a fence. Look-alikes stay, since a string in it may need them."""
+    return _untagged(_opened(own_turn(reply), _fenced), _fenced)
 
 
 def plain_characters(text: str) -> str:
@@ -62,13 +73,6 @@ def _plain(character: str) -> str:
     if kind in ("<wide>", "<font>", "<circle>", "<small>"):
         return unicodedata.normalize("NFKC", character)
     return " " if unicodedata.category(character) == "Zs" else character
-
-
-def _own_turn(reply: str) -> str:
-    """A server that misses the end of a turn lets the model make up the rest of the talk."""
-    quoted = Quoted(reply)
-    end = next((m.start() for m in _END_OF_TURN.finditer(reply) if m.start() not in quoted), None)
-    return _REPLY_MARKER.sub("", reply[:end]).strip()
 
 
 def _untagged(reply: str, form: Callable[[str], str]) -> str:
@@ -113,25 +117,3 @@ def _declared(answer: str) -> str:
 
 def _fenced(source: str) -> str:
     return f"\n{source}\n" if "```" in source else f"\n```\n{source.strip(chr(10))}\n```\n"
-
-
-def _short_answer(question: Question, reply: str) -> str:
-    return plain_characters(_opened(_untagged(reply, _declared), _declared))
-
-
-def _source_code(question: Question, reply: str) -> str:
-    """Look-alikes stay, since a string in the code may need them."""
-    return _untagged(_opened(reply, _fenced), _fenced)
-
-
-def _calls(question: Question, reply: str) -> str:
-    from sharder.tasks.actions.dialects import with_json_calls
-
-    return with_json_calls(reply, question.context["functions"])
-
-
-_BY_TASK: dict[str, Callable[[Question, str], str]] = {
-    **dict.fromkeys(("math", "latex", "choice", "exact"), _short_answer),
-    **dict.fromkeys(("code", "database"), _source_code),
-    "actions": _calls,
-}

@@ -23,7 +23,7 @@ from sharder.sources.registry import SOURCES
 from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.authorship import with_doubts_reopened
-from sharder.store.blanks import blank_part, is_blank
+from sharder.store.blanks import blank_part
 from sharder.store.dataset import Dataset
 from sharder.store.decoding import within_memory
 from sharder.store.files import replacing, sha256
@@ -120,7 +120,8 @@ def _instruction(row: Row, files: Attachments) -> ShardedInstruction:
     try:
         extras = row.fields.get(EXTRAS, {})
         read = task_named(name).from_paper(row, shards, _with_starter(files, extras))
-        _refuse_blanks(read, row)
+        if part := blank_part(read):
+            raise row.error(f"{part} is empty")
         read = _with_extras(read, extras)
         read = read.replace(
             origin=Origin(drafter="import", content=read.content),
@@ -140,25 +141,6 @@ def _instruction(row: Row, files: Attachments) -> ShardedInstruction:
         raise row.error(str(error)) from None
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise row.error(f"it is not laid out as a {name} row is ({error!r})") from error
-
-
-def _refuse_blanks(read: ShardedInstruction, row: Row) -> None:
-    wrapped = (name for name, text in _wrapped_parts(read.task, row.fields) if is_blank(text))
-    if part := blank_part(read) or next(wrapped, None):
-        raise row.error(f"{part} is empty")
-
-
-def _wrapped_parts(task: str, row: Json) -> list[tuple[str, str]]:
-    """What a task puts among words of its own, so that the instruction is not blank without it."""
-    match task, row:
-        case "code", {"question_content": str(text)} | {"prompt": str(text)}:
-            return [("the problem", text)]
-        case "data2text", {"table_highlighted_html": table}:
-            return [("the table", re.sub(r"<[^<>]*>", "", table))]
-        case "summary", {"documents": documents, "insights": insights}:
-            texts = [("a document", document["document_text"]) for document in documents]
-            return texts + [("an insight", insight["insight"]) for insight in insights]
-    return []
 
 
 def _with_starter(files: Attachments, extras: Json) -> Attachments:

@@ -8,7 +8,6 @@ import sys
 from collections import Counter, defaultdict
 
 from sharder import open_dataset
-from sharder.benchmark.simulation.revision import possible_revisions
 from sharder.tasks.registry import task_of
 from sharder.text.values import states
 
@@ -16,13 +15,13 @@ from sharder.text.values import states
 def measure(dataset):
     counts = defaultdict(Counter)
     for one in dataset:
-        possible, count = possible_revisions(one, dataset.files), counts[one.task]
+        possible, count = task_of(one).mistakes(one, dataset.files), counts[one.task]
         count["instructions"] += 1
         count["playable"] += bool(possible)
         if one.task == "math" and one.gold.get("solution"):
             count["with a known stale result"] += any(revision.traces for revision in possible)
             blind = one.replace(gold={"answer": one.gold["answer"]})
-            chosen = {revision.right for revision in possible_revisions(blind, dataset.files)}
+            chosen = {revision.right for revision in task_of(one).mistakes(blind, dataset.files)}
             used = "; ".join(task_of(one).needs(one))
             count["numbers chosen without the solution"] += len(chosen)
             count["of them in the solution"] += sum(states(used, value) for value in chosen)

@@ -17,11 +17,15 @@ from sharder.tasks.base import Scoring
 from sharder.tasks.general.options import with_options
 from sharder.tasks.math.notation import value_of
 from sharder.tasks.registry import task_named
-from sharder.tasks.unwrapping import plain_characters, unwrapped
+from sharder.tasks.unwrapping import plain_characters
 
 SURE, GUESS, EITHER = {"rule"}, {"guess"}, {"rule", "guess"}
 FERRY = "A ferry takes 6 cars a trip, and 30 cars wait. How many trips does it make?"
 METALS = ["Iron", "Zinc", "Mercury", "Tin", "Lead", "Gold", "Silver", "Copper", "Nickel", "Cobalt"]
+
+
+def unwrapped(item, reply):
+    return task_named(item.task).unwrap(item, reply)
 
 
 def grade(item, reply):

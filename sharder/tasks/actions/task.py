@@ -5,18 +5,22 @@ BFCL's form: `[{"f": {"a": [1, 2], "b": ["x", ""]}}]` lists each argument's allo
 """
 
 import json
+from collections.abc import Iterator
 
 from sharder.records import Item, Json, Question, Shard, ShardedInstruction
 from sharder.store.attachments import Attachments
 from sharder.store.rows import Row
 from sharder.support.templates import Prompts
 from sharder.tasks.actions.calls import Names
+from sharder.tasks.actions.dialects import with_json_calls
 from sharder.tasks.actions.extract import calls_meant, read_reply
 from sharder.tasks.actions.fields import calls_fields, parameters_of
 from sharder.tasks.actions.mentions import mentions
 from sharder.tasks.actions.rules.drafter import shard_request
 from sharder.tasks.actions.scorer import example, mistake
 from sharder.tasks.base import Reading, Score, Scoring, Task
+from sharder.tasks.mistakes import Mistakes, Revision
+from sharder.tasks.toolbox import Toolbox
 
 PROMPTS = Prompts(__file__)
 
@@ -33,6 +37,13 @@ class Actions(Task):
     def system_prompt(self, question: Question) -> str:
         schemas = [json.dumps(f, ensure_ascii=False) for f in question.context["functions"]]
         return PROMPTS.render("system", functions=schemas, context=question.context.get("text"))
+
+    def toolbox(self, question: Question) -> Toolbox:
+        prompt = PROMPTS.render("system_with_tools", context=question.context.get("text"))
+        return Toolbox(question.context["functions"], prompt)
+
+    def unwrap(self, question: Question, reply: str) -> str:
+        return with_json_calls(super().unwrap(question, reply), question.context["functions"])
 
     def extract(self, question: Question, reply: str) -> Reading:
         return read_reply(reply, Names(question.context["functions"]))
@@ -59,6 +70,10 @@ class Actions(Task):
         calls = [example(call) for call in item.gold["calls"]]
         names = (name for call in calls for name in (call.name, *call.arguments))
         return [name for name in dict.fromkeys(names) if "_" in name or "." in name]
+
+    def mistakes(self, instruction: ShardedInstruction, files: Attachments) -> list[Revision]:
+        mistakes = Mistakes(instruction, self.needs(instruction), self.gold_answer(instruction))
+        return mistakes.possible(dict(_listed_values(instruction)))
 
     def from_paper(self, row: Row, shards: list[Json], files: Attachments) -> ShardedInstruction:
         full, context, gold = bfcl_fields(row, "fully_specified_question", row, "reference_answer")
@@ -99,3 +114,14 @@ def bfcl_fields(row: Row, question: str, answer_row: Row, answer: str) -> tuple[
         case [[{"role": "system", "content": str(text)}, {"role": "user", "content": str(full)}]]:
             return full, context | {"text": text}, gold
     raise row.error(f'the field "{question}" must be one turn with one message from the user')
+
+
+def _listed_values(item: Item) -> Iterator[tuple[str, list[str]]]:
+    """Each gold argument that is one of an `enum`, and the wrong ones of that enum."""
+    schemas: Json = {one["name"]: one.get("parameters", {}) for one in item.context["functions"]}
+    for name, arguments in (pair for call in item.gold["calls"] for pair in call.items()):
+        for parameter, allowed in arguments.items():
+            schema = schemas.get(name, {}).get("properties", {}).get(parameter, {})
+            listed = [value for value in schema.get("enum", ()) if isinstance(value, str)]
+            others = [value for value in listed if value not in allowed]
+            yield from ((value, others) for value in listed if value in allowed)

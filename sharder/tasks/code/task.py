@@ -16,15 +16,19 @@ import threading
 
 from sharder.records import Finding, Item, Json, Question, Shard, ShardedInstruction, digest
 from sharder.store.attachments import Attachments
+from sharder.store.blanks import is_blank
 from sharder.store.rows import Row
 from sharder.support.templates import Prompts
 from sharder.tasks.base import Reading, Score, Scoring, Task
 from sharder.tasks.code import rows, syntax
 from sharder.tasks.code.extract import read_reply
+from sharder.tasks.code.mistakes import CodeMistakes
 from sharder.tasks.code.rules import drafter
 from sharder.tasks.code.scorer import Scorer
 from sharder.tasks.code.shown import shows_every_test
 from sharder.tasks.code.statement import read_statement
+from sharder.tasks.mistakes import Revision
+from sharder.tasks.unwrapping import unwrap_code
 
 PROMPTS = Prompts(__file__)
 CASES_SHOWN = 3
@@ -49,6 +53,9 @@ class Code(Task):
         if syntax.stub_of(question.full) is None:
             return question.full
         return PROMPTS.render("complete", code=question.full.strip("\n"))
+
+    def unwrap(self, question: Question, reply: str) -> str:
+        return unwrap_code(reply)
 
     def extract(self, question: Question, reply: str) -> Reading:
         return read_reply(reply, question.full, _is_program(question))
@@ -99,10 +106,15 @@ class Code(Task):
             if name and name in re.findall(r"\w+", text)
         ]
 
+    def mistakes(self, instruction: ShardedInstruction, files: Attachments) -> list[Revision]:
+        return CodeMistakes(instruction).possible()
+
     def from_paper(self, row: Row, shards: list[Json], files: Attachments) -> ShardedInstruction:
         id = row.get("task_id", str)
         has_code = "test" in row.fields
         item = rows.humaneval_item(row, id) if has_code else rows.contest_item(row, id, files)
+        if is_blank(row.fields.get("question_content", row.fields.get("prompt"))):
+            raise row.error("the problem is empty")  # starter code alone would not be blank
         texts = tuple(Shard(text=shard["shard"]) for shard in shards)
         return ShardedInstruction(**dict(item), shards=texts)
 

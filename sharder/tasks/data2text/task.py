@@ -1,35 +1,28 @@
 """The data2text task. `gold` has the `references`; the table and all else are in `full`."""
 
 import asyncio
-from collections.abc import Sequence
+import re
 from dataclasses import asdict
 
 from sharder.errors import ScoringError, Unshardable
 from sharder.records import Finding, Item, Json, Question, Shard, ShardedInstruction
 from sharder.store.attachments import Attachments
+from sharder.store.blanks import is_blank
 from sharder.store.rows import Row
-from sharder.tasks.base import Reading, Score, Scoring, Task
+from sharder.tasks.base import Score, Scoring, ScriptedTask
 from sharder.tasks.data2text.audit import audit
 from sharder.tasks.data2text.original import PROMPTS, Original, full_prompt
 from sharder.tasks.data2text.scorer import bleu
 from sharder.tasks.data2text.table import TABLE, parse, without_highlights
 
 
-class DataToText(Task):
+class DataToText(ScriptedTask):
     name = "data2text"
     score_description = "gets its sacreBLEU score against the references"
     version = 2
-    scripted = True
 
     def system_prompt(self, question: Question) -> str:
         return PROMPTS.render("system")
-
-    def concat_prompt(self, shards: Sequence[str]) -> str:
-        """Paragraphs: in a bullet list, the captions' own bullets would pass for shards."""
-        return "\n\n".join(shards)
-
-    def extract(self, question: Question, reply: str) -> Reading:
-        return Reading(reply.strip())
 
     def prepare(self, item: Item, scoring: Scoring) -> None:
         if not item.gold.get("references"):
@@ -57,6 +50,8 @@ class DataToText(Task):
         references = row.get("references", list)
         if not TABLE.search(table):
             raise row.error('the field "table_highlighted_html" holds no <table>')
+        if is_blank(re.sub(r"<[^<>]*>", "", table)):
+            raise row.error("the table is empty")
         if not references or not all(isinstance(reference, str) for reference in references):
             raise row.error('the field "references" must be a list of sentences')
         captions = row.get("fewshot_descriptions", str).split("\n")

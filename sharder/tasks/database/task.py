@@ -4,8 +4,11 @@
 """
 
 import asyncio
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
+
+from sqlglot import exp
 
 from sharder.errors import ScoringError
 from sharder.records import Attachment, Finding, Item, Json, Question, Shard, ShardedInstruction
@@ -18,13 +21,17 @@ from sharder.tasks.database.extract import read_reply
 from sharder.tasks.database.fields import database_name, db_id
 from sharder.tasks.database.hardness import hardness
 from sharder.tasks.database.leniency import mended, without_distinct
-from sharder.tasks.database.parsing import parse
+from sharder.tasks.database.parsing import parse, quoted
 from sharder.tasks.database.rules.drafter import shard_question
-from sharder.tasks.database.schema import DatabaseFile
+from sharder.tasks.database.schema import DatabaseFile, reading, tables_of
 from sharder.tasks.database.scorer import SUITE_FOLDERS, official_suite, score_query
 from sharder.tasks.database.suite import check_generable, file_case
+from sharder.tasks.mistakes import Mistakes, Revision
+from sharder.tasks.unwrapping import unwrap_code
 
 PROMPTS = Prompts(__file__)
+MOST_VALUES = 5000
+"""Read from one column."""
 
 
 class Database(Task):
@@ -39,6 +46,9 @@ class Database(Task):
 
     def system_prompt(self, question: Question) -> str:
         return PROMPTS.render("system", schema=question.context["schema"])
+
+    def unwrap(self, question: Question, reply: str) -> str:
+        return unwrap_code(reply)
 
     def extract(self, question: Question, reply: str) -> Reading:
         return read_reply(question.context["schema"], reply)
@@ -74,6 +84,10 @@ class Database(Task):
 
     def audit(self, instruction: ShardedInstruction) -> list[Finding]:
         return lost_ordering(instruction.full, instruction.gold["sql"], instruction.texts)
+
+    def mistakes(self, instruction: ShardedInstruction, files: Attachments) -> list[Revision]:
+        mistakes = Mistakes(instruction, self.needs(instruction), self.gold_answer(instruction))
+        return mistakes.possible(dict(_column_values(instruction, files)))
 
     def from_paper(self, row: Row, shards: list[Json], files: Attachments) -> ShardedInstruction:
         database, sql = Attachment(name=database_name(db_id(row))), row.get("reference_sql", str)
@@ -130,3 +144,23 @@ def _database(item: Item, files: Attachments) -> Path:
 
 def _name(item: Item) -> str:
     return PurePosixPath(item.files["database"].name).stem
+
+
+def _column_values(item: Item, files: Attachments) -> Iterator[tuple[str, list[str]]]:
+    """Each text that the gold query compares a column with, and that column's values."""
+    if not (query := parse(item.gold["sql"])):
+        return
+    used = {table.name.lower() for table in query.find_all(exp.Table)}
+    with reading(files.path(item.files["database"])) as connection:
+        tables = [table.name for table in tables_of(connection) if table.name.lower() in used]
+        for test in query.find_all(exp.EQ, exp.NEQ):
+            for table in tables:
+                # SQLite reads a "name" that is no column as a string, and so gives no other value.
+                column, literal = quoted(test.this.name), test.expression.name
+                rows = connection.execute(
+                    f"SELECT DISTINCT trim({column}) FROM {quoted(table)} WHERE "
+                    f"typeof({column}) = 'text' ORDER BY 1 LIMIT {MOST_VALUES}"
+                )
+                values = [value for (value,) in rows]
+                if literal.lower() in map(str.lower, values):
+                    yield literal, values

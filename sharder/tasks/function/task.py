@@ -58,6 +58,9 @@ class Function(Task):
         hashes = sorted({load_scorer(reference).code_hash for reference in references})
         return int(digest(self.version, hashes)[:12], 16)
 
+    def own_scorer(self, item: Item) -> str:
+        return str(item.gold.get("scorer"))
+
     def gold_answer(self, item: Item) -> str:
         others = {name: cell for name, cell in item.gold["row"].items() if cell != item.full}
         return f"Scored by {item.gold['scorer']}, with {json.dumps(others, ensure_ascii=False)}"

@@ -13,6 +13,7 @@ from sharder.tasks.general.letters import chosen, read_reply
 from sharder.tasks.general.options import find_options
 from sharder.tasks.general.rules.prose import shard_prose
 from sharder.tasks.general.sameness import normalized
+from sharder.tasks.unwrapping import unwrap_answer
 
 PROMPTS = Prompts(__file__)
 
@@ -28,6 +29,9 @@ class Choice(Task):
 
     def system_prompt(self, question: Question) -> str:
         return PROMPTS.render("choice", context=question.context.get("text"))
+
+    def unwrap(self, question: Question, reply: str) -> str:
+        return unwrap_answer(reply)
 
     def extract(self, question: Question, reply: str) -> Reading:
         return read_reply(question, _options(question), reply)

@@ -15,6 +15,7 @@ from sharder.tasks.general.declarations import (
 )
 from sharder.tasks.general.options import names_several
 from sharder.tasks.general.sameness import normalized, same_text
+from sharder.tasks.unwrapping import unwrap_answer
 from sharder.text.asking import declines
 
 PROMPTS = Prompts(__file__)
@@ -43,6 +44,9 @@ class Exact(Task):
 
     def system_prompt(self, question: Question) -> str:
         return PROMPTS.render("exact", context=question.context.get("text"))
+
+    def unwrap(self, question: Question, reply: str) -> str:
+        return unwrap_answer(reply)
 
     def extract(self, question: Question, reply: str) -> Reading:
         reply = reply[-READ_CHARS:]

@@ -7,6 +7,7 @@ from sharder.support.templates import Prompts
 from sharder.tasks.base import Reading, Score, Scoring, Task
 from sharder.tasks.latex.equivalence import equivalent
 from sharder.tasks.latex.extract import expression_of, read_reply
+from sharder.tasks.unwrapping import unwrap_answer
 
 PROMPTS = Prompts(__file__)
 
@@ -19,6 +20,9 @@ class Latex(Task):
 
     def system_prompt(self, question: Question) -> str:
         return PROMPTS.render("system", context=question.context.get("text"))
+
+    def unwrap(self, question: Question, reply: str) -> str:
+        return unwrap_answer(reply)
 
     def extract(self, question: Question, reply: str) -> Reading:
         return read_reply(question, reply)

@@ -11,8 +11,11 @@ from sharder.support.templates import Prompts
 from sharder.tasks.base import Reading, Score, Scoring, Task
 from sharder.tasks.general.declarations import language_code
 from sharder.tasks.math.extract import read_reply
+from sharder.tasks.math.mistakes import MathMistakes
 from sharder.tasks.math.notation import plain, value_of
 from sharder.tasks.math.percent import PERCENT, meanings
+from sharder.tasks.mistakes import Revision, holds
+from sharder.tasks.unwrapping import unwrap_answer
 from sharder.text.facts import numbers
 from sharder.text.language import ENGLISH
 
@@ -30,6 +33,9 @@ class Math(Task):
 
     def system_prompt(self, question: Question) -> str:
         return PROMPTS.render("system", context=question.context.get("text"))
+
+    def unwrap(self, question: Question, reply: str) -> str:
+        return unwrap_answer(reply)
 
     def extract(self, question: Question, reply: str) -> Reading:
         return read_reply(question, reply)
@@ -62,6 +68,15 @@ class Math(Task):
 
     def secrets(self, item: Item) -> list[str]:
         return [str(item.gold["answer"])]
+
+    def mistakes(self, instruction: ShardedInstruction, files: Attachments) -> list[Revision]:
+        return MathMistakes(instruction, self.needs(instruction)).possible()
+
+    def keeps_mistake(self, revision: Revision, answer: str, reply: str) -> bool:
+        if value_of(answer, ENGLISH) in [Fraction(trace) for trace in revision.traces]:
+            return True
+        # A reply that names both may only be acknowledging the correction.
+        return holds(reply, revision.wrong) and not holds(reply, revision.right)
 
     def from_paper(self, row: Row, shards: list[Json], files: Attachments) -> ShardedInstruction:
         return ShardedInstruction(

@@ -6,6 +6,7 @@ from typing import TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from sharder.records import Item, Json, ShardedInstruction, explain
+from sharder.store.blanks import is_blank
 from sharder.store.rows import Row
 from sharder.tasks.summary.documents import documents_in, request, shard_text
 
@@ -109,6 +110,10 @@ def from_paper(row: Row, shards: list[Json]) -> tuple[Item, list[str]]:
     documents = {document.document_index: document for document in paper.documents}
     if len(documents) < len(paper.documents):
         raise row.error('two documents have the same "document_index"')
+    if any(is_blank(document.document_text) for document in paper.documents):
+        raise row.error("a document is empty")
+    if any(is_blank(insight.insight) for insight in paper.insights):
+        raise row.error("an insight is empty")
     id = row.get("task_id", str)
     item = make_item(id, paper, paper, paper.domain, documents, paper.insightid2ref_citations)
     texts = []

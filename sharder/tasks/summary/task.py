@@ -5,7 +5,7 @@ state it: among the instruction's own (`documents`), and in the whole `haystack`
 """
 
 import asyncio
-from collections.abc import Sequence, Set
+from collections.abc import Set
 from functools import lru_cache
 from statistics import fmean
 
@@ -13,7 +13,7 @@ from sharder.errors import ScoringError, Stop, Unshardable
 from sharder.records import Finding, Item, Json, Question, Shard, ShardedInstruction
 from sharder.store.attachments import Attachments
 from sharder.store.rows import Row
-from sharder.tasks.base import Reading, Score, Scoring, Task
+from sharder.tasks.base import Score, Scoring, ScriptedTask
 from sharder.tasks.summary import haystack
 from sharder.tasks.summary.audit import audit
 from sharder.tasks.summary.bullets import citations, read_bullets
@@ -30,22 +30,14 @@ from sharder.tasks.summary.judge import ask_judge
 DOCUMENTS_PER_SHARD = 2
 
 
-class Summary(Task):
+class Summary(ScriptedTask):
     name = "summary"
     score_description = "gets the joint score for covering the insights and citing their documents"
     version = 2
-    scripted = True
     last_turn_only = True
 
     def system_prompt(self, question: Question) -> str:
         return PROMPTS.render("system")
-
-    def concat_prompt(self, shards: Sequence[str]) -> str:
-        """Paragraphs, since a bullet cannot hold whole documents."""
-        return "\n\n".join(shards)
-
-    def extract(self, question: Question, reply: str) -> Reading:
-        return Reading(reply.strip())
 
     def prepare(self, item: Item, scoring: Scoring) -> None:
         insights = [insight["text"] for insight in _insights(item)]

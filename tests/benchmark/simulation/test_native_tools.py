@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import sharder
 from sharder.records import Origin, Question
-from sharder.tasks.actions.tools import Toolbox
+from sharder.tasks.registry import task_named
 from tests.conftest import read_lines
 from tests.models import provider_replies as providers
 from tests.support.chat_server import completion, error, said
@@ -162,7 +162,8 @@ NAMES = st.builds(str.__add__, st.sampled_from(["", "x" * 63]), st.text("a._é2"
 
 
 def toolbox(functions):
-    return Toolbox(Question(id="q", task="actions", full="", context={"functions": functions}))
+    question = Question(id="q", task="actions", full="", context={"functions": functions})
+    return task_named("actions").toolbox(question)
 
 
 @given(st.dictionaries(NAMES, LOOSE_SCHEMAS, min_size=1, max_size=5))

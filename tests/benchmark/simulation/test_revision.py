@@ -12,12 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sharder
-from sharder.benchmark.simulation.conversation import Revision
-from sharder.benchmark.simulation.revision import possible_revisions
-from sharder.benchmark.simulation.wrong_numbers import wrong_numbers
 from sharder.records import ShardedInstruction
 from sharder.store.attachments import Attachments
 from sharder.tasks.database.fields import sql_fields
+from sharder.tasks.mistakes import Revision, wrong_numbers
+from sharder.tasks.registry import task_named
 from sharder.text.facts import numbers
 from tests.conftest import write_lines
 from tests.support.chat_server import said
@@ -31,7 +30,7 @@ def mistakes(task, gold, *texts, **fields):
     one = ShardedInstruction(
         id="a", task=task, full=" ".join(texts), gold=gold, shards=shards, **fields
     )
-    return {(one.right, one.wrong): one.traces for one in possible_revisions(one, FILES)}
+    return {(one.right, one.wrong): one.traces for one in task_named(task).mistakes(one, FILES)}
 
 
 def spellings(shard):

@@ -1,4 +1,4 @@
-"""Redoes a worked solution's arithmetic, such as `<<16-3=13>>`, with one of its numbers changed.
+"""Revised in math: a solution's steps, such as `<<16-3=13>>`, are redone with the wrong number.
 
 That shows whether the answer needs the number, whether the story still makes sense with another,
 and what an assistant that kept the other would answer.
@@ -8,12 +8,13 @@ import ast
 import operator
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Self
 
-from sharder.records import Item
+from sharder.records import Item, ShardedInstruction
+from sharder.tasks.mistakes import Mistakes, forms_of, is_percent
 from sharder.text.facts import numbers
 
 _STEP = re.compile(r"<<([^<>=]{1,200})=[^<>=]*>>")
@@ -23,6 +24,22 @@ _OPERATORS: dict[type, Callable[[Fraction, Fraction], Fraction]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
+
+
+class MathMistakes(Mistakes):
+    def __init__(self, instruction: ShardedInstruction, needs: Iterable[str]) -> None:
+        super().__init__(instruction, needs, gold="")
+        self._working = Working.of(instruction)
+        self.surely_needed = bool(instruction.gold.get("solution"))
+        # The working tells for itself. With no solution at all, each number is taken to be needed.
+        if self._working or not self.surely_needed:
+            self.needed = {number.value for text in self.texts for number in numbers(text)}
+
+    def traces(self, right: Fraction, wrong: Fraction, percent: bool) -> list[Fraction] | None:
+        if not self._working:
+            return []
+        answer = self._working.answer_with(right, wrong, percent)
+        return [answer] if answer else None
 
 
 @dataclass(frozen=True)
@@ -45,7 +62,7 @@ class Working:
             return None
         given = Counter[Fraction]()
         for number in numbers(item.full):
-            given.update(_forms(number.value, is_percent(item.full, number.end)))
+            given.update(forms_of(number.value, is_percent(item.full, number.end)))
             if number.value.numerator == 1 < number.value.denominator:
                 given[1 / number.value] += 1
         return cls(steps, results, given)
@@ -56,7 +73,7 @@ class Working:
         None if it is the same, if a step then makes no sense (half a person, less than no money),
         or if an operand could stand for either of two things.
         """
-        changes = dict(zip(_forms(right, percent), _forms(wrong, percent), strict=True))
+        changes = dict(zip(forms_of(right, percent), forms_of(wrong, percent), strict=True))
         if any(self.given[value] > 1 for value in changes):
             return None
         unchanged = {*self.given, Fraction(100)} - changes.keys()
@@ -72,15 +89,6 @@ class Working:
             if after == before or changes.setdefault(before, after) != after:
                 unchanged.add(before)
         return after if after != before else None
-
-
-def is_percent(text: str, end: int) -> bool:
-    """Of the number that ends there."""
-    return text.startswith(("%", " %", " percent"), end)
-
-
-def _forms(value: Fraction, percent: bool) -> list[Fraction]:
-    return [value, value / 100] if percent else [value]
 
 
 def _is_like(after: Fraction, before: Fraction) -> bool:

@@ -10,10 +10,8 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
-from sharder.records import Json, Question, digest
-from sharder.support.templates import Prompts
+from sharder.records import Json, digest
 
-PROMPTS = Prompts(__file__)
 LONGEST_NAME = 64
 
 _SPELLINGS = {
@@ -34,22 +32,15 @@ _SINGLE_SCHEMAS = ("items", "additionalProperties", "not")
 class Toolbox:
     """The functions of one item."""
 
-    def __init__(self, question: Question) -> None:
-        functions = question.context["functions"]
+    def __init__(self, functions: Sequence[Json], system_prompt: str) -> None:
         legal = _legal_names([function["name"] for function in functions])
         self._proper = {name: original for original, name in legal.items()}
         self.tools = [*{f["name"]: _tool(f, legal[f["name"]]) for f in functions}.values()]
-        text = question.context.get("text")
-        self.system_prompt = PROMPTS.render("system_with_tools", context=text)
+        self.system_prompt = system_prompt
 
     def proper(self, name: str) -> str:
         """The name in the benchmark, from the one that the model was given."""
         return self._proper.get(name, name)
-
-
-def toolbox_for(question: Question) -> Toolbox | None:
-    """None for an item that has no functions to call."""
-    return Toolbox(question) if question.task == "actions" else None
 
 
 def calls_as_text(calls: Sequence[Json], toolbox: Toolbox | None) -> str:
