@@ -1,26 +1,19 @@
 """Runs the checks on an instruction, the cheapest first."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable
 
-from sharder.benchmark.simulation.grading import Grader
-from sharder.benchmark.simulation.services import open_services
 from sharder.errors import RequestRefused
+from sharder.jobs.job import Job
 from sharder.models.base import Model
-from sharder.models.session import Session
-from sharder.records import ShardedInstruction, Verdict, digest
-from sharder.store.dataset import Dataset
-from sharder.support.resources import Resources
-from sharder.tasks.base import Scoring
+from sharder.records import Item, ShardedInstruction, Verdict, digest
 from sharder.validators.free import FREE_CHECKS, run_free_checks
+from sharder.validators.semantic.check import load_readers
 from sharder.validators.verdicts import inconclusive
 from sharder.validators.with_model.ablation import AblationCheck
 from sharder.validators.with_model.base import Checks, PaidCheck
 from sharder.validators.with_model.concat import ConcatCheck
 from sharder.validators.with_model.coverage import CoverageCheck
 from sharder.validators.with_model.settling import judge_of, may_judge, needs_settling, settled
-from sharder.workers.local import Workers
 
 PAID_CHECKS: tuple[type[PaidCheck], ...] = (CoverageCheck, ConcatCheck, AblationCheck)
 
@@ -42,14 +35,20 @@ def due_checks(
     return list(due.values())
 
 
-@dataclass(frozen=True)
 class Checker:
-    checks: Checks
-    session: Session
-    workers: Workers
-    grader: Grader
-    remembered: dict[str, tuple[Verdict, ...]] | None = None
-    """The free checks' verdicts, where each round of batches would ask for them again."""
+    def __init__(self, checks: Checks, job: Job) -> None:
+        self.checks, self.job = checks, job
+        self._remembered: dict[str, tuple[Verdict, ...]] = {}
+        """The free checks' verdicts, where each round of batches would ask for them again."""
+        for check in paid_checks(checks):
+            if check.model:  # a missing key or price is found before anything is paid for
+                job.model(check.model, check.role)
+
+    def get_ready(self, items: Iterable[Item]) -> None:
+        """Load the models that will read these, so that a missing one costs no request."""
+        if not self.job.resources.ray:  # its nodes load their own
+            self.job.progress.start("Loading the semantic check")
+            load_readers(items)
 
     async def check(
         self, instruction: ShardedInstruction, *, only_missing: bool
@@ -82,25 +81,23 @@ class Checker:
 
     def _judge_for(self, instruction: ShardedInstruction) -> Model | None:
         judge = self.checks.judge
-        return (
-            self.session.model(judge, "judge") if judge and may_judge(judge, instruction) else None
-        )
+        return self.job.model(judge, "judge") if judge and may_judge(judge, instruction) else None
 
     async def _with_free_checks(
         self, instruction: ShardedInstruction, only_missing: bool
     ) -> ShardedInstruction:
-        if self.remembered is None:
-            return await self.workers.call(run_free_checks, instruction, only_missing)
-        if (key := digest(instruction.model_dump_json(), only_missing)) not in self.remembered:
-            checked = await self.workers.call(run_free_checks, instruction, only_missing)
-            self.remembered[key] = checked.verdicts
-        return instruction.replace(verdicts=self.remembered[key])
+        if not self.job.resources.batch:
+            return await self.job.workers.call(run_free_checks, instruction, only_missing)
+        if (key := digest(instruction.model_dump_json(), only_missing)) not in self._remembered:
+            checked = await self.job.workers.call(run_free_checks, instruction, only_missing)
+            self._remembered[key] = checked.verdicts
+        return instruction.replace(verdicts=self._remembered[key])
 
     async def _pay_for(self, check: PaidCheck, instruction: ShardedInstruction) -> Verdict:
         assert check.model, "or the check would not be due"
-        model = self.session.model(check.model, check.role)
+        model = self.job.model(check.model, check.role)
         try:
-            verdict = await check.verdict(instruction, model, self.grader)
+            verdict = await check.verdict(instruction, model, self.job)
         except RequestRefused as refusal:
             verdict = inconclusive(instruction, check.name, f"{model.name} refused it ({refusal}).")
         return verdict.replace(model=model.name, details=check.rule | verdict.details)
@@ -108,20 +105,3 @@ class Checker:
 
 def _failed(instruction: ShardedInstruction, checks: list[str]) -> bool:
     return any(v.passed is False for name, v in instruction.standing.items() if name in checks)
-
-
-@asynccontextmanager
-async def open_checker(
-    dataset: Dataset, checks: Checks, resources: Resources
-) -> AsyncIterator[Checker]:
-    """Its requests are cached beside the dataset."""
-    async with open_services(resources, dataset.requests_file) as services:
-        for check in paid_checks(checks):
-            if check.model:  # a missing key or price is found before anything is paid for
-                services.session.model(check.model, check.role)
-        scoring = Scoring(
-            dataset.files, unsafe_no_sandbox=checks.unsafe_no_sandbox, scorers=checks.scorers
-        )
-        grader = services.grader(scoring, checks.judge)
-        remembered: dict[str, tuple[Verdict, ...]] | None = {} if resources.batch else None
-        yield Checker(checks, services.session, services.workers, grader, remembered)

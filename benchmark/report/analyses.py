@@ -11,8 +11,8 @@ from sharder.benchmark.report.behaviour import FIFTHS, NEVER, Key, Mean
 from sharder.benchmark.report.marks import symbols
 from sharder.benchmark.report.metrics import METRICS, summarize
 from sharder.benchmark.report.tally import CONCAT, FULL, SHARDED, Cell, Cells
-from sharder.benchmark.simulation.grading import ReplyClass
 from sharder.benchmark.simulation.registry import SETTINGS, merged_size
+from sharder.jobs.grader import ReplyClass
 
 MOST_COLUMNS = 20
 """Of attempts or turns. An instruction may have hundreds of shards, and a table cannot."""

@@ -9,7 +9,7 @@ from functools import cached_property
 from statistics import fmean
 
 from sharder.benchmark.simulation.conversation import RIGHT, Conversation
-from sharder.benchmark.simulation.needs import carriers
+from sharder.benchmark.simulation.settings import carriers
 from sharder.records import ShardedInstruction
 from sharder.tasks.base import Task
 from sharder.tasks.registry import task_named

@@ -6,7 +6,7 @@ from itertools import islice
 
 from sharder.benchmark.runs.folder import Run
 from sharder.models.base import Reply
-from sharder.models.meter import Usage
+from sharder.models.budget import Usage
 from sharder.models.receipts import Receipt, receipts
 from sharder.store.cache import Cache
 

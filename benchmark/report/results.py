@@ -48,7 +48,7 @@ from sharder.benchmark.simulation.conversation import Conversation, Failure
 from sharder.benchmark.simulation.mitigations import BUILT_IN
 from sharder.benchmark.simulation.registry import is_one_message, setting_order
 from sharder.errors import SharderError
-from sharder.models.meter import Usage
+from sharder.models.budget import Usage
 
 LOW_CONCAT = 80
 """In % of Full. The paper rejects an instruction whose Concat is below this."""

@@ -15,8 +15,8 @@ from sharder.benchmark.simulation.recipe import as_flags
 from sharder.benchmark.simulation.registry import setting_named
 from sharder.benchmark.simulation.settings import Sharded
 from sharder.models.adjustments import CHANGES_TO_PROMPTS, NO_LIMIT, NO_TEMPERATURE, ceiling_in
-from sharder.models.function import CODE_ADDRESS
 from sharder.models.spec import LOCAL
+from sharder.models.transports.function import CODE_ADDRESS
 from sharder.models.watch import in_role
 from sharder.records import Json, digest
 from sharder.tasks.registry import task_named

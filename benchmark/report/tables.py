@@ -11,7 +11,7 @@ from sharder.benchmark.report.results import Report, ReportRow
 from sharder.benchmark.report.run_setup import as_typed
 from sharder.benchmark.report.spending import ExtraCost
 from sharder.benchmark.report.tally import FULL, SHARDED, Cell
-from sharder.models.meter import Usage
+from sharder.models.budget import Usage
 
 NOTHING = "–"
 GAP = 2

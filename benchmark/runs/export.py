@@ -1,30 +1,45 @@
-"""Choosing a run's conversations, and writing them in the chat format that trainers read."""
+"""A run as training data: whole chats, a last reply beside a better one, or the lost instructions.
+
+A pair has one reply to learn from. With whole conversations as `chosen` and `rejected`, a trainer
+would learn the user's turns too.
+"""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
+from typing import Annotated
 
 from sharder.benchmark.runs.folder import Run, RunLike, open_run
-from sharder.benchmark.simulation.conversation import Conversation, Turn, as_messages
+from sharder.benchmark.simulation.conversation import Conversation, Trial, Turn, as_messages
 from sharder.benchmark.simulation.episode import toolbox
+from sharder.benchmark.simulation.registry import setting_named
+from sharder.benchmark.simulation.settings import ConversationState, is_premature, unsaid
+from sharder.benchmark.simulation.user import VerbatimUser
 from sharder.errors import FileError, SharderError
 from sharder.models.base import Message
-from sharder.records import Json
-from sharder.store.files import replacing
-from sharder.support.arguments import checked
+from sharder.records import Json, ShardedInstruction
+from sharder.store.attachments import Attachments, stored_name
+from sharder.store.files import copy_file, replacing
+from sharder.support.options import Flag, option_group
 from sharder.tasks.base import Points
+from sharder.tasks.registry import task_of
 
 
-@checked
+@option_group
 class ExportFilter:
-    """Which conversations to export. By default, all that have a score."""
+    """Which of a run's conversations. By default, all that have a score."""
 
-    models: Sequence[str] = ()
-    settings: Sequence[str] = ()
-    min_score: Points | None = None
-    """Where an export compares two sides, this is for the better one."""
-    max_score: Points | None = None
-    """And this for the worse."""
+    models: Annotated[Sequence[str], Flag("M", "--model", "repeats or commas")] = ()
+    """Only this model. Several as A,B."""
+    settings: Annotated[Sequence[str], Flag("S", "--setting", "repeats or commas")] = ()
+    """Only this setting. Several as A,B. In pairs and lost, it replaces Sharded."""
+    min_score: Annotated[Points | None, Flag("N")] = None
+    """The lowest score of a chat, a chosen reply, or Full (80 in lost)."""
+    max_score: Annotated[Points | None, Flag("N")] = None
+    """The highest score of a chat, a rejected reply, or Sharded (50 in lost)."""
 
     @property
     def beside_full(self) -> list[str]:
@@ -120,3 +135,198 @@ def write_rows(rows: Iterable[Json], out: str | Path) -> int:
 
 def _among(name: str, chosen: Sequence[str]) -> bool:
     return not chosen or name in chosen
+
+
+_Place = tuple[str, str, str]
+"""A model, a setting and an instruction's id."""
+
+
+@dataclass(frozen=True)
+class _TrainingRow:
+    """A reply to learn from."""
+
+    turn: Turn
+    score: float
+
+
+def export_preferences(
+    run: RunLike, out: str | Path, *, only: ExportFilter = EVERYTHING, reasoning: bool = False
+) -> int:
+    """Write `prompt`, `chosen` and `rejected` for `DPOTrainer`. Returns how many rows.
+
+    `rejected` is a conversation's last reply, and `chosen` is from a repeat that scored higher.
+    """
+    source = Exportable(run, only)
+    examples = _best_examples(source, only.settings, only)
+
+    def rows() -> Iterator[Json]:
+        for conversation, score in _told_everything(source, only.settings, only):
+            trial = conversation.trial
+            better = _pick(examples[trial.model, trial.setting, trial.id], trial)
+            if better and better.score > score:
+                yield {
+                    "prompt": _prompt(source, trial.id, conversation.turns),
+                    "chosen": _reply(source, trial.id, better.turn, reasoning),
+                    "rejected": _reply(source, trial.id, conversation.turns[-1], reasoning),
+                    **source.tools(trial.id),
+                    "chosen_score": better.score,
+                    "rejected_score": score,
+                    **trial.model_dump(exclude={"content"}),
+                }
+
+    return write_rows(rows(), out)
+
+
+def export_pairs(
+    run: RunLike, out: str | Path, *, only: ExportFilter = EVERYTHING, reasoning: bool = False
+) -> int:
+    """Write Full beside Sharded, as `prompt` and `completion` for `SFTTrainer`. Returns how many.
+
+    `prompt` is a Sharded conversation, and `completion` is the same model's best reply in Full.
+    """
+    source = Exportable(run, only)
+    examples = _best_examples(source, ["full"], only)
+
+    def rows() -> Iterator[Json]:
+        for conversation, score in _told_everything(source, only.beside_full, only):
+            trial = conversation.trial
+            full = _pick(examples[trial.model, "full", trial.id], trial)
+            if full and full.score >= score:
+                yield {
+                    "prompt": _prompt(source, trial.id, conversation.turns),
+                    "completion": _reply(source, trial.id, full.turn, reasoning),
+                    "full_prompt": _prompt(source, trial.id, [full.turn]),
+                    "sharded_reply": _reply(source, trial.id, conversation.turns[-1], reasoning),
+                    **source.tools(trial.id),
+                    "full_score": full.score,
+                    "sharded_score": score,
+                    **trial.model_dump(exclude={"content"}),
+                }
+
+    return write_rows(rows(), out)
+
+
+def _best_examples(
+    source: Exportable, settings: Sequence[str], only: ExportFilter
+) -> defaultdict[_Place, list[_TrainingRow]]:
+    """In each place, the replies that tie for the best score. A lucky guess is no example."""
+    best = defaultdict[_Place, list[_TrainingRow]](list)
+    for conversation, score in source.conversations(settings):
+        trial, turns = conversation.trial, conversation.turns
+        if not score or not only.high_enough(score):
+            continue
+        own = range(conversation.inherited, len(turns))
+        at = max(index for index in own if turns[index].grade.score == score)
+        state = _state(source, trial, turns[: at + 1])
+        if not turns[at].cut_off and not _too_early(state):
+            place = trial.model, trial.setting, trial.id
+            rivals = [*best[place], _TrainingRow(turns[at], score)]
+            top = max(one.score for one in rivals)
+            best[place] = [one for one in rivals if one.score == top]
+    return best
+
+
+def _told_everything(
+    source: Exportable, settings: Sequence[str], only: ExportFilter
+) -> Iterator[tuple[Conversation, float]]:
+    """Only after these can another conversation's reply follow without knowing too much."""
+    for conversation, score in source.conversations(settings):
+        trial = conversation.trial
+        state = _state(source, trial, conversation.turns)
+        left = unsaid(setting_named(trial.setting), state)
+        if only.low_enough(score) and not left and not _too_early(state):
+            yield conversation, score
+
+
+def _too_early(state: ConversationState) -> bool:
+    needs = state.task.needs(state.instruction)
+    return bool(is_premature(setting_named(state.trial.setting), state, needs))
+
+
+def _state(source: Exportable, trial: Trial, turns: tuple[Turn, ...]) -> ConversationState:
+    instruction = source.snapshots[trial.id].instruction
+    task = task_of(instruction)
+    return ConversationState(trial, instruction, task, source.conditions, VerbatimUser(), turns)
+
+
+def _pick(examples: list[_TrainingRow], trial: Trial) -> _TrainingRow | None:
+    """Repeats take turns, so that one reply is not in every row."""
+    return examples[trial.repeat % len(examples)] if examples else None
+
+
+def _prompt(source: Exportable, id: str, turns: Sequence[Turn]) -> list[Message]:
+    """What the model saw before the last of these replies."""
+    messages = source.messages(id, turns, source.conditions.keep_reasoning)
+    return list(map(_for_templates, messages[: _last_reply(messages)]))
+
+
+def _reply(source: Exportable, id: str, turn: Turn, reasoning: bool) -> list[Message]:
+    messages = source.messages(id, [turn], reasoning)
+    return [_for_templates(messages[_last_reply(messages)])]
+
+
+def _last_reply(messages: list[Message]) -> int:
+    return max(index for index, message in enumerate(messages) if message["role"] == "assistant")
+
+
+def _for_templates(message: Message) -> Message:
+    """A chat template takes a call's arguments as an object, where an API takes JSON text."""
+    for call in message.get("tool_calls", ()):
+        call["function"]["arguments"] = json.loads(call["function"]["arguments"])
+    return message
+
+
+SOLVED, LOST = 80.0, 50.0
+"""By default, the lowest mean score in Full and the highest in Sharded."""
+
+
+def export_lost(run: RunLike, out: str | Path, *, only: ExportFilter = EVERYTHING) -> int:
+    """Write those that any of the chosen models loses, with their databases and tests.
+
+    Returns how many. With none, it writes no file.
+    """
+    refuse_file_of_a_run(out := Path(out))
+    source = Exportable(run, only)
+    ids = _lost(source, only)
+    instructions = [one.instruction for id, one in source.snapshots.items() if id in ids]
+    if not instructions:
+        return 0
+    lines = b"".join(instruction.to_line() for instruction in instructions)
+    if out.exists() and out.read_bytes() != lines:  # a dataset may hold someone's reviews
+        raise FileError(out, "it exists already; delete it, or name another file with --out")
+    _copy_files(instructions, source.run.attachments(), out.parent / "files")
+    with replacing(out) as file:
+        file.write(lines)
+    return len(instructions)
+
+
+def _lost(source: Exportable, only: ExportFilter) -> set[str]:
+    bounds = replace(
+        only,
+        min_score=SOLVED if only.min_score is None else only.min_score,
+        max_score=LOST if only.max_score is None else only.max_score,
+    )
+    full = _means(source, ["full"])
+    others = _means(source, only.beside_full)
+    return {
+        id
+        for (model, _, id), mean in others.items()
+        if (in_full := full.get((model, "full", id), 0)) > mean
+        and bounds.high_enough(in_full)
+        and bounds.low_enough(mean)
+    }
+
+
+def _means(source: Exportable, settings: Sequence[str]) -> dict[tuple[str, str, str], float]:
+    """By model, setting and instruction."""
+    scores = defaultdict[tuple[str, str, str], list[float]](list)
+    for conversation, score in source.conversations(settings):
+        trial = conversation.trial
+        scores[trial.model, trial.setting, trial.id].append(score)
+    return {place: fmean(repeats) for place, repeats in scores.items()}
+
+
+def _copy_files(instructions: list[ShardedInstruction], files: Attachments, folder: Path) -> None:
+    for file in (file for instruction in instructions for file in instruction.files.values()):
+        if not (target := folder / stored_name(file)).exists():
+            copy_file(files.path(file), target)

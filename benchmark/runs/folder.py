@@ -12,126 +12,26 @@ scores.sqlite        the score of each answer that was graded
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import product
 from pathlib import Path
-from typing import Any, BinaryIO, Final, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, BinaryIO, Self, TypeVar
 
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import BaseModel, ValidationError
 
 from sharder.benchmark.runs.earlier_formats import LateGate
-from sharder.benchmark.simulation.conversation import Conversation, Failure, Trial
-from sharder.benchmark.simulation.recipe import Conditions
+from sharder.benchmark.runs.manifest import RUN_FORMAT, RunManifest
+from sharder.benchmark.simulation.conversation import Conversation, Failure, Trial, as_messages
 from sharder.errors import FileError, SharderError
 from sharder.models.batch.ledger import ledger_beside
-from sharder.models.parameters import seeds_in
-from sharder.models.token_limit import PAPER_REASONING_TOKENS, PAPER_TOKENS
-from sharder.records import Json, Record, ShardedInstruction, explain, too_new
+from sharder.models.watch import ServedNames
+from sharder.records import Record, ShardedInstruction, explain, too_new
 from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.files import exclusive, open_log, replacing, whole_lines
 
+if TYPE_CHECKING:
+    import pandas
+
 M = TypeVar("M", bound=BaseModel)
-RUN_FORMAT: Final = 3
-
-
-class Plan(Record):
-    """What one `eval` command asked for: every combination of these."""
-
-    models: tuple[str, ...]
-    settings: tuple[str, ...]
-    runs: int
-    ids: tuple[str, ...]
-    unfit: tuple[tuple[str, str], ...] = ()
-    """But for these pairs of a setting and an instruction that it cannot play."""
-
-    @property
-    def size(self) -> int:
-        return len(self.models) * (len(self.settings) * len(self.ids) - len(self.unfit)) * self.runs
-
-    def __contains__(self, trial: Trial) -> bool:
-        is_played = trial.model in self.models and trial.setting in self.settings
-        is_fit = trial.id in self.ids and (trial.setting, trial.id) not in self.unfit
-        return is_played and trial.repeat < self.runs and is_fit
-
-    def cells(self) -> Iterator[tuple[str, str, str]]:
-        """Each model, setting and instruction."""
-        unfit = set(self.unfit)
-        return (
-            one for one in product(self.models, self.settings, self.ids) if one[1:] not in unfit
-        )
-
-
-class RunManifest(Record):
-    format: Literal[1, 2, 3] = RUN_FORMAT
-    id: str = ""
-    """Random. Replies that other runs reuse carry it. A run of format 1 has none."""
-    conditions: Conditions
-    endpoints: dict[str, str | None] = {}
-    """The last `Model.address` of each model."""
-    moved: tuple[str, ...] = ()
-    """The models that have had more than one."""
-    served: dict[str, tuple[str, ...]] = {}
-    """For each model that has answered, the names that its server gave it."""
-    tasks: dict[str, int] = {}
-    """The version of each task."""
-    token_limits: dict[str, int] = {}
-    """Of each assistant."""
-    earlier_limits: tuple[int, ...] = ()
-    """Those that were raised. A reply that ended within one still serves."""
-    one_seed: tuple[str, ...] = ()
-    """The models whose repeats all got the same seed, as they did up to format 2."""
-    model_names: dict[str, str] = {}
-    """The name that each label stands for."""
-    parameters: dict[str, Json] = {}
-    """The request parameters that the user set, by model."""
-    versions: tuple[str, ...] = ()
-    """Of sharder: each that has added to the run."""
-    folders: tuple[str, ...] = ()
-    """Where the instructions' databases and tests were found."""
-    plans: tuple[Plan, ...] = ()
-    datasets: dict[str, tuple[str, ...]] = {}
-    """The ids that were taken from each, by its path or its name on the Hub."""
-    withdrawn: tuple[str, ...] = ()
-    """Instructions of those plans that count for nothing, until they are evaluated again."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_earlier_format(cls, fields: Any) -> Any:
-        if not isinstance(fields, dict) or fields.get("format") not in (1, 2):
-            return fields
-        parameters = fields.get("parameters", {})
-        of_the_rising_limit = ("provisional_limits", "unmarked_reasoning", "to_replay")
-        return {
-            name: value for name, value in fields.items() if name not in of_the_rising_limit
-        } | {
-            "earlier_limits": (PAPER_TOKENS, PAPER_REASONING_TOKENS),
-            "one_seed": [label for label in parameters if seeds_in(parameters[label])],
-        }
-
-    @property
-    def ids(self) -> set[str]:
-        return {id for plan in self.plans for id in plan.ids}.difference(self.withdrawn)
-
-    @property
-    def assistants(self) -> set[str]:
-        return {model for plan in self.plans for model in plan.models}
-
-    @property
-    def unfit(self) -> set[tuple[str, str]]:
-        """By the latest plan that has each, since an instruction may have been edited."""
-        pairs = set[tuple[str, str]]()
-        for plan in self.plans:
-            pairs = pairs.difference(product(plan.settings, plan.ids)).union(plan.unfit)
-        return pairs
-
-    def planned(self) -> dict[tuple[str, str, str], int]:
-        """The number of runs for each model, setting and instruction."""
-        runs: dict[tuple[str, str, str], int] = {}
-        ids, unfit = self.ids, self.unfit
-        for plan in self.plans:
-            for key in (key for key in plan.cells() if key[2] in ids and key[1:] not in unfit):
-                runs[key] = max(plan.runs, runs.get(key, 0))
-        return runs
 
 
 class Snapshot(Record):
@@ -210,6 +110,20 @@ class Run:
         contents = self.contents()
         return (c for c in self.every_conversation() if contents.get(c.trial.id) == c.trial.content)
 
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A row for each conversation. Its `score` is NaN if it has none."""
+        import pandas
+
+        systems = {one.instruction.id: one.system for one in self.snapshots()}
+        rows = (
+            one.trial.model_dump(exclude={"content"})
+            | {"score": one.score, "stop": one.stop, "turns": len(one.own_turns)}
+            | {"messages": as_messages(systems[one.trial.id], one.turns)}
+            for one in self.conversations()
+        )
+        columns = ["id", "task", "model", "setting", "repeat", "score", "stop", "turns", "messages"]
+        return pandas.DataFrame(rows, columns=columns).astype({"score": float})
+
     def every_conversation(self) -> Iterator[Conversation]:
         stored = (one for _, one in _records(Conversation, self.conversations_file))
         gate = self._late_gate()
@@ -249,6 +163,14 @@ class Run:
         """For the holder of the lock."""
         with replacing(self.manifest_file) as file:
             file.write(manifest.model_dump_json(indent=1).encode() + b"\n")
+
+    def served_names(self, same_models: bool = False) -> ServedNames:
+        """For the holder of the lock, since it records each new name."""
+        return ServedNames(
+            self.manifest().served if self.manifest_file.exists() else {},
+            lambda names: self.save_manifest(self.manifest().replace(served=names)),
+            same_models,
+        )
 
     def back_up(self) -> Path:
         """Copy the conversations as they are, before their scores change."""
@@ -302,13 +224,19 @@ class RunWriter:
         """Remove their conversations, so that they are played again. Their replies stay cached."""
         if not (leaving := {self._offsets[trial.key] for trial in trials}):
             return
-        path, offset = self.run.conversations_file, 0
-        self._logs[path].close()
-        with replacing(path) as file:
-            for line in whole_lines(path):
+        offset = 0
+        with self.rewriting() as file:
+            for line in whole_lines(self.run.conversations_file):
                 if offset not in leaving:
                     file.write(line)
                 offset += len(line)
+
+    @contextmanager
+    def rewriting(self) -> Iterator[BinaryIO]:
+        """A file that takes the place of the conversations, unless the block raises."""
+        with replacing(path := self.run.conversations_file) as file:
+            yield file
+            self._logs[path].close()
         self._logs[path] = self._open(path)
         self._index()
 

@@ -4,9 +4,9 @@ import copy
 from collections.abc import Sequence
 from typing import Literal
 
-from sharder.benchmark.simulation.grading import Grade
+from sharder.jobs.grader import Grade
 from sharder.models.base import Message, said
-from sharder.models.meter import Usage
+from sharder.models.budget import Usage
 from sharder.records import Json, Record, digest
 from sharder.tasks.base import Points
 from sharder.tasks.mistakes import Revision

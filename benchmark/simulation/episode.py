@@ -1,11 +1,11 @@
-"""The conversation loop, one step at a time: give the messages, take a reply, grade it.
+"""One conversation. `BaseEpisode._converse` is the loop, and the only one.
 
-`eval` and the checks have a model take the steps, with `play`. A trainer takes them itself, through
-`sharder.Episode`.
+`eval`, the checks and Inspect let a model give the replies, with `play`. A trainer gives them one at
+a time, through `sharder.Episode`.
 """
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
@@ -21,21 +21,18 @@ from sharder.benchmark.simulation.conversation import (
     as_messages,
     best_score,
 )
-from sharder.benchmark.simulation.grading import Grade, Grader
-from sharder.benchmark.simulation.mitigated import MitigatedReply
-from sharder.benchmark.simulation.needs import is_premature, unsaid
-from sharder.benchmark.simulation.recipe import Recipe
+from sharder.benchmark.simulation.mitigations import MitigatedReply
+from sharder.benchmark.simulation.recipe import Recipe, wording_for
 from sharder.benchmark.simulation.registry import setting_named
-from sharder.benchmark.simulation.settings import ConversationState, Setting
-from sharder.benchmark.simulation.user import User
-from sharder.benchmark.simulation.wording import wording_for
+from sharder.benchmark.simulation.settings import ConversationState, Setting, is_premature, unsaid
+from sharder.benchmark.simulation.user import simulated_user
 from sharder.errors import RequestRefused, SharderError
-from sharder.models.base import Message, Model, Reply, Request, said
-from sharder.models.completion import read_message
-from sharder.models.gate import Kind, cause, classify
-from sharder.models.loops import without_loop
-from sharder.models.meter import tallying
-from sharder.models.token_limit import REPLY_TOKENS, Limit
+from sharder.jobs.grader import Grade, Grader
+from sharder.jobs.job import Job
+from sharder.models.base import REPLY_TOKENS, Limit, Message, Model, Reply, Request, said
+from sharder.models.budget import tallying
+from sharder.models.gate import Kind, cause, classify, without_loop
+from sharder.models.transports.completion import read_message
 from sharder.records import Json, Question, ShardedInstruction
 from sharder.tasks.registry import task_named
 from sharder.tasks.toolbox import Toolbox, calls_as_text, calls_for_history
@@ -44,15 +41,6 @@ ReplyLike = str | Reply | Mapping[str, Any]
 """Text, or an assistant's message in OpenAI's format, which may have `tool_calls`."""
 KEPT_OF_ENDLESS = 4000
 """In characters. The rest would be paid for again in each later turn."""
-
-
-@dataclass(frozen=True)
-class Environment:
-    """Everything in a conversation but the assistant: who speaks to it, who grades it, and how."""
-
-    user: User
-    grader: Grader
-    recipe: Recipe
 
 
 @dataclass(frozen=True)
@@ -72,17 +60,28 @@ class Step:
     """Whether the right answer needs one of them. Null if the task cannot tell."""
 
 
-@dataclass(frozen=True)
-class _Position:
+@dataclass(frozen=True, kw_only=True)
+class _State(ConversationState):
     """It is replaced whole, so a step that raises leaves the episode where it was."""
 
     setting: Setting
     """The one being played. In Recap that is first Sharded."""
-    state: ConversationState
     waiting: Utterance | None = None
-    """The user's turn that awaits a reply. None once the conversation is over."""
-    stop: StopReason = "exhausted"
+    """The user's turn that awaits a reply."""
+    stop: StopReason | None = None
     stop_detail: str = ""
+
+    @property
+    def own_turns(self) -> tuple[Turn, ...]:
+        return self.turns[self.inherited :]
+
+    @property
+    def is_solved(self) -> bool:
+        return any(turn.grade.score == RIGHT for turn in self.own_turns)
+
+
+_Assistant = Callable[[_State], Awaitable[Reply | None]]
+"""Gives the next reply, or None to pause the conversation."""
 
 
 class BaseEpisode:
@@ -90,19 +89,21 @@ class BaseEpisode:
 
     def __init__(
         self,
+        job: Job,
         instruction: ShardedInstruction,
         setting: Setting,
-        environment: Environment,
+        recipe: Recipe,
         *,
         assistant: str,
         repeat: int,
         earlier: Conversation | None = None,
     ) -> None:
+        recipe.check_judge(job.grader.scoring.judge)
         self.instruction = instruction
-        self._setting, self._environment, self._earlier = setting, environment, earlier
-        self._system = system_prompt(instruction, environment.recipe)
-        self._toolbox = toolbox(instruction, environment.recipe)
-        self._position: _Position | None = None
+        self._job, self._setting, self._recipe, self._earlier = job, setting, recipe, earlier
+        self._system = system_prompt(instruction, recipe)
+        self._toolbox = toolbox(instruction, recipe)
+        self._state: _State | None = None
         self.trial = Trial(
             id=instruction.id,
             content=instruction.content,
@@ -112,90 +113,65 @@ class BaseEpisode:
             repeat=repeat,
         )
 
+    async def _converse(self, state: _State, assistant: _Assistant, cuts_count: bool) -> _State:
+        """If `cuts_count`, the token limit is part of the task, and to reach it is a failure."""
+        while not state.stop:
+            if not (utterance := state.waiting or await self._users_turn(state)):
+                state = await self._ended(state)
+                continue
+            state = replace(state, waiting=utterance)
+            try:
+                reply = await assistant(state)
+            except RequestRefused as refusal:
+                return _unscored(state, cast(StopReason, refusal.reason), refusal.detail)
+            if reply is None:
+                break
+            turn = await self._graded(state, utterance, reply)
+            state = replace(state, turns=(*state.turns, turn), waiting=None)
+            if turn.cut_off and not turn.failure and not cuts_count:
+                return _unscored(state, "cut_off", cause(reply))
+        return state
+
+    async def play(self, assistant: Model, limit: Limit | None = None) -> Conversation:
+        """The whole conversation, with a model as the assistant."""
+        own = self._recipe.max_tokens
+        limit = limit or Limit(own or REPLY_TOKENS, chosen=bool(own))
+        with tallying() as usage:
+            self._state = await self._converse(
+                self._opening(),
+                lambda state: assistant.complete(self._request(state, limit)),
+                cuts_count=self._recipe.protocol == "paper",
+            )
+        return self.conversation.replace(usage=usage)
+
     async def areset(self) -> list[Message]:
         """Start the conversation, or start it again. Returns what the assistant sees first."""
-        task, environment = task_named(self.instruction.task), self._environment
-        state = ConversationState(
-            self.trial, self.instruction, task, environment.recipe, environment.user
-        )
-        state = self._setting.begin(state, environment.grader.scoring.files)
-        if earlier := self._earlier:
-            state = replace(state, turns=earlier.turns)
-            self._position = await self._continued(state, earlier.stop)
-        else:
-            first = self._setting.continues
-            start = _Position(setting_named(first) if first else self._setting, state)
-            self._position = await self._users_turn(start)
+        self._state = await self._converse(self._opening(), _giving(), cuts_count=True)
         return self.messages
 
     async def astep(self, reply: ReplyLike) -> Step:
         """Grade the assistant's reply, and let the user speak again if there is more to say."""
-        at = await self._take(_as_reply(reply))
+        if (before := self._current).stop:
+            raise SharderError("This conversation is over. Call reset() to play it again.")
+        self._state = now = await self._converse(before, _giving(_as_reply(reply)), cuts_count=True)
+        at_reply = replace(before, turns=now.turns)
         return Step(
             self.messages,
             self.done,
             self._score or 0.0,
-            self._turns[-1].grade,
-            len(unsaid(at.setting, at.state)),
-            is_premature(at.setting, at.state, self._needs),
+            now.turns[-1].grade,
+            len(unsaid(before.setting, at_reply)),
+            is_premature(before.setting, at_reply, self._needs),
         )
-
-    async def _take(self, reply: Reply, *, cuts_count: bool = True) -> _Position:
-        """Returns where the conversation stood with this reply, before the user went on.
-
-        If `cuts_count`, the token limit is part of the task, and to reach it is a failure.
-        """
-        position = self._current
-        if position.waiting is None:
-            raise SharderError("This conversation is over. Call reset() to play it again.")
-        turn = await self._graded(position, position.waiting, reply)
-        state = replace(position.state, turns=(*position.state.turns, turn))
-        position = replace(position, state=state)
-        if turn.grade.score == RIGHT:
-            position = replace(position, stop="solved")
-        if turn.cut_off and not turn.failure and not cuts_count:
-            self._position = self._abandoned(position, "cut_off", cause(reply))
-        elif turn.grade.score == RIGHT and not self._environment.recipe.run_to_end:
-            self._position = await self._ended(position)
-        else:
-            self._position = await self._users_turn(position)
-        return position
-
-    async def play(self, assistant: Model, limit: Limit | None = None) -> Conversation:
-        """Step through the whole conversation, with a model as the assistant."""
-        recipe = self._environment.recipe
-        limit = limit or Limit(recipe.max_tokens or REPLY_TOKENS, chosen=bool(recipe.max_tokens))
-        with tallying() as usage:
-            await self.areset()
-            while not self.done:
-                try:
-                    reply = await assistant.complete(self.request(limit))
-                except RequestRefused as refusal:
-                    stop = cast(StopReason, refusal.reason)
-                    self._position = self._abandoned(self._current, stop, refusal.detail)
-                else:
-                    await self._take(reply, cuts_count=recipe.protocol == "paper")
-        return self.conversation.replace(usage=usage)
 
     def request(self, limit: Limit) -> Request:
         """For the assistant's next reply."""
-        return Request(
-            self.messages,
-            temperature=self._environment.recipe.temperature,
-            max_tokens=limit.tokens,
-            sample=self.trial.sample,
-            tools=self.tools,
-            default_limit=not limit.chosen,
-            earlier_limits=limit.earlier,
-            earlier_reasoning=[turn.reasoning for turn in self._turns],
-        )
+        return self._request(self._current, limit)
 
     @property
     def messages(self) -> list[Message]:
         """What the assistant sees now."""
-        messages = as_messages(self._system, self._turns, self._environment.recipe.keep_reasoning)
-        waiting = self._current.waiting
-        return [*messages, said("user", waiting.message)] if waiting else messages
+        return self._messages(self._current)
 
     @property
     def tools(self) -> list[Json]:
@@ -204,45 +180,45 @@ class BaseEpisode:
 
     @property
     def done(self) -> bool:
-        return self._current.waiting is None
+        return self._current.stop is not None
 
     @property
     def conversation(self) -> Conversation:
         """The finished conversation, as a run stores it."""
-        if not self.done:
+        if (state := self._current).stop is None:
             raise SharderError("This conversation is not over yet.")
-        position = self._current
         return Conversation(
             trial=self.trial,
             score=self._score,
-            stop=position.stop,
-            stop_detail=position.stop_detail,
-            turns=self._turns,
-            inherited=position.state.inherited,
+            stop=state.stop,
+            stop_detail=state.stop_detail,
+            turns=state.turns,
+            inherited=state.inherited,
         )
 
-    @cached_property
-    def _needs(self) -> list[str]:
-        return task_named(self.instruction.task).needs(self.instruction)
+    def _opening(self) -> _State:
+        recipe, first = self._recipe, self._setting.continues
+        state = _State(
+            self.trial,
+            self.instruction,
+            task_named(self.instruction.task),
+            recipe,
+            simulated_user(self._job.user, recipe.user_temperature),
+            setting=setting_named(first) if first else self._setting,
+        )
+        state = cast(_State, self._setting.begin(state, self._job.grader.scoring.files))
+        if not (earlier := self._earlier):
+            return state
+        state = self._going_on(replace(state, turns=earlier.turns))
+        return replace(state, stop=earlier.stop) if earlier.refused else state
 
-    @property
-    def _current(self) -> _Position:
-        if self._position is None:
-            raise SharderError("This conversation has not started. Call reset() first.")
-        return self._position
-
-    @property
-    def _turns(self) -> tuple[Turn, ...]:
-        return self._current.state.turns
-
-    @property
-    def _score(self) -> float | None:
-        if self._current.setting is not self._setting or self._current.stop not in FINISHED:
+    async def _users_turn(self, state: _State) -> Utterance | None:
+        if state.is_solved and not self._recipe.run_to_end:
             return None
-        return best_score(self._turns[self._current.state.inherited :])
+        return await state.setting.next_turn(state)
 
-    async def _graded(self, position: _Position, utterance: Utterance, reply: Reply) -> Turn:
-        grader, text, thought = self._environment.grader, reply.text, reply.thought
+    async def _graded(self, state: _State, utterance: Utterance, reply: Reply) -> Turn:
+        grader, text, thought = self._job.grader, reply.text, reply.thought
         if (kind := classify(reply)) is Kind.ENDLESS:
             text, thought = (without_loop(one)[:KEPT_OF_ENDLESS] for one in (text, thought))
         failure = kind.value if kind in (Kind.ENDLESS, Kind.BROKEN_CALL) else None
@@ -256,39 +232,74 @@ class BaseEpisode:
             reply=text,
             reasoning=thought,
             reasoning_tokens=reply.reasoning_tokens or None,
-            tool_calls=calls_for_history(calls if self._toolbox else (), len(position.state.turns)),
+            tool_calls=calls_for_history(calls if self._toolbox else (), len(state.turns)),
             cut_off=reply.cut_off,
             failure=failure,
             grade=await grader.read(self.instruction, text) if is_whole else Grade(kind="missing"),
         )
-        if position.state.task.last_turn_only:
+        if state.task.last_turn_only:
             return turn
-        return await scored(turn, self.instruction, position.setting, grader)
+        return await scored(turn, self.instruction, state.setting, grader)
 
-    async def _users_turn(self, position: _Position) -> _Position:
-        if utterance := await position.setting.next_turn(position.state):
-            return replace(position, waiting=utterance)
-        return await self._ended(position)
-
-    async def _ended(self, position: _Position) -> _Position:
-        state, grader = position.state, self._environment.grader
-        if state.task.last_turn_only and len(state.turns) > state.inherited:
-            last = await scored(state.turns[-1], self.instruction, position.setting, grader)
+    async def _ended(self, state: _State) -> _State:
+        """The user has no more to say in the setting that is being played."""
+        stop: StopReason = "solved" if state.is_solved else "exhausted"
+        if state.task.last_turn_only and state.own_turns:
+            last = await scored(state.turns[-1], self.instruction, state.setting, self._job.grader)
             state = replace(state, turns=(*state.turns[:-1], last))
-        if position.setting is not self._setting:
-            return await self._continued(state, position.stop)
-        return replace(position, state=state, waiting=None)
-
-    async def _continued(self, state: ConversationState, stop: StopReason) -> _Position:
-        """Go on from an earlier conversation, if that was finished."""
-        position = _Position(self._setting, replace(state, inherited=len(state.turns)))
         return (
-            await self._users_turn(position) if stop in FINISHED else replace(position, stop=stop)
+            replace(state, stop=stop) if state.setting is self._setting else self._going_on(state)
         )
 
-    def _abandoned(self, position: _Position, stop: StopReason, detail: str) -> _Position:
-        """It has no score in any setting, since nobody knows how it would have gone on."""
-        return _Position(self._setting, position.state, stop=stop, stop_detail=detail)
+    def _going_on(self, state: _State) -> _State:
+        """Into the episode's own setting, from the one that it continues."""
+        return replace(state, setting=self._setting, inherited=len(state.turns))
+
+    def _request(self, state: _State, limit: Limit) -> Request:
+        return Request(
+            self._messages(state),
+            temperature=self._recipe.temperature,
+            max_tokens=limit.tokens,
+            sample=self.trial.sample,
+            tools=self.tools,
+            default_limit=not limit.chosen,
+            earlier_limits=limit.earlier,
+            earlier_reasoning=[turn.reasoning for turn in state.turns],
+        )
+
+    def _messages(self, state: _State) -> list[Message]:
+        messages = as_messages(self._system, state.turns, self._recipe.keep_reasoning)
+        return [*messages, said("user", state.waiting.message)] if state.waiting else messages
+
+    @cached_property
+    def _needs(self) -> list[str]:
+        return task_named(self.instruction.task).needs(self.instruction)
+
+    @property
+    def _current(self) -> _State:
+        if self._state is None:
+            raise SharderError("This conversation has not started. Call reset() first.")
+        return self._state
+
+    @property
+    def _score(self) -> float | None:
+        state = self._current
+        is_scored = state.setting is self._setting and state.stop in (None, *FINISHED)
+        return best_score(state.own_turns) if is_scored else None
+
+
+def _unscored(state: _State, stop: StopReason, detail: str) -> _State:
+    """It has no score in any setting, since nobody knows how it would have gone on."""
+    return replace(state, waiting=None, stop=stop, stop_detail=detail)
+
+
+def _giving(*replies: Reply) -> _Assistant:
+    left = iter(replies)
+
+    async def assistant(state: _State) -> Reply | None:
+        return next(left, None)
+
+    return assistant
 
 
 def system_prompt(question: Question, recipe: Recipe) -> str:

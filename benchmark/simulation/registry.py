@@ -1,25 +1,21 @@
-"""The settings by name. A new one is a class and an entry in `SETTINGS`."""
+"""The settings by name. A new one is a class, and a line in `SETTINGS`."""
 
 import re
+from functools import cache
+from pkgutil import resolve_name
 
-from sharder.benchmark.simulation.settings import (
-    Concat,
-    Full,
-    Merged,
-    OneTurn,
-    Recap,
-    Revised,
-    Setting,
-    Sharded,
-    ShuffleConcat,
-    Snowball,
-)
+from sharder.benchmark.simulation.settings import Merged, OneTurn, Setting
 from sharder.errors import SharderError
 
 FIVE = ("full", "concat", "sharded", "recap", "snowball")
 SETTINGS = {
-    setting.name: setting
-    for setting in (Full(), Concat(), ShuffleConcat(), Sharded(), Recap(), Snowball(), Revised())
+    "full": "sharder.benchmark.simulation.settings:Full",
+    "concat": "sharder.benchmark.simulation.settings:Concat",
+    "shuffle-concat": "sharder.benchmark.simulation.settings:ShuffleConcat",
+    "sharded": "sharder.benchmark.simulation.settings:Sharded",
+    "recap": "sharder.benchmark.simulation.settings:Recap",
+    "snowball": "sharder.benchmark.simulation.settings:Snowball",
+    "revised": "sharder.benchmark.simulation.settings:Revised",
 }
 
 
@@ -28,17 +24,19 @@ def merged_size(name: str) -> int | None:
     return int(match[1]) if (match := re.fullmatch(r"sharded-([1-9]\d*)", name)) else None
 
 
+@cache
 def setting_named(name: str) -> Setting:
     if size := merged_size(name):
         return Merged(size)
     if name not in SETTINGS:
         raise SharderError(f'There is no setting "{name}". The settings are {", ".join(SETTINGS)}.')
-    return SETTINGS[name]
+    setting: Setting = resolve_name(SETTINGS[name])()
+    return setting
 
 
 def is_one_message(name: str) -> bool:
     """Whether the user speaks once in all. Recap has one turn too, but after Sharded's."""
-    setting = SETTINGS.get(name)
+    setting = setting_named(name) if name in SETTINGS else None
     return isinstance(setting, OneTurn) and not setting.continues
 
 

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sharder.benchmark.simulation.conversation import Trial, Turn, Utterance
-from sharder.benchmark.simulation.recipe import Recipe
+from sharder.benchmark.simulation.recipe import Recipe, Wording, untranslated, wording_for
 from sharder.benchmark.simulation.user import User, unrevealed
-from sharder.benchmark.simulation.wording import Wording, untranslated, wording_for
 from sharder.errors import SharderError
 from sharder.records import ShardedInstruction
 from sharder.store.attachments import Attachments
@@ -236,3 +235,32 @@ def _at_once(state: ConversationState, shards: Sequence[str]) -> str:
     if lead_in == LEAD_IN:  # a task's own stays as it is
         lead_in = state.wording.lead_in
     return f"{lead_in}\n{listed}" if lead_in else listed
+
+
+def carriers(shards: Sequence[str], values: Sequence[str]) -> list[set[int]]:
+    """For each value that any shard states, the shards that do, counted from 1."""
+    numbered = list(enumerate(shards, 1))
+    found = ({n for n, text in numbered if states(text, value)} for value in values)
+    return [numbers for numbers in found if numbers]
+
+
+def unsaid(setting: Setting, state: ConversationState) -> list[int]:
+    """The shards that the assistant had not been told when it gave its latest reply."""
+    return [] if setting.shows_original else unrevealed(_shards(setting, state), state.turns)
+
+
+def is_premature(setting: Setting, state: ConversationState, values: Sequence[str]) -> bool | None:
+    """Whether one of those has one of `values`, the task's `needs`. None if it cannot be told."""
+    if state.turns[-1].user.unscored:  # the correction is needed too
+        return True
+    if not (left := set(unsaid(setting, state))):
+        return False
+    needed = carriers(_shards(setting, state), values)
+    if any(map(left.issuperset, needed)):
+        return True
+    # Outside a story, a shard with no value in it may still matter: "sort them by age".
+    return False if needed and state.task.has_scenery else None
+
+
+def _shards(setting: Setting, state: ConversationState) -> Sequence[str]:
+    return setting.shards(state) if isinstance(setting, Sharded) else state.instruction.texts

@@ -9,16 +9,16 @@ from itertools import pairwise
 
 from sharder.benchmark.simulation.conversation import Turn, Utterance
 from sharder.errors import RequestRefused
+from sharder.jobs.workers import HERE, Workers
 from sharder.models.base import Message, Model, Request
+from sharder.models.batch.rounds import Batched
 from sharder.models.structured import HELPER_TOKENS, BadReply, ask_json, object_schema
 from sharder.records import Json
-from sharder.support.concurrency import Batched
 from sharder.support.templates import Prompts
 from sharder.text.asking import asks
 from sharder.text.embedding import embed, similarity
 from sharder.text.values import is_negated, stated_values, states
 from sharder.text.words import content_lemmas, vocabulary
-from sharder.workers.local import HERE, Workers
 
 PROMPTS = Prompts(__file__)
 RELEVANT = 0.2

@@ -2,14 +2,17 @@
 
 import importlib
 import os
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
 from sharder.errors import SharderError
-from sharder.support.termination import terminating_cleanly
 
 # Each is the function `command` in the module of that name. Only the one that runs is imported,
 # which is what keeps `sharder --help` instant.
@@ -37,11 +40,10 @@ Try it, with no key:
 """
 
 
-def _command(name: str) -> TyperCommand:
-    module = importlib.import_module(f"sharder.cli.{name}_command")
-    single = typer.Typer(add_completion=False, rich_markup_mode=None)
-    single.command(name)(module.command)
-    return cast(TyperCommand, typer.main.get_command(single))
+def load_command(name: str) -> TyperCommand:
+    from sharder.cli.flags import as_command
+
+    return as_command(name, importlib.import_module(f"sharder.cli.{name}_command").command)
 
 
 class Commands(TyperGroup):
@@ -49,7 +51,7 @@ class Commands(TyperGroup):
         return list(COMMANDS)
 
     def get_command(self, ctx: Any, name: str) -> TyperCommand | None:
-        return _command(name) if name in COMMANDS else None
+        return load_command(name) if name in COMMANDS else None
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         with formatter.section("Commands"):
@@ -87,19 +89,40 @@ def _before_any_command(
 
     show_notices()
     name = str(ctx.invoked_subcommand)
-    ctx.default_map = {name: defaults_for(name, COMMANDS, _command)}
+    ctx.default_map = {name: defaults_for(name, COMMANDS, load_command)}
+
+
+@contextmanager
+def _terminating_cleanly() -> Iterator[threading.Event]:
+    """Makes SIGTERM, by which Slurm and Kubernetes stop a job, close as cleanly as Ctrl-C does."""
+    received = threading.Event()
+
+    def interrupt(*_: object) -> None:
+        if not received.is_set():  # it often comes twice, to the process and to its group
+            received.set()
+            on_ctrl_c = signal.getsignal(signal.SIGINT)
+            (on_ctrl_c if callable(on_ctrl_c) else signal.default_int_handler)(signal.SIGINT, None)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    if is_ours := is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield received
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def main(arguments: list[str] | None = None) -> None:
     try:
-        with terminating_cleanly() as termination:
+        with _terminating_cleanly() as terminated:
             app(arguments, prog_name="sharder")
     except SystemExit as leaving:
         if leaving.code != INTERRUPTED:
             raise
-        cause = "Stopped by SIGTERM" if termination.received else "Interrupted"
+        cause = "Stopped by SIGTERM" if terminated.is_set() else "Interrupted"
         typer.echo(f"{cause}. Finished work is kept; run the same command to go on.", err=True)
-        sys.exit(TERMINATED if termination.received else INTERRUPTED)
+        sys.exit(TERMINATED if terminated.is_set() else INTERRUPTED)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)

@@ -5,9 +5,9 @@ command alone. A flag on the command line beats both. `[models.LABEL]` describes
 """
 
 import json
-import logging
 import tomllib
 from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,6 @@ from sharder.errors import FileError, SharderError
 if TYPE_CHECKING:
     from sharder.models.spec import ModelSpec
 
-log = logging.getLogger(__name__)
 
 CONFIG = Path("sharder.toml")
 MODELS = "models"
@@ -34,9 +33,9 @@ _PER_COMMAND = (
     "temperature",
     "out",
     "dry-run",
+    "sample",
+    "setting",
 )
-# At the top, each is for the command that had it first. In the others it would leave out data.
-_FIRST_OWNERS = {"sample": "review", "setting": "show"}
 
 
 def defaults_for(
@@ -54,12 +53,8 @@ def defaults_for(
         raise FileError(CONFIG, f"[{name}] has no option {key}")
     if "reviewed-by" in (shared | own):
         raise FileError(CONFIG, "reviewed-by vouches for one file, so give it on the command line")
-    for key in (shared.keys() - own.keys()) & options.keys() & _FIRST_OWNERS.keys():
-        if name != (owner := _FIRST_OWNERS[key]):
-            log.warning("At the top of %s, %s is for %s alone, not %s.", CONFIG, key, owner, name)
-            del shared[key]
     return {
-        str(options[key].name): _typed(value, options[key].multiple)
+        str(options[key].name): _typed(value, options[key].multiple, as_json=key == "param")
         for key, value in (shared | own).items()
         if key in options
     }
@@ -130,10 +125,11 @@ def _flags(table: dict[str, Any]) -> dict[str, Any]:
     return {key.replace("_", "-"): value for key, value in table.items()}
 
 
-def _typed(value: object, multiple: bool) -> object:
+def _typed(value: object, multiple: bool, as_json: bool = False) -> object:
     """As if typed: a list is a repeated option, or else a comma-separated one."""
     if multiple and isinstance(value, dict):
-        return [f"{key}={json.dumps(inner, default=str)}" for key, inner in value.items()]
+        spell = partial(json.dumps, default=str) if as_json else str
+        return [f"{key}={spell(inner)}" for key, inner in value.items()]
     if multiple:
         return value if isinstance(value, list) else [value]
     return ",".join(map(str, value)) if isinstance(value, list) else value

@@ -1,14 +1,22 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 from typer import Option
 
-from sharder.benchmark.runs.export import ExportFilter, export_chats, refuse_file_of_a_run
-from sharder.benchmark.runs.export_lost import LOST, SOLVED, export_lost
-from sharder.benchmark.runs.export_pairs import export_pairs, export_preferences
+from sharder.benchmark.runs.export import (
+    ExportFilter,
+    export_chats,
+    export_lost,
+    export_pairs,
+    export_preferences,
+    refuse_file_of_a_run,
+)
 from sharder.benchmark.runs.folder import Run
-from sharder.cli import options as opt
+from sharder.cli.flags import (
+    typed_flags,
+)
 from sharder.cli.output import say, suggest
 from sharder.support.plural import counted
 from sharder.workflows.open_dataset import is_dataset
@@ -16,7 +24,7 @@ from sharder.workflows.paper import export_paper
 
 RunFormat = Literal["chats", "preferences", "pairs", "lost"]
 
-_FOR_RUNS = ("format", "models", "settings", "min_score", "max_score", "reasoning")
+_FOR_RUNS = {"--format", "--model", "--setting", "--min-score", "--max-score", "--reasoning"}
 _ROWS = {
     "chats": (export_chats, "conversation"),
     "preferences": (export_preferences, "preference pair"),
@@ -34,6 +42,7 @@ def command(
     ctx: typer.Context,
     target: Annotated[str, typer.Argument(metavar="DATASET-OR-RUN")],
     out: Annotated[Path, Option(metavar="FILE", help="The file to write.")],
+    only: ExportFilter,
     format: Annotated[
         RunFormat,
         Option(
@@ -42,52 +51,18 @@ def command(
             "of the instructions that are solved in Full and lost in Sharded."
         ),
     ] = "chats",
-    models: Annotated[
-        list[str] | None, Option("--model", metavar="M", help="Only this model. Several as A,B.")
-    ] = None,
-    settings: Annotated[
-        list[str] | None,
-        Option(
-            "--setting",
-            metavar="S",
-            help="Only this setting. Several as A,B. In pairs and lost, it replaces Sharded.",
-        ),
-    ] = None,
-    min_score: Annotated[
-        float | None,
-        Option(
-            min=0,
-            max=100,
-            metavar="N",
-            help=f"The lowest score of a chat, a chosen reply, or Full ({SOLVED:.0f} in lost).",
-        ),
-    ] = None,
-    max_score: Annotated[
-        float | None,
-        Option(
-            min=0,
-            max=100,
-            metavar="N",
-            help=f"The highest score of a chat, a rejected reply, or Sharded ({LOST:.0f} in lost).",
-        ),
-    ] = None,
     reasoning: Annotated[
         bool, Option("--reasoning", help="Keep the model's reasoning with its replies.")
     ] = False,
 ) -> None:
     """Write a run as training data, or a dataset in the paper's format."""
-    wants_a_run = any(opt.was_typed(ctx, name) for name in _FOR_RUNS)
+    wants_a_run = bool(typed_flags(ctx) & _FOR_RUNS)
     if wants_a_run and is_dataset(target):
         raise typer.BadParameter(f"{target} is a dataset, and only a run takes those options")
     if not wants_a_run and (is_dataset(target) or not Run.find(target)):
         _export_dataset(target, out)
         return
-    only = ExportFilter(
-        [name for given in models or () for name in opt.listed(given)],
-        [name for given in settings or () for name in opt.listed(given.lower())],
-        min_score,
-        max_score,
-    )
+    only = replace(only, settings=[name.lower() for name in only.settings])
     if format == "lost":
         written, noun = export_lost(target, out, only=only), "instruction"
     else:

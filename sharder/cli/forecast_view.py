@@ -2,7 +2,7 @@
 
 from sharder.benchmark.report.tables import usage_table
 from sharder.cli.output import console, saving, say, table
-from sharder.models.meter import Usage
+from sharder.models.budget import Usage
 from sharder.workflows.estimate import REPLY_TOKENS, SOUND_REQUESTS, THOUGHT_TOKENS, Forecast
 
 

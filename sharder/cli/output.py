@@ -7,7 +7,7 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -19,7 +19,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sharder.models.meter import Usage
+from sharder.models.budget import Usage
 from sharder.support.plural import counted
 from sharder.support.progress import Progress
 from sharder.support.terminal import printable
@@ -28,7 +28,6 @@ PIPE_WIDTH = 160  # a table in a file or a pipe should not be folded at 80 colum
 LOG_SECONDS = 30
 SILENCE_SECONDS = 20.0
 LONGEST_GAP = 600
-_STILL_WAITING = "The model may be slow, or its server may have stopped answering."
 
 _bar_consoles: list[Console] = []
 """Only the console that draws a bar can print above it."""
@@ -121,6 +120,7 @@ class _Bar(Progress):
         self._in_bytes = False
         self._logged = self._moved = time.monotonic()
         self._changing = threading.Lock()
+        self._awaited: Callable[[], list[str]] = list
 
     def start(self, activity: str, total: int | None = None, *, in_bytes: bool = False) -> None:
         with self._changing:
@@ -142,7 +142,10 @@ class _Bar(Progress):
                 left = task.time_remaining
                 self._log(task, f"{timedelta(seconds=left)} left" if left else "", status)
 
-    def watch(self, ended: threading.Event) -> None:
+    def watch(self, awaited: Callable[[], list[str]]) -> None:
+        self._awaited = awaited
+
+    def tell_of_silences(self, ended: threading.Event) -> None:
         """Runs in a thread of its own, since a job that waits calls nothing."""
         while not ended.wait(SILENCE_SECONDS / 20):
             with self._changing:
@@ -150,10 +153,15 @@ class _Bar(Progress):
                 if (silence := now - self._moved) < SILENCE_SECONDS or not self._display.tasks:
                     continue
                 task, length = self._display.tasks[-1], timedelta(seconds=int(silence))
-                self._display.update(task.id, wait=f"waiting for {length}: slow model?")
+                models = printable(", ".join(dict.fromkeys(self._awaited())))
+                wait = f"waiting {length} for {models}" if models else f"working for {length}"
+                self._display.update(task.id, wait=wait)
                 # In a log, each notice comes after twice as long a silence as the one before.
                 if self._display.disable and now - self._logged >= min(silence / 2, LONGEST_GAP):
-                    self._log(task, f"Nothing has finished for {length}.", _STILL_WAITING)
+                    why = (
+                        models and f"Waiting for {models}, which is slow or has stopped answering."
+                    )
+                    self._log(task, f"Nothing has finished for {length}.", why)
 
     def _done(self, completed: float, total: float | None) -> str:
         amount = filesize.decimal if self._in_bytes else "{:,}".format
@@ -181,7 +189,9 @@ def progress_bar() -> Iterator[Progress]:
         disable=not sys.stderr.isatty(),
     )
     bar, ended = _Bar(display), threading.Event()
-    watcher = threading.Thread(target=bar.watch, args=[ended], name="progress", daemon=True)
+    watcher = threading.Thread(
+        target=bar.tell_of_silences, args=[ended], name="progress", daemon=True
+    )
     with display:
         watcher.start()
         _bar_consoles.append(display.console)

@@ -2,9 +2,9 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, confirm
+from typer import Argument, Option, confirm
 
-from sharder.cli import options as opt
+from sharder.cli.flags import DATASET_HELP
 from sharder.cli.output import progress_bar, say, suggest
 from sharder.errors import SharderError
 from sharder.hub.manifest import Config
@@ -17,7 +17,7 @@ from sharder.workflows.publish import publish
 
 
 def command(
-    datasets: opt.DatasetNames,
+    datasets: Annotated[list[str], Argument(metavar="DATASET...", help=DATASET_HELP)],
     repo: Annotated[str, Option(metavar="USER/NAME", help="The dataset repository on the Hub.")],
     public: Annotated[
         bool, Option("--public", help="Let anyone see the repository, with all its history.")
@@ -41,7 +41,10 @@ def command(
     dry_run: Annotated[
         Path | None, Option(metavar="DIR", help="Write the files here, and upload nothing.")
     ] = None,
-    path: opt.FilesFrom = None,
+    path: Annotated[
+        Path | None,
+        Option("--from", metavar="PATH", help="Where the databases are, if not in data/raw/."),
+    ] = None,
 ) -> None:
     """Upload the accepted instructions to the Hugging Face Hub, each dataset as a config."""
     agreed, published = list(share or ()), None

@@ -1,8 +1,11 @@
+from typing import Annotated
+
+from sharder.cli.flags import AsJson
+
 """`sharder report`: the headline, the main table and the caveats, and on request the rest."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
 
 from rich.console import Console
 from rich.text import Text
@@ -15,7 +18,6 @@ from sharder.benchmark.report.marks import symbols
 from sharder.benchmark.report.methods import methods
 from sharder.benchmark.report.results import Report
 from sharder.benchmark.report.tally import SHARDED
-from sharder.cli import options as opt
 from sharder.cli.example_view import example_view
 from sharder.cli.output import console, emit, plain, say, suggest
 from sharder.cli.table_view import table_view
@@ -66,7 +68,7 @@ def command(
         Path | None,
         Option(metavar="FILE", dir_okay=False, help="Write the whole report as Markdown."),
     ] = None,
-    as_json: opt.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show how much each model loses when instructions arrive in shards. No model is called."""
     report = make_report(

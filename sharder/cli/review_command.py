@@ -5,11 +5,14 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from sharder.cli import model_options as model_opt
-from sharder.cli import options as opt
+from sharder.cli.flags import (
+    Without,
+)
 from sharder.cli.output import say, say_usage, suggest
 from sharder.cli.review_summary import estimate_text, suggest_after
+from sharder.cli.servers import JUDGE_FIELDS, USER_FIELDS, Servers
 from sharder.errors import SharderError
+from sharder.jobs.options import Resources
 from sharder.review.decisions import Decision, Reviewer, decide, only_a_copy
 from sharder.review.jobs import Redrafter
 from sharder.review.queue import Filter, by_doubt
@@ -30,6 +33,8 @@ def command(
     dataset: Annotated[
         str, Argument(metavar="DATASET", help="A name in data/sharded/, or a path.")
     ],
+    servers: Annotated[Servers, Without("rpm", *JUDGE_FIELDS, *USER_FIELDS)],
+    resources: Annotated[Resources, Without("concurrency", "batch", "ray")],
     flagged: Annotated[
         bool, Option("--flagged", help="Only those that failed a check or are undecided.")
     ] = False,
@@ -49,7 +54,7 @@ def command(
             min=1, metavar="N", help="N pending ones at random, to estimate how many are faulty."
         ),
     ] = None,
-    seed: opt.Seed = 0,
+    seed: Annotated[int, Option(metavar="N", help="The seed of --sample.")] = 0,
     reviewer: Annotated[
         str | None,
         Option(metavar="NAME", help="The reviewer's name, if it is a model or a script."),
@@ -64,11 +69,6 @@ def command(
     model: Annotated[
         str | None, Option(metavar="M", help="A model to ask for new drafts, with the key w.")
     ] = None,
-    params: model_opt.Params = None,
-    base_url: model_opt.BaseUrl = None,
-    api_key_env: model_opt.ApiKeyEnv = None,
-    prices: model_opt.Prices = None,
-    max_cost: model_opt.MaxCost = None,
 ) -> None:
     """Accept, reject and edit instructions, the most doubtful first. Press ? for the keys.
 
@@ -94,8 +94,8 @@ def command(
         wanted = replace(waiting, scope="all") if everything else waiting
         ids = _queue(opened, wanted, only, sample, seed)
         session = ReviewSession(opened, ids, replace(who, sampling=bool(sample)))
-        spec = model_opt.Endpoint(base_url, api_key_env, prices).optional(model, params=params)
-        redrafter = Redrafter(spec, opened.requests_file, max_cost) if spec else None
+        servers.check_params(has_model=bool(model))
+        redrafter = Redrafter(servers.spec(model, "--model"), opened, resources) if model else None
         if ids:
             _review(session, redrafter)
     _summarize(session, dataset)

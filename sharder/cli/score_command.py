@@ -1,5 +1,5 @@
-import re
 from collections import Counter
+from dataclasses import fields, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated
@@ -7,92 +7,60 @@ from typing import Annotated
 import typer
 
 from sharder.benchmark.runs.folder import Run
-from sharder.cli import model_options as model_opt
-from sharder.cli import options as opt
-from sharder.cli import source_options as source_opt
+from sharder.cli.flags import (
+    AsJson,
+    Without,
+    listed,
+    typed_flags,
+)
 from sharder.cli.output import console, emit, progress_bar, say, say_usage, suggest, table
+from sharder.cli.servers import USER_FIELDS, Servers
+from sharder.jobs.options import Grading, Resources
 from sharder.records import Json
+from sharder.sources.base import OwnData, Selection
 from sharder.sources.registry import SOURCES
 from sharder.support.plural import counted
-from sharder.support.resources import Resources
+from sharder.tasks.base import Protocol
 from sharder.workflows.regrade import RescoreResult, rescore
 from sharder.workflows.score_replies import Scored, read_replies, score_replies
 
-FOR_REPLIES_ONLY = re.compile(
-    r"starter|split|subset|seed|protocol|name|template|language|skip_bad_rows|source_options"
-    r"|\w+_column"
-)
+FOR_REPLIES_ONLY = {"--starter", "--split", "--subset", "--seed", "--protocol", "--option"} | {
+    f"--{field.name.replace('_', '-')}" for field in fields(OwnData)
+}
 
 
 def command(
     ctx: typer.Context,
     target: Annotated[str, typer.Argument(metavar="SOURCE-OR-RUN")],
+    selection: Annotated[Selection, Without("ids", "subject_column")],
+    grading: Annotated[Grading, Without("scorers", "search")],
+    servers: Annotated[Servers, Without("params", *USER_FIELDS)],
+    resources: Annotated[Resources, Without("batch", "ray")],
     replies: Annotated[
         Path | None, typer.Option(metavar="FILE", help='Lines of {"id": ..., "reply": ...}.')
     ] = None,
-    path: source_opt.From = None,
-    starter: source_opt.Starter = False,
-    split: source_opt.Split = "",
-    subset: source_opt.Subset = "",
-    seed: opt.Seed = 0,
-    name: source_opt.Name = "",
-    instruction_column: source_opt.InstructionColumn = "",
-    template: source_opt.Template = "",
-    answer_column: source_opt.AnswerColumn = "",
-    context_column: source_opt.ContextColumn = "",
-    id_column: source_opt.IdColumn = "",
-    choices_column: source_opt.ChoicesColumn = "",
-    scorer: source_opt.Scorer = "",
-    language: source_opt.Language = "",
-    skip_bad_rows: source_opt.SkipBadRows = False,
-    source_options: source_opt.SourceOptions = None,
-    judge_model: model_opt.JudgeModel = None,
-    base_url: model_opt.BaseUrl = None,
-    api_key_env: model_opt.ApiKeyEnv = None,
-    judge_base_url: model_opt.JudgeBaseUrl = None,
-    judge_api_key_env: model_opt.JudgeApiKeyEnv = None,
-    protocol: opt.Protocol = "sharder",
-    unsafe_no_sandbox: opt.UnsafeNoSandbox = False,
-    concurrency: model_opt.Concurrency = 8,
-    rpm: model_opt.Rpm = None,
-    prices: model_opt.Prices = None,
-    max_cost: model_opt.MaxCost = None,
-    as_json: opt.AsJson = False,
+    path: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="PATH", help="The source's files, or a run's databases."),
+    ] = None,
+    starter: Annotated[
+        bool, typer.Option("--starter", help="Use the small set that ships with sharder.")
+    ] = False,
+    protocol: Annotated[
+        Protocol, typer.Option(help="Where sharder and the paper differ, which to follow.")
+    ] = "sharder",
+    as_json: AsJson = False,
 ) -> None:
     """Grade a file of replies against a source, or grade a run's conversations again."""
-    judge = model_opt.Endpoint(base_url, api_key_env, prices, rpm).optional(
-        judge_model, judge_base_url, judge_api_key_env
-    )
-    selection = source_opt.selection(
-        split,
-        subset,
-        seed,
-        source_options,
-        name=name,
-        instruction_column=instruction_column,
-        template=template,
-        answer_column=answer_column,
-        context_column=context_column,
-        id_column=id_column,
-        choices_column=choices_column,
-        scorer=scorer,
-        language=language,
-        skip_bad_rows=skip_bad_rows,
-    )
     if replies is None:
         if target in SOURCES and not Run.find(target):
             raise typer.BadParameter("name the replies to grade with --replies")
-        typed = [name for name in ctx.params if opt.was_typed(ctx, name)]
-        if any(map(FOR_REPLIES_ONLY.fullmatch, typed)) or ("scorer" in typed and ":" not in scorer):
+        if typed_flags(ctx) & FOR_REPLIES_ONLY - {"--scorer" if selection.scorers else ""}:
             raise typer.BadParameter("a run keeps its own instructions and protocol")
+        grading = replace(grading, scorers=listed(selection.scorer), search=[path] if path else [])
         with progress_bar() as progress:
             rescored = rescore(
-                target,
-                judge=judge,
-                search=[path] if path else [],
-                scorers=opt.listed(scorer),
-                unsafe_no_sandbox=unsafe_no_sandbox,
-                resources=Resources(concurrency, max_cost=max_cost, progress=progress),
+                target, resources=replace(resources, progress=progress), **vars(grading)
             )
         _show_changes(rescored, as_json)
         return
@@ -103,10 +71,9 @@ def command(
             path=path,
             starter=starter,
             selection=selection,
-            judge=judge,
             protocol=protocol,
-            unsafe_no_sandbox=unsafe_no_sandbox,
-            resources=Resources(concurrency, max_cost=max_cost, progress=progress),
+            resources=replace(resources, progress=progress),
+            **vars(replace(grading, scorers=selection.scorers)),
         )
     rows = [_row(scored) for scored in result.replies]
     if as_json:

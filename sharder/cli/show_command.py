@@ -9,7 +9,7 @@ from sharder.benchmark.report.marks import Mark, symbols
 from sharder.benchmark.runs.folder import Run
 from sharder.benchmark.simulation.conversation import Conversation
 from sharder.benchmark.simulation.registry import setting_order
-from sharder.cli import options as opt
+from sharder.cli.flags import AsJson
 from sharder.cli.instruction_view import conversation_view, instruction_view
 from sharder.cli.output import console, emit, say, suggest, table
 from sharder.errors import SharderError
@@ -30,7 +30,7 @@ def command(
     reasoning: Annotated[
         bool, Option("--reasoning", help="Show the model's reasoning in full.")
     ] = False,
-    as_json: opt.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show one instruction of a dataset, or its conversations in a run.
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit
 
 from sharder.benchmark.runs.folder import Run
-from sharder.cli import options as opt
+from sharder.cli.flags import DATASET_HELP, AsJson
 from sharder.cli.instruction_view import verdict_fields
 from sharder.cli.output import console, emit, say, show_error, suggest, table
 from sharder.cli.review_summary import estimate_text, suggest_after
@@ -25,8 +25,8 @@ HEADINGS = {"flagged": "failed"}
 
 
 def command(
-    dataset: Annotated[str | None, Argument(metavar="[DATASET]", help=opt.DATASET_HELP)] = None,
-    as_json: opt.AsJson = False,
+    dataset: Annotated[str | None, Argument(metavar="[DATASET]", help=DATASET_HELP)] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Show how far a dataset has been checked and reviewed, or list the datasets and runs here."""
     if dataset is None:

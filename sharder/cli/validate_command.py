@@ -1,20 +1,26 @@
 from collections import Counter
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from sharder.cli import model_options as model_opt
-from sharder.cli import options as opt
-from sharder.cli import source_options as source_opt
+from sharder.cli.flags import (
+    AsJson,
+    DatasetName,
+    DryRun,
+    Without,
+)
 from sharder.cli.forecast_view import show_forecast
 from sharder.cli.instruction_view import finding_line, verdict_fields
 from sharder.cli.output import console, emit, plain, progress_bar, say, say_usage, suggest
 from sharder.cli.review_summary import suggest_after
+from sharder.cli.servers import USER_FIELDS, Servers
+from sharder.jobs.options import Resources
+from sharder.models.spec import name_of
 from sharder.records import Json, ShardedInstruction
 from sharder.store.readiness import HOW_TO_SETTLE, Census
 from sharder.support.plural import counted
-from sharder.support.resources import Resources
 from sharder.validators.with_model.base import Checks
 from sharder.workflows.estimate import estimate_validation
 from sharder.workflows.open_dataset import open_dataset
@@ -24,62 +30,24 @@ MOST_SHOWN = 30
 
 
 def command(
-    dataset: opt.DatasetName,
-    model: Annotated[
-        str | None, Option(metavar="M", help="Run the Concat-equals-Full check with this model.")
-    ] = None,
-    runs: opt.CheckRuns = None,
-    threshold: opt.Threshold = 0.8,
-    temperature: opt.CheckTemperature = 1.0,
-    ablate: Annotated[
-        bool, Option("--ablate", help="Also test the intent alone, and leaving out each shard.")
-    ] = False,
-    judge_model: model_opt.CoverageJudge = None,
+    dataset: DatasetName,
+    checks: Checks,
+    servers: Annotated[Servers, Without(*USER_FIELDS)],
+    resources: Resources,
     limit: Annotated[
         int | None, Option(min=1, metavar="N", help="Check only the first N instructions.")
     ] = None,
-    max_tokens: model_opt.MaxTokens = None,
-    scorers: source_opt.Scorers = None,
-    path: opt.FilesFrom = None,
-    params: model_opt.Params = None,
-    base_url: model_opt.BaseUrl = None,
-    api_key_env: model_opt.ApiKeyEnv = None,
-    judge_base_url: model_opt.JudgeBaseUrl = None,
-    judge_api_key_env: model_opt.JudgeApiKeyEnv = None,
-    concurrency: model_opt.Concurrency = 8,
-    rpm: model_opt.Rpm = None,
-    prices: model_opt.Prices = None,
-    max_cost: model_opt.MaxCost = None,
-    batch: model_opt.Batch = False,
-    dry_run: opt.DryRun = False,
-    ray: opt.Ray = None,
-    unsafe_no_sandbox: opt.UnsafeNoSandbox = False,
-    as_json: opt.AsJson = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
 ) -> None:
     """Check that the shards say what the original says. Exits with 1 if an instruction fails."""
-    endpoint = model_opt.Endpoint(base_url, api_key_env, prices, rpm)
-    checks = Checks(
-        judge=endpoint.optional(judge_model, judge_base_url, judge_api_key_env),
-        solver=endpoint.optional(model, params=params),
-        runs=runs,
-        threshold=threshold,
-        temperature=temperature,
-        ablate=ablate,
-        max_tokens=max_tokens,
-        unsafe_no_sandbox=unsafe_no_sandbox,
-        scorers=scorers or (),
-    )
-    opened = open_dataset(dataset, [path] if path else [])
+    servers.check_params(has_model=bool(checks.solver))
+    opened = open_dataset(dataset, checks.search)
     if dry_run:
-        show_forecast(estimate_validation(opened, checks, limit=limit, batch=batch))
+        show_forecast(estimate_validation(opened, checks, limit=limit, batch=resources.batch))
         return
     with progress_bar() as progress:
-        result = validate(
-            opened,
-            checks,
-            Resources(concurrency, max_cost=max_cost, batch=batch, ray=ray, progress=progress),
-            limit=limit,
-        )
+        result = validate(opened, checks, replace(resources, progress=progress), limit=limit)
     outcomes, shown = Counter[bool | None](), 0
     for id in result.ids:
         row = _row(instruction := opened[id], result.unfinished.get(id))
@@ -89,7 +57,7 @@ def command(
         elif (instruction.flagged or instruction.undecided) and (shown := shown + 1) <= MOST_SHOWN:
             grave = (finding for finding in instruction.findings if finding.severity != "warning")
             console().print(plain(id, "bold"), *map(finding_line, grave), sep="\n")
-    _summarize(result, outcomes, dataset, model)
+    _summarize(result, outcomes, dataset, name_of(checks.solver) if checks.solver else None)
     if outcomes[False] or result.unfinished:
         raise typer.Exit(1)
 

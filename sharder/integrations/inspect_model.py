@@ -10,8 +10,8 @@ from inspect_ai.util import JSONSchema
 from sharder.errors import RequestRefused
 from sharder.models.adjustments import ONLY_REASONING, UNKNOWN_FINISH
 from sharder.models.base import Message, Model, Reply, Request
-from sharder.models.completion import read_message
 from sharder.models.gate import objection
+from sharder.models.transports.completion import read_message
 from sharder.records import Json
 
 

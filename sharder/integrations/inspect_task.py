@@ -1,35 +1,40 @@
 """The task that `inspect eval sharder/conversations` runs. Each sample is one conversation."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from inspect import unwrap
+from statistics import fmean
 from typing import Any
 
 import inspect_ai
 from click import ClickException
 from inspect_ai.dataset import MemoryDataset, Sample
 from inspect_ai.model import GenerateConfig, get_model, model_roles
+from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, metric, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import registry_info
 from pydantic import ValidationError
 
-from sharder.benchmark.simulation.episode import BaseEpisode, Environment
-from sharder.benchmark.simulation.grading import Grader
+from sharder.benchmark.report.metrics import METRICS, profile
+from sharder.benchmark.runs.selection import playable
+from sharder.benchmark.simulation.conversation import Conversation
+from sharder.benchmark.simulation.episode import BaseEpisode
 from sharder.benchmark.simulation.recipe import Recipe
 from sharder.benchmark.simulation.registry import setting_named
-from sharder.benchmark.simulation.user import simulated_user
-from sharder.errors import SharderError
+from sharder.errors import ScoringError, SharderError
 from sharder.integrations.inspect_model import InspectAssistant, InspectHelper
-from sharder.integrations.inspect_scorer import CONVERSATION, conversation_score
-from sharder.integrations.playable import playable
+from sharder.jobs.job import Job
+from sharder.jobs.options import USUAL, Grading
 from sharder.records import ShardedInstruction, explain
-from sharder.store.cache import NoCache
 from sharder.store.dataset import Dataset
-from sharder.tasks.base import Scoring
 from sharder.tasks.registry import task_of
 from sharder.workflows.open_dataset import open_dataset
 
 REPEATS = 10
+CONVERSATION = "sharder:conversation"
+"""Where a sample's store has the finished conversation, as a run would hold it."""
 
 
 class BadTaskArgument(SharderError, ClickException):
@@ -57,15 +62,10 @@ def conversations(
         samples = list(map(_sample, playable(opened, name, options, include_undecided)))
     except SharderError as error:
         raise BadTaskArgument(str(error)) from None
-    scoring = Scoring(
-        opened.files,
-        protocol=options.protocol,
-        unsafe_no_sandbox=unsafe_no_sandbox,
-        scorers=_listed(scorer),
-    )
+    grading = Grading(unsafe_no_sandbox=unsafe_no_sandbox, scorers=_listed(scorer))
     return inspect_ai.Task(
         dataset=MemoryDataset(samples, opened.name, str(opened.path)),
-        solver=converse(opened, name, options, scoring),
+        solver=converse(opened, name, options, grading),
         scorer=conversation_score(),
         config=GenerateConfig(temperature=options.temperature),
         epochs=REPEATS,
@@ -75,17 +75,21 @@ def conversations(
 
 
 @solver
-def converse(dataset: Dataset, setting: str, recipe: Recipe, scoring: Scoring) -> Solver:
+def converse(dataset: Dataset, setting: str, recipe: Recipe, grading: Grading) -> Solver:
     """Play the conversation that `sharder eval` would. Epoch 1 is its repeat 0."""
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        instruction, environment = dataset[str(state.sample_id)], _environment(recipe, scoring)
-        task_of(instruction).prepare(instruction, environment.grader.scoring)
+        # Inspect tells which models have which roles only once a sample runs.
+        options, user = replace(grading, judge=_helper("judge")), _helper("user")
+        job = Job(options, USUAL, dataset.files, None, user=user, protocol=recipe.protocol)
+        instruction = dataset[str(state.sample_id)]
+        task_of(instruction).prepare(instruction, job.grader.scoring)
         assistant = InspectAssistant(get_model(), recipe.keep_reasoning)
         episode = BaseEpisode(
+            job,
             instruction,
             setting_named(setting),
-            environment,
+            recipe,
             assistant=assistant.name,
             repeat=state.epoch - 1,
         )
@@ -97,15 +101,6 @@ def converse(dataset: Dataset, setting: str, recipe: Recipe, scoring: Scoring) -
         return state
 
     return solve
-
-
-def _environment(recipe: Recipe, scoring: Scoring) -> Environment:
-    """Inspect tells which models have which roles only once a sample runs."""
-    user, judge = _helper("user"), _helper("judge")
-    if recipe.protocol == "paper" and not judge:
-        raise SharderError("In the paper's protocol a model reads every reply: give a judge.")
-    grader = Grader(replace(scoring, judge=judge), NoCache())
-    return Environment(simulated_user(user, recipe.user_temperature), grader, recipe)
 
 
 def _sample(instruction: ShardedInstruction) -> Sample:
@@ -135,6 +130,60 @@ def _recipe(arguments: dict[str, Any]) -> Recipe:
 
 def _listed(value: str | Sequence[str]) -> list[str]:
     return [value] if isinstance(value, str) else list(value)
+
+
+@metric(scores="unreduced")
+def paper_metrics() -> Metric:
+    """Performance, aptitude and unreliability. A dataset of several tasks has them for each."""
+
+    def compute(scores: list[SampleScore]) -> dict[str, float]:
+        tasks = defaultdict[str, dict[object, list[float]]](dict)
+        for one in scores:
+            instructions = tasks[(one.sample_metadata or {})["task"]]
+            instructions.setdefault(one.sample_id, []).append(one.score.as_float())
+        return {
+            f"{task}/{name}" if len(tasks) > 1 else name: value
+            for task, instructions in sorted(tasks.items())
+            for name, value in _means(list(instructions.values())).items()
+        } or {"performance": math.nan}
+
+    return compute
+
+
+def _means(instructions: list[list[float]]) -> dict[str, float]:
+    seen = zip(*(profile(repeats).seen for repeats in instructions), strict=True)
+    known = ([value for value in values if not math.isnan(value)] for values in seen)
+    return {name: fmean(values) for name, values in zip(METRICS, known, strict=True) if values}
+
+
+@scorer(metrics=[paper_metrics()])
+def conversation_score() -> Scorer:
+    """From 0 to 100. Replies are graded as they come, since a right one ends the conversation."""
+
+    async def score(state: TaskState, target: Target) -> Score:
+        if (stored := state.store.get(CONVERSATION)) is None:
+            raise ScoringError(
+                f"{state.sample_id} has no score: an error or one of Inspect's limits stopped its "
+                "conversation before the end."
+            )
+        conversation = Conversation.model_validate(stored)
+        grades = [turn.grade for turn in conversation.own_turns]
+        details = {
+            "stop": conversation.stop,
+            "turn_classes": [grade.kind for grade in grades],
+            "turn_scores": [grade.score for grade in grades],
+        }
+        if conversation.score is None:
+            return Score.unscored(explanation=conversation.stop_detail, metadata=details)
+        best = max(reversed(grades), key=lambda grade: -1 if grade.score is None else grade.score)
+        return Score(
+            value=conversation.score,
+            answer=best.answer,
+            explanation=best.explanation or None,
+            metadata=details,
+        )
+
+    return score
 
 
 # Inspect puts the package's name before a task's, but not if this package is an editable install.

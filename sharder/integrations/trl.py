@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import datasets
 
+from sharder.benchmark.runs.selection import playable
 from sharder.benchmark.simulation.episode import Step
 from sharder.benchmark.simulation.recipe import Recipe
 from sharder.errors import RequestFailed, ScoringError, SharderError
-from sharder.integrations.playable import playable
 from sharder.models.base import Message, Reply, Request, said
-from sharder.models.chat_template import TokenPrompt, read_reply, render
+from sharder.models.transports.local import TokenPrompt, read_reply, render
 from sharder.records import Json
 from sharder.sources.splits import split_of
-from sharder.support.background_loop import run_in_background
+from sharder.support.event_loop import run_sync
 from sharder.workflows.episode import Episode
 from sharder.workflows.open_dataset import DatasetLike, open_dataset
 
@@ -72,7 +72,7 @@ class Rollouts:
             contexts = [rollout.prompt.tokens + rollout.tokens.ids for rollout in waiting]
             # TRL has no public way to sample from token ids with the backend that it was given.
             replies, logprobs, _ = trainer._generate_single_turn(contexts, None, {}, 1)
-            run_in_background(_step_all(waiting, replies, logprobs or [None] * len(waiting)))
+            run_sync(_step_all(waiting, replies, logprobs or [None] * len(waiting)))
         return {
             "prompt_ids": [rollout.prompt.tokens for rollout in rollouts],
             "completion_ids": [rollout.tokens.ids for rollout in rollouts],

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from sharder.errors import RequestRefused, ScoringError, SharderError
+from sharder.jobs.workers import HERE, Workers
 from sharder.models.base import Message, Model, Request
 from sharder.models.structured import HELPER_TOKENS, BadReply, ask_json, object_schema
 from sharder.records import Item, Json, Question, Record, digest
@@ -14,7 +15,6 @@ from sharder.support.templates import Prompts
 from sharder.tasks.base import Points, Reading, Score, Scoring, Task
 from sharder.tasks.registry import task_named
 from sharder.text.asking import asks, questions_in, refuses
-from sharder.workers.local import HERE, Workers
 
 ReplyClass = Literal[
     "answer_attempt", "clarification", "interrogation", "discussion", "hedge", "refusal", "missing"

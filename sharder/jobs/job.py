@@ -1,26 +1,22 @@
 """A `Job` is all that one command works with: its models, store, budget, workers and grader.
 
-    with Job(options, resources, files, Store(requests)) as job:
-        model = job.model("gpt-6-luna", "assistant")
-        job.run("Asking", units, work, total)
+with Job(options, resources, files, Store(requests)) as job:
+    model = job.model("gpt-6-luna", "assistant")
+    job.run("Asking", units, work, total)
 """
 
-import asyncio
 import atexit
-import logging
 import os
 import threading
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from sharder.errors import BudgetReached, RequestFailed, ScoringError, SharderError, Stop
 from sharder.jobs.grader import Grader
-from sharder.jobs.options import USUAL, Grading, Resources
+from sharder.jobs.options import Grading, Resources
 from sharder.jobs.units import Loop, Unit
 from sharder.jobs.workers import HERE
 from sharder.models.base import Model, NotYet, Reply, Request
@@ -35,9 +31,7 @@ from sharder.store.cache import Cache, NoCache
 from sharder.support.event_loop import run_sync
 from sharder.tasks.base import Protocol, Scoring
 
-
 T = TypeVar("T")
-
 
 
 @dataclass(frozen=True)
@@ -50,8 +44,6 @@ class Store:
     served: ServedNames | None = None
     is_own: bool = True
     """What it holds was bought for this run or dataset, and so counts against `max_cost`."""
-
-
 
 
 class Job:
@@ -67,8 +59,6 @@ class Job:
         dry_run: bool = False,
     ) -> None:
         """With no `store` it keeps nothing, and needs no closing. In a `dry_run` it sends nothing."""
-        if protocol == "paper" and not grading.judge:
-            raise SharderError("In the paper's protocol a model reads every reply: give a judge.")
         self.resources, self.progress = resources, resources.progress
         self.failures = Counter[str]()
         """The units that failed, by cause."""
@@ -153,10 +143,6 @@ class Job:
         transport.open()
         self._closing.callback(lambda: run_sync(transport.close()))
         return transport
-
-
-
-
 
 
 class _Unsent(Link):

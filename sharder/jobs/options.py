@@ -8,11 +8,11 @@ from typing import Annotated
 from pydantic import NonNegativeFloat
 
 from sharder.models.spec import ModelLike
-from sharder.support.options import Count, Flag, options
+from sharder.support.options import Count, Flag, option_group
 from sharder.support.progress import SILENT, Progress
 
 
-@options
+@option_group
 class Grading:
     """Grading."""
 
@@ -27,7 +27,7 @@ class Grading:
     """Run the model's code even if there is no sandbox."""
 
 
-@options
+@option_group
 class Resources:
     """Speed and cost. None of this changes a result, so it may differ between commands."""
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from sharder.errors import SharderError, Stop
+from sharder.jobs.workers import Arguments, Workers
 from sharder.models.base import Model, Reply, Request
 from sharder.models.prices import FREE
 from sharder.models.spec import LOCAL, ModelLike, ModelSpec, Transport, resolved, transport_for
@@ -22,7 +23,7 @@ from sharder.store.files import replacing
 from sharder.support.event_loop import run_sync
 from sharder.tasks.base import Score, Scoring
 from sharder.tasks.registry import task_named
-from sharder.workers.local import HERE, Arguments, T, Workers
+from sharder.workers.local import T
 
 RETRIES = 5
 _MODEL = re.compile(r"SHARDER_\w+_MODEL")
@@ -79,7 +80,9 @@ class RayWorkers(Workers):
             return super().transport_for(model)
         if spec.name not in self._local:
             if self._local and self._ray.cluster_resources().get("GPU"):
-                raise SharderError("A local: model takes all of a cluster's GPUs, so name only one.")
+                raise SharderError(
+                    "A local: model takes all of a cluster's GPUs, so name only one."
+                )
             self._local[spec.name] = _Replicated(self._ray, spec)
         return self._local[spec.name]
 

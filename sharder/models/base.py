@@ -1,7 +1,7 @@
 """What every model takes and gives: a `Request` in, a `Reply` out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict

@@ -167,7 +167,11 @@ class Budget:
             bound = self.bound(payer, request)
             charged, most_tokens = bound.cost if reply.cost is None else reply.cost, bound[:2]
         return Receipt(
-            role=payer.role, model=payer.label, charged=charged, reply=reply, most_tokens=most_tokens
+            role=payer.role,
+            model=payer.label,
+            charged=charged,
+            reply=reply,
+            most_tokens=most_tokens,
         )
 
     def reached(self) -> BudgetReached:

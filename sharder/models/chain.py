@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 from sharder.errors import SharderError
 from sharder.models.base import Model, Reply, Request
 from sharder.models.budget import Budget, Payer, tally
-from sharder.models.gate import LASTING, MEASURED, Kind, NoMeasurement, classify, objection
+from sharder.models.gate import LASTING, MEASURED, Kind, classify, objection
 from sharder.models.parameters import seeded_for
 from sharder.models.receipts import Reusable, read_receipt, request_key
 from sharder.models.spec import ModelSpec, Transport, chosen_limit

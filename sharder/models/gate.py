@@ -7,11 +7,7 @@ from enum import StrEnum
 
 from sharder.errors import RequestFailed, RequestRefused, SharderError, Stop
 from sharder.models.adjustments import ABORTED, BROKEN_CALL, ONLY_REASONING, UNKNOWN_FINISH
-from sharder.models.base import Reply
-from sharder.models.loops import loops
-from sharder.models.token_limit import REPLY_TOKENS
-
-
+from sharder.models.base import REPLY_TOKENS, Reply
 
 REPEATS = 4
 """So many copies of a passage at the end of a reply are a loop."""
@@ -117,7 +113,6 @@ def _is_endless(reply: Reply) -> bool:
 
 def _unknown_finish(reply: Reply) -> str | None:
     return next((one for one in reply.adjustments if one.startswith(UNKNOWN_FINISH)), None)
-
 
 
 def loops(text: str) -> bool:

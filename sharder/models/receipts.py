@@ -1,22 +1,19 @@
 """A reply as it is stored: under which key, who paid what for it, and which runs may reuse it."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 
 from pydantic import ValidationError
 
 from sharder.errors import Stop
-from sharder.models.base import Reply, Request
+from sharder.models.base import Model, Reply, Request
 from sharder.records import Record, digest, explain
 from sharder.store.cache import Cache
-import logging
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from sharder.models.base import Model
 
 log = logging.getLogger(__name__)
-
 
 
 class Reuse(Record):
@@ -65,7 +62,6 @@ def request_key(label: str, model: str, request: Request) -> str:
     added = {"model": model != label and model, "params": request.params, "tools": request.tools}
     fields = {name: getattr(request, name) for name in always}
     return digest(label, fields | {name: value for name, value in added.items() if value})
-
 
 
 @dataclass(frozen=True, eq=False)

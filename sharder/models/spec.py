@@ -11,7 +11,7 @@ from sharder.models.base import Message, Model
 from sharder.models.parameters import check_parameters, limit_in
 from sharder.models.prices import Price
 from sharder.models.window import Window
-from sharder.support.options import Count, options
+from sharder.support.options import Count, option_group
 
 LOCAL = "local:"
 PYTHON = "python:"
@@ -23,7 +23,7 @@ TRANSPORTS = {
 }
 
 
-@options
+@option_group
 class ModelSpec:
     """A name at an OpenAI-compatible endpoint, `local:REPO-OR-FOLDER` or `python:MODULE:NAME`."""
 

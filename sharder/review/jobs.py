@@ -1,12 +1,14 @@
 """The slow parts of a review. Each imports what it needs, so that the screen does not wait."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from sharder.errors import SharderError
-from sharder.models.meter import Usage
+from sharder.jobs.options import Grading, Resources
+from sharder.models.budget import Usage
 from sharder.models.spec import ModelLike
 from sharder.records import ShardedInstruction, Verdict
+from sharder.store.dataset import Dataset
+from sharder.support.event_loop import run_sync
 
 
 def recheck(instruction: ShardedInstruction) -> list[Verdict]:
@@ -27,29 +29,22 @@ class Redraft:
 @dataclass(frozen=True)
 class Redrafter:
     model: ModelLike
-    requests: Path
-    """The cache of replies."""
-    max_cost: float | None = None
+    dataset: Dataset
+    resources: Resources
 
     def redraft(self, instruction: ShardedInstruction, note: str = "") -> Redraft:
         """Ask for new shards, given the findings and a note. Nothing is stored in the dataset."""
-        from sharder.support.concurrency import run_sync
-
-        return run_sync(self._ask(instruction, note))
-
-    async def _ask(self, instruction: ShardedInstruction, note: str) -> Redraft:
-        from sharder.benchmark.simulation.services import open_services
-        from sharder.drafting.llm import ModelDrafter
-        from sharder.support.resources import Resources
+        from sharder.drafting.drafters import ModelDrafter
+        from sharder.jobs.job import Job, Store
         from sharder.tasks.registry import task_named
 
         if task_named(instruction.task).verbatim:
             return Redraft(None, Usage(), f"the {instruction.task} task is sharded by rule alone")
-        async with open_services(Resources(max_cost=self.max_cost), self.requests) as services:
-            session = services.session
-            drafter = ModelDrafter.of(self.model, session)
+        files, store = self.dataset.files, Store(self.dataset.requests_file)
+        with Job(Grading(), self.resources, files, store) as job:
+            drafter = ModelDrafter.of(self.model, job)
             try:
-                draft = await drafter.redraft(instruction, instruction.findings, note)
+                draft = run_sync(drafter.redraft(instruction, instruction.findings, note))
             except SharderError as error:
-                return Redraft(None, session.meter.total, str(error))
-            return Redraft(draft, session.meter.total)
+                return Redraft(None, job.budget.total, str(error))
+            return Redraft(draft, job.budget.total)

@@ -4,28 +4,70 @@ import filecmp
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from pathlib import Path
+from typing import Annotated
 
 from sharder.errors import FileError, SharderError
 from sharder.records import Item
 from sharder.store.attachments import Attachments
 from sharder.store.files import sha256
-from sharder.support.arguments import checked
+from sharder.support.options import Flag, option_group
 from sharder.support.progress import Progress
 
 
-@checked
-class Selection:
-    """Which items of a source to read. An empty split or subset means the paper's choice."""
+@option_group
+class OwnData:
+    """Your own data. Columns and the scorer are guessed where they can be."""
 
-    split: str = ""
-    subset: str = ""
-    seed: int = 0
-    ids: frozenset[str] | None = None
-    """Exactly these items, whatever the subset, and known bad ones too."""
-    options: Mapping[str, str] = field(default_factory=dict)
-    """What only one source understands, such as the columns of a user's file."""
+    _: KW_ONLY
+    name: Annotated[str, Flag("NAME")] = ""
+    """The name of the dataset, and of its ids."""
+    instruction_column: Annotated[str, Flag("NAME")] = ""
+    """The instruction. With no header, columns are 1, 2, ..."""
+    template: Annotated[str, Flag("TEXT")] = ""
+    """The instruction from several columns: '{a}\\n{b}'."""
+    answer_column: Annotated[str, Flag("NAME")] = ""
+    """The right answer."""
+    context_column: Annotated[str, Flag("NAME")] = ""
+    """What the model is given from the first turn."""
+    id_column: Annotated[str, Flag("NAME")] = ""
+    """Each row's id."""
+    choices_column: Annotated[str, Flag("NAME")] = ""
+    """The options to choose from."""
+    subject_column: Annotated[str, Flag("NAME")] = ""
+    """The subject, so that a sample covers them all."""
+    scorer: Annotated[str, Flag("NAME")] = ""
+    """exact, number, math, choice, python, sql, calls, bleu, judge, or MODULE:NAME for your own."""
+    language: Annotated[str, Flag("CODE")] = ""
+    """The instructions' language, such as de."""
+    skip_bad_rows: Annotated[bool, Flag()] = False
+    """List bad rows, and go on without them."""
+
+
+@option_group
+class Selection(OwnData):
+    """Which items of the source."""
+
+    split: Annotated[str, Flag("NAME")] = ""
+    """Such as train. By default, the paper's."""
+    subset: Annotated[str, Flag("NAME")] = ""
+    """By default, the paper's. For custom data: a Hub config, a subfolder or a sheet."""
+    seed: Annotated[int, Flag("N")] = 0
+    """The seed of the sample, and of a source's other random choices."""
+    ids: Annotated[frozenset[str] | None, Flag("A,B", form="commas")] = None
+    """Only these, whatever the subset, such as gsm8k/7 or 7."""
+    options: Annotated[Mapping[str, str], Flag("KEY=VALUE", "--option")] = field(
+        default_factory=dict
+    )
+    """For a source of your own. Repeat for more."""
+
+    def __post_init__(self) -> None:
+        """A source reads all of its options in one place."""
+        own = {
+            one.name: str(value) for one in fields(OwnData) if (value := getattr(self, one.name))
+        }
+        object.__setattr__(self, "options", own | dict(self.options))
 
     @property
     def scorers(self) -> list[str]:

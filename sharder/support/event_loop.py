@@ -23,7 +23,7 @@ _loops: dict[tuple[int, str], asyncio.AbstractEventLoop] = {}
 
 def run_sync(work: Coroutine[Any, Any, T]) -> T:
     """After Ctrl-C, it cancels the work and lets it clean up, or it would go on spending."""
-    outcome, loop = Future[T](), _loop()
+    outcome = Future[T]()
 
     async def report() -> None:
         try:
@@ -31,11 +31,11 @@ def run_sync(work: Coroutine[Any, Any, T]) -> T:
         except BaseException as error:  # or a user's `sys.exit()` would end the loop
             outcome.set_exception(error)
 
-    running = asyncio.run_coroutine_threadsafe(report(), loop)
+    running = asyncio.run_coroutine_threadsafe(report(), _loop())
     try:
         _wait_for(outcome)
     except KeyboardInterrupt:
-        loop.call_soon_threadsafe(loop.call_soon, running.cancel)  # once it has begun
+        running.cancel()
         _wait_for(outcome)
         raise
     return outcome.result()

@@ -25,7 +25,7 @@ class Flag:
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
-def options(group: type[T]) -> type[T]:
+def option_group(group: type[T]) -> type[T]:
     """A frozen dataclass that takes text for a path, and refuses one name in place of a list.
 
     The first sentence of its docstring is its heading in `--help`.

@@ -1,6 +1,5 @@
 """Progress reports from long jobs to their caller. Notices go to the `sharder` logger."""
 
-
 from collections.abc import Callable
 
 

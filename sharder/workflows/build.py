@@ -1,28 +1,27 @@
 """Building a dataset: draft, check, repair, and store."""
 
-import asyncio
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Annotated, Any
 
 from pydantic import NonNegativeInt
 
-from sharder.drafting.llm import ModelDrafter
-from sharder.drafting.repair import draft_and_repair
-from sharder.drafting.rules import draft_by_rule
+from sharder.drafting.drafters import ModelDrafter, draft_by_rule
 from sharder.errors import (
-    RequestFailed,
     RequestRefused,
-    ScoringError,
     SharderError,
     Unshardable,
 )
-from sharder.models.base import NotYet
-from sharder.models.meter import Usage
+from sharder.jobs.job import Job, Store
+from sharder.jobs.options import USUAL, Resources
+from sharder.jobs.units import InOrder, Unit
+from sharder.models.budget import Usage
 from sharder.models.spec import ModelLike
 from sharder.records import Item, ShardedInstruction
 from sharder.sources.base import USUAL_SPLITS, Selection, Skipped
@@ -32,39 +31,46 @@ from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.dataset import Dataset
 from sharder.store.files import exclusive
-from sharder.support.arguments import Count, checked
-from sharder.support.concurrency import Breaker, run_sync
+from sharder.support.options import Count, Flag, option_group
 from sharder.support.progress import Progress
-from sharder.support.resources import USUAL, Resources
 from sharder.tasks.registry import task_named
 from sharder.text.language import ENGLISH
-from sharder.validators.checker import Checker, due_checks, open_checker
+from sharder.validators.checker import Checker, due_checks
 from sharder.validators.with_model.base import Checks
 from sharder.workflows.validate import check_stored
 
 log = logging.getLogger(__name__)
 
 
-@checked
-class BuildOptions:
-    """What to build, and how."""
+Rows = Any
+"""A list of dicts, a pandas DataFrame or a `datasets.Dataset`."""
 
-    source: str
+
+@option_group
+class BuildOptions:
+    """What to build."""
+
+    source: Annotated[str | Rows, Flag("SOURCE", form="argument")]
+    """humaneval, livecodebench, spider, bfcl, gsm8k, totto, summhay, or custom for your own."""
     _: KW_ONLY
-    path: Path | None = None
-    starter: bool = False
+    path: Annotated[Path | None, Flag("PATH", "--from")] = None
+    """The source's file or folder; for custom data also hf:USER/NAME."""
+    starter: Annotated[bool, Flag()] = False
+    """Use the small set that ships with sharder."""
+    limit: Annotated[Count | None, Flag("N")] = None
+    """Try only the first N items."""
+    sample: Annotated[Count | None, Flag("N")] = None
+    """Try a random N: spread over databases or subjects, with no paraphrase pairs."""
+    out: Annotated[Path | None, Flag("FILE")] = None
+    """By default data/sharded/SOURCE.jsonl, or SOURCE-SPLIT.jsonl for another split."""
+    model: Annotated[ModelLike | None, Flag("M")] = None
+    """A model to draft the shards. By default, rules do."""
+    repairs: Annotated[NonNegativeInt, Flag("N")] = 2
+    """How many times the model may redo a faulty draft."""
+    redraft: Annotated[bool, Flag()] = False
+    """Replace stored drafts that nobody edited or reviewed."""
     selection: Selection = field(default_factory=Selection)
-    limit: Count | None = None
-    """How many items to try. Those outside the subset do not count."""
-    sample: Count | None = None
-    """Try a random sample of this many, drawn by the selection's seed."""
-    out: Path | None = None
-    model: ModelLike | None = None
-    """Drafts the shards. With none, rules do."""
-    repairs: NonNegativeInt = 2
     checks: Checks = field(default_factory=Checks)
-    redraft: bool = False
-    """Replace stored drafts that nobody has edited or reviewed."""
 
 
 @dataclass
@@ -95,12 +101,13 @@ class BuildResult:
 
 def build(options: BuildOptions, resources: Resources = USUAL) -> BuildResult:
     """Add what the dataset lacks. An edit or a review in it is never overwritten."""
-    supply = find_supply(options, resources.progress)
-    built = BuildResult(dataset_path(options, supply))
-    with Dataset(built.path) as dataset, exclusive(dataset.sidecar("job.lock"), built.path):
-        dataset.refresh()
-        run_sync(_Builder(options, dataset, built).run(supply, resources))
-    return built
+    with supplied(options, resources.progress) as supply:
+        path, checks = dataset_path(options, supply), options.checks
+        checks = replace(checks, scorers=[*checks.scorers, *supply.selection.scorers])
+        with Dataset(path) as dataset, exclusive(dataset.sidecar("job.lock"), path):
+            dataset.refresh()
+            with Job(checks, resources, dataset.files, Store(dataset.requests_file)) as job:
+                return _Builder(options, dataset, job).run(supply)
 
 
 def dataset_path(options: BuildOptions, supply: Supply) -> Path:
@@ -122,8 +129,9 @@ def _belongs_in(usual: Path, supply: Supply) -> bool:
     return supply.selection.split in ("", (supply.source.splits or USUAL_SPLITS)[0])
 
 
-def find_supply(options: BuildOptions, progress: Progress) -> Supply:
-    return Supply.find(options.source, options.selection, options.path, options.starter, progress)
+@contextmanager
+def supplied(options: BuildOptions, progress: Progress) -> Iterator[Supply]:
+    yield Supply.find(options.source, options.selection, options.path, options.starter, progress)
 
 
 def items_to_try(
@@ -192,72 +200,52 @@ def _untouched(instruction: ShardedInstruction) -> bool:
 
 
 class _Builder:
-    def __init__(self, options: BuildOptions, dataset: Dataset, built: BuildResult) -> None:
-        self.options, self.dataset, self.built = options, dataset, built
-        self._ready: dict[int, ShardedInstruction | None] = {}
-        self._next = 0
-        self._storing = asyncio.Lock()
-        self._breaker = Breaker()
+    def __init__(self, options: BuildOptions, dataset: Dataset, job: Job) -> None:
+        self.options, self.dataset, self.job = options, dataset, job
+        self.built = BuildResult(dataset.path, failures=job.failures, usage=job.budget.by_role)
+        self.checker = Checker(options.checks, job)
+        self.drafter = ModelDrafter.of(options.model, job) if options.model else None
+        self._in_order = InOrder[ShardedInstruction | None]()
+        """Lines follow the source's order, whichever draft comes back first."""
         self._judged_otherwise = 0
 
-    async def run(self, supply: Supply, resources: Resources) -> None:
-        progress, checks = resources.progress, self.options.checks
-        checks = replace(checks, scorers=[*checks.scorers, *supply.selection.scorers])
-
-        async def work(index: int) -> None:
-            self._ready[index] = await self._attempt(items[index], drafter, checker)
-            async with self._storing:
-                await asyncio.to_thread(self._store, self._in_order())
-            progress.advance(status=checker.session.meter.status(self.built.failures.total()))
-
-        def jobs() -> list[int]:
-            left = [index for index in range(self._next, len(items)) if index not in self._ready]
-            progress.start(f"Sharding {supply.name}", len(left))
-            return left
-
-        model = self.options.model
-        async with open_checker(self.dataset, checks, resources) as checker:
-            self.built.usage = checker.session.meter.by_role
-            drafter = ModelDrafter.of(model, checker.session) if model else None
-            progress.start(f"Reading {supply.name}")
-            items = items_to_try(self.options, supply, self.dataset, self.built.skipped)
-            try:
-                await checker.session.rounds.for_each(jobs, work, resources)
-            finally:
-                self._store([self._ready[index] for index in sorted(self._ready)])
+    def run(self, supply: Supply) -> BuildResult:
+        options, dataset, job = self.options, self.dataset, self.job
+        job.progress.start(f"Reading {supply.name}")
+        items = items_to_try(options, supply, dataset, self.built.skipped)
+        self.checker.get_ready(item for item in items if is_to_draft(item, dataset, options))
+        units = (Unit(item.id, (place, item)) for place, item in enumerate(items))
+        try:
+            job.run(f"Sharding {supply.name}", units, self._shard, len(items), failed=self._failed)
+        finally:
+            self._store([draft for _, draft in sorted(self._in_order.waiting.items())])
         if self._judged_otherwise:
             log.info(
                 "%d stored instructions keep the verdicts of another model or other options. "
                 "`sharder validate` judges them again.", self._judged_otherwise,
             )  # fmt: skip
+        return self.built
 
-    async def _attempt(
-        self, item: Item, drafter: ModelDrafter | None, checker: Checker
-    ) -> ShardedInstruction | None:
+    async def _shard(self, numbered: tuple[int, Item]) -> None:
+        (place, item), drafter, draft = numbered, self.drafter, None
         try:
             if not is_to_draft(item, self.dataset, self.options):
-                await self._complete(self.dataset[item.id], checker)
-                return None
-            if drafter is None or task_named(item.task).verbatim:
+                await self._complete(self.dataset[item.id], self.checker)
+            elif drafter is None or task_named(item.task).verbatim:
                 self.built.drafters.add("rules")
-                draft = await checker.workers.call(draft_by_rule, item)
-                return self._counted(await checker.check(draft, only_missing=True))
-            self.built.drafters.add(drafter.name)
-            return self._counted(
-                await draft_and_repair(item, drafter, checker, self.options.repairs)
-            )
-        except NotYet:
-            self._breaker.succeeded()
-            raise
+                draft = await self.job.workers.call(draft_by_rule, item)
+                draft = await self.checker.check(draft, only_missing=True)
+            else:
+                self.built.drafters.add(drafter.name)
+                draft = await drafter.best_draft(item, self.checker, self.options.repairs)
         except Unshardable as reason:
             self.built.dropped[str(reason)] += 1
         except RequestRefused as refusal:
             self.built.dropped[f"the server refused it: {refusal.reason}"] += 1
-        except (RequestFailed, ScoringError) as error:
-            self.built.failures[str(error)] += 1
-            if isinstance(error, RequestFailed):
-                self._breaker.failed(item.id, str(error))
-        return None
+        self._store(self._in_order.add(place, draft and self._counted(draft)))
+
+    async def _failed(self, numbered: tuple[int, Item], cause: str) -> None:
+        self._store(self._in_order.add(numbered[0], None))
 
     async def _complete(self, stored: ShardedInstruction, checker: Checker) -> None:
         if stored.review != "rejected" and checker.lacks_a_check(stored):
@@ -268,12 +256,10 @@ class _Builder:
         else:
             due = due_checks(stored, checker.checks, only_missing=False)
             self._judged_otherwise += any(check.name in stored.standing for check in due)
-        self._breaker.succeeded()
         origin = stored.origin
         self.built.earlier[(origin.model or origin.drafter) if origin else "hand"] += 1
 
     def _counted(self, draft: ShardedInstruction) -> ShardedInstruction:
-        self._breaker.succeeded()
         if errors := draft.errors:
             self.built.flagged[errors[0].kind] += 1
         elif draft.undecided:
@@ -282,13 +268,6 @@ class _Builder:
             self.built.passed += 1
             self.built.repaired += bool(draft.origin and draft.origin.tries > 1)
         return draft
-
-    def _in_order(self) -> list[ShardedInstruction | None]:
-        """Lines follow the source's order, whichever draft comes back first."""
-        start = self._next
-        while self._next in self._ready:
-            self._next += 1
-        return [self._ready.pop(index) for index in range(start, self._next)]
 
     def _store(self, drafts: list[ShardedInstruction | None]) -> None:
         made = [draft for draft in drafts if draft]

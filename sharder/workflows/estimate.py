@@ -15,20 +15,21 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from sharder.benchmark.runs.evaluation import Evaluation, Experiment
 from sharder.benchmark.runs.folder import Run
-from sharder.benchmark.runs.planning import Workload
+from sharder.benchmark.runs.player import chains
+from sharder.benchmark.runs.rehearsal import rehearse
 from sharder.benchmark.simulation.conversation import Trial
 from sharder.benchmark.simulation.episode import system_prompt, toolbox
-from sharder.benchmark.simulation.mitigations import Mitigation
 from sharder.benchmark.simulation.recipe import Recipe
 from sharder.benchmark.simulation.registry import setting_named
 from sharder.benchmark.simulation.settings import Sharded
 from sharder.errors import Stop
 from sharder.models.batch.rounds import DIRECT_ROLES
-from sharder.models.meter import Usage
-from sharder.models.parameters import asks_for_reasoning
+from sharder.models.budget import Usage
+from sharder.models.parameters import asks_for_reasoning, tier_in
 from sharder.models.receipts import receipts
-from sharder.models.spec import ModelLike, chosen_limit, name_of, price_of, spec_of
+from sharder.models.spec import ModelLike, chosen_limit, name_of, spec_of, transport_for
 from sharder.records import Item, ShardedInstruction
 from sharder.store.attachments import Attachments
 from sharder.store.cache import Cache
@@ -45,13 +46,11 @@ from sharder.validators.with_model.stopping import SHARDED_ARMS, SUCCESSES
 from sharder.workflows.build import (
     BuildOptions,
     dataset_path,
-    find_supply,
     is_to_draft,
     items_to_try,
+    supplied,
 )
-from sharder.workflows.evaluate import Experiment, lenders_of, prepare
-from sharder.workflows.open_dataset import DatasetLike, open_dataset
-from sharder.workflows.rehearsal import rehearse
+from sharder.workflows.open_dataset import DatasetLike, open_dataset, open_datasets
 
 log = logging.getLogger(__name__)
 
@@ -143,7 +142,8 @@ class _Bill:
             if length := self._lengths.get((role, label)):
                 forecast.measured[role, label], reasons = length, True
             thought = total["thought"] if reasons else 0
-            price, written = price_of(model), total["written"] + thought
+            price, written = transport_for(model).price, total["written"] + thought
+            price = price and price.at_tier(tier_in(spec_of(model).params))
             if price and self._batch and role not in DIRECT_ROLES:
                 price = price.in_batches()
             forecast[role, label] = Usage(
@@ -178,48 +178,38 @@ def _mean_lengths(caches: Iterable[Path]) -> dict[tuple[str, str], Length]:
 
 def estimate_evaluation(experiment: Experiment, *, batch: bool = False) -> Forecast:
     """For the replies that the run lacks, and cannot reuse."""
-    workload, run = prepare(experiment)
-    lenders = lenders_of(experiment, workload, run)
-    rehearsal = rehearse(experiment, workload, run, lenders)
-    models = workload.participants.assistants
+    evaluation = Evaluation(experiment, open_datasets(experiment.datasets, experiment.search))
+    rehearsal, run, mitigated = rehearse(evaluation), evaluation.run, evaluation.mitigated
     # Under other parameters or limits, another run's replies may be of quite another length.
-    alike = [lender.file for lender in lenders if _is_alike(Run(lender.file.parent), workload)]
+    alike = [one.file for one in evaluation.others if _is_alike(Run(one.file.parent), evaluation)]
     bill = _Bill([run.requests_file, *alike], batch)
-    for name in {one.name for _, one in workload.mitigated.values() if one.requests is None}:
+    for name in {one.name for _, one in mitigated.values() if one.requests is None}:
         log.warning("The estimate assumes that the mitigation %s makes one request a turn.", name)
     counted = run.finished_keys()
-    for job in workload.jobs():
-        for trial in job.trials:
-            # A trial that goes on from another pays for that one too, planned or not.
-            while trial.key not in counted:
-                counted.add(trial.key)
-                if (stored := rehearsal.turns.get(trial.key, 0)) < math.inf:
-                    plain, mitigation = workload.mitigated.get(trial.model, (trial.model, None))
-                    model = models[plain]
-                    _add_trial(bill, experiment, job.instruction, trial, model, stored, mitigation)
-                if continued := setting_named(trial.setting).continues:
-                    trial = trial.replace(setting=continued)
+    for trial in (slot.trial for chain in chains(evaluation) for slot in chain):
+        # A trial that goes on from another pays for that one too, planned or not.
+        while trial.key not in counted:
+            counted.add(trial.key)
+            if (stored := rehearsal.turns.get(trial.key, 0)) < math.inf:
+                _add_trial(bill, evaluation, trial, stored)
+            if continued := setting_named(trial.setting).continues:
+                trial = trial.replace(setting=continued)
     forecast = bill.forecast()
     forecast.unpaid = rehearsal.unpaid
     return forecast
 
 
-def _is_alike(other: Run, workload: Workload) -> bool:
+def _is_alike(other: Run, evaluation: Evaluation) -> bool:
     manifest = other.manifest()
-    same_limit = manifest.conditions.max_tokens == workload.conditions.max_tokens
-    return same_limit and not workload.participants.clash(other, manifest)
+    same_limit = manifest.conditions.max_tokens == evaluation.conditions.max_tokens
+    return same_limit and not evaluation.labels.clash(other, manifest)
 
 
-def _add_trial(
-    bill: _Bill,
-    experiment: Experiment,
-    instruction: ShardedInstruction,
-    trial: Trial,
-    model: ModelLike,
-    stored: float,
-    mitigation: Mitigation | None,
-) -> None:
+def _add_trial(bill: _Bill, evaluation: Evaluation, trial: Trial, stored: float) -> None:
     """For its turns after the first `stored`."""
+    experiment, instruction = evaluation.experiment, evaluation.instruction(trial.id)
+    plain, mitigation = evaluation.mitigated.get(trial.model, (trial.model, None))
+    model = evaluation.labels.assistants[plain]
     setting, task, recipe = setting_named(trial.setting), task_of(instruction), experiment.recipe
     shards, told = len(instruction.shards), _tokens(*instruction.texts)
     spoken = setting.turns(shards)
@@ -245,7 +235,7 @@ def _add_trial(
 def estimate_validation(
     dataset: DatasetLike, checks: Checks, *, limit: int | None = None, batch: bool = False
 ) -> Forecast:
-    opened = open_dataset(dataset)
+    opened = open_dataset(dataset, checks.search)
     bill = _Bill([opened.requests_file], batch)
     for instruction in (opened[id] for id in opened.ids[:limit]):
         if instruction.review != "rejected":
@@ -258,12 +248,11 @@ def estimate_validation(
 
 def estimate_build(options: BuildOptions, *, batch: bool = False) -> Forecast:
     """Counts every allowed repair of every item."""
-    supply = find_supply(options, SILENT)
-    dataset = Dataset(dataset_path(options, supply))
-    bill = _Bill([dataset.requests_file], batch)
-    with tempfile.TemporaryDirectory() as folder:
+    with supplied(options, SILENT) as supply, tempfile.TemporaryDirectory() as folder:
+        dataset = Dataset(dataset_path(options, supply))
         dataset.files = Attachments(Path(folder))
         items = items_to_try(options, supply, dataset, Counter())
+    bill = _Bill([dataset.requests_file], batch)
     judge = options.checks.judge
     for item in items:
         if is_to_draft(item, dataset, options):

@@ -1,249 +1,176 @@
-"""Evaluating models on datasets."""
+"""`sharder eval`: play what a run still lacks, and store each conversation as it ends."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, field
-from itertools import islice
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from sharder.benchmark.runs.folder import Plan, Run, RunWriter
-from sharder.benchmark.runs.limits import papers_limit
-from sharder.benchmark.runs.naming import default_folder
-from sharder.benchmark.runs.neighbours import ids_begun, lenders_for, with_batches_for
-from sharder.benchmark.runs.participants import Participants
-from sharder.benchmark.runs.planning import Workload, enrol, stored_manifest
-from sharder.benchmark.runs.runner import EvaluationResult, Runner
-from sharder.benchmark.runs.selection import choose, outdated
-from sharder.benchmark.runs.unfit import unfit
-from sharder.benchmark.simulation.episode import BaseEpisode, Environment
-from sharder.benchmark.simulation.mitigations import MitigationLike, load_mitigations
-from sharder.benchmark.simulation.recipe import Conditions, Recipe
-from sharder.benchmark.simulation.registry import FIVE, setting_named
-from sharder.benchmark.simulation.services import Services, open_services
-from sharder.benchmark.simulation.user import simulated_user
-from sharder.errors import SharderError
-from sharder.models.base import Model
-from sharder.models.reuse import Lender
-from sharder.models.spec import ModelLike, name_of
-from sharder.models.token_limit import PAPER_TOKENS
-from sharder.models.watch import ServedNames
-from sharder.store import places
-from sharder.store.attachments import Attachments
-from sharder.support.arguments import Count, checked
-from sharder.support.concurrency import run_sync
-from sharder.support.resources import USUAL, Resources
-from sharder.tasks.base import Scoring
-from sharder.tasks.registry import task_of
-from sharder.workflows.open_dataset import DatasetLike, open_datasets
-from sharder.workflows.regrade import regraded
+from sharder.benchmark.runs.evaluation import Evaluation, Experiment
+from sharder.benchmark.runs.folder import Run, RunWriter
+from sharder.benchmark.runs.neighbours import with_batches_for
+from sharder.benchmark.runs.player import Player, Slot, as_unit, chains
+from sharder.benchmark.simulation.conversation import Conversation, Failure
+from sharder.benchmark.simulation.registry import setting_named
+from sharder.jobs.job import Job, Store
+from sharder.jobs.options import USUAL, Grading, Resources
+from sharder.jobs.units import Unit
+from sharder.models.base import PAPER_TOKENS
+from sharder.models.budget import Usage
+from sharder.support.event_loop import run_sync
+from sharder.workflows.open_dataset import open_datasets
+from sharder.workflows.regrade import regrade_outdated
 
 log = logging.getLogger(__name__)
 
-FIRST_TRIES = 3
 
+@dataclass
+class EvaluationResult:
+    """What one call of `evaluate` did."""
 
-@checked
-class Experiment:
-    """What to evaluate, and how."""
-
-    datasets: Sequence[DatasetLike]
-    models: Sequence[ModelLike]
-    _: KW_ONLY
-    settings: Sequence[str] | None = None
-    """By default the paper's five, or with `gradual`, Full."""
-    runs: Count = 10
-    limit: Count | None = None
-    """The most instructions to take from each dataset."""
-    sample: Count | None = None
-    """Take a random sample of this many from each dataset, drawn by the recipe's seed."""
-    ids: Sequence[str] = ()
-    """Take only these instructions."""
-    include_undecided: bool = False
-    """Also take the instructions that the semantic check is unsure of."""
-    gradual: Count | None = None
-    """Take only instructions with this many shards or more, and run them merged to 1, 2, … too."""
-    user: ModelLike | None = None
-    judge: ModelLike | None = None
-    recipe: Recipe = field(default_factory=Recipe)
-    out: Path | None = None
-    """The run's folder. By default one in runs/, which reuses the replies of the others there."""
-    reuse: Sequence[str | Path] = ()
-    """Runs to take a reply from, wherever they have paid for the very same request."""
-    search: Sequence[Path] = ()
-    """Where else the instructions' databases may be."""
-    unsafe_no_sandbox: bool = False
-    scorers: Sequence[str] = ()
-    """Your own scoring functions, as MODULE:NAME, if the instructions were built with any."""
-    mitigations: Sequence[MitigationLike] = ()
-    """Names, MODULE:NAME or functions. Each model is evaluated under each, and without any."""
-    same_models: bool = False
-    """The run's models are the same as before, although a server, a name or some code is not."""
+    folder: Path
+    already_done: int = 0
+    finished: int = 0
+    failures: Counter[str] = field(default_factory=Counter)
+    """By cause."""
+    refusals: Counter[str] = field(default_factory=Counter)
+    """Conversations that the server or the token limit left without a score, by stop reason."""
+    failed_replies: Counter[str] = field(default_factory=Counter)
+    """The endless ones and the broken tool calls, by `Turn.failure`."""
+    usage: dict[str, Usage] = field(default_factory=dict)
+    """What it sent, by role."""
+    reused: dict[str, Usage] = field(default_factory=dict)
+    """The replies that it took from other runs, by role, and what they cost there."""
+    adjustments: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """How many of the new replies had each of `Reply.adjustments`, by model."""
 
 
 def evaluate(experiment: Experiment, resources: Resources = USUAL) -> EvaluationResult:
     """Do what the experiment's run still lacks. Calling it again resumes, and retries failures."""
-    workload, run = prepare(experiment)
-    lenders = lenders_of(experiment, workload, run)
-    for other in with_batches_for(workload, lenders):
-        with other.writing():
-            run_sync(_collect_batches(other, workload, resources))
-    with (
-        run.writing() as locked,
-        regraded(
-            locked,
-            judge=experiment.judge,
-            search=workload.folders,
-            unsafe_no_sandbox=experiment.unsafe_no_sandbox,
-            scorers=experiment.scorers,
-            resources=resources,
-        ) as writer,
-    ):
-        return run_sync(_evaluate(experiment, workload, lenders, writer, resources))
-
-
-def prepare(experiment: Experiment) -> tuple[Workload, Run]:
-    """Check an experiment and choose its instructions, without writing or sending anything."""
-    helpers = experiment.user, experiment.judge
-    participants = Participants.of(
-        experiment.models, helpers, experiment.recipe.max_tokens, experiment.same_models
-    )
-    if experiment.out and (earlier := Run(experiment.out)).manifest_file.exists():
-        participants = participants.beside_earlier_code(earlier.manifest())
-    mitigations = load_mitigations(experiment.mitigations)
-    mitigated = {one.label(m): (m, one) for m in participants.assistants for one in mitigations}
-    models = (*participants.assistants, *mitigated)
-    usual = ["full"] if experiment.gradual else FIVE
-    named = usual if experiment.settings is None else experiment.settings
-    settings = tuple(setting_named(name).name for name in named)
-    if not models or not (settings or experiment.gradual):
-        raise SharderError("An evaluation needs a model and a setting.")
-    conditions = _conditions(experiment)
-    datasets = open_datasets(experiment.datasets, experiment.search)
-    homes = choose(
-        datasets,
-        experiment.limit,
-        experiment.gradual or 1,
-        sample=experiment.sample,
-        ids=experiment.ids,
-        seed=experiment.recipe.seed,
-        include_undecided=experiment.include_undecided,
-        begun=ids_begun(experiment.out, conditions, models),
-    )
-    merged = (f"sharded-{size}" for size in range(1, (experiment.gradual or 0) + 1))
-    settings = tuple(dict.fromkeys([*settings, *merged]))
-    plan = Plan(models=models, settings=settings, runs=experiment.runs, ids=tuple(homes))
-    plan = plan.replace(unfit=unfit(settings, homes, conditions))
-    folders = [*experiment.search, *(dataset.files.folder for dataset in datasets)]
-    names = [places.hub_name(dataset.path) or dataset.name for dataset in datasets]
-    run = Run(experiment.out or default_folder(names, conditions, plan, participants))
-    leaving = outdated(datasets, homes, run, stored_manifest(run, conditions, participants))
-    return Workload(conditions, participants, plan, homes, leaving, folders, mitigated), run
-
-
-def _conditions(experiment: Experiment) -> Conditions:
-    conditions = Conditions(
-        **dict(experiment.recipe),
-        user_model=name_of(experiment.user) if experiment.user else None,
-        judge_model=name_of(experiment.judge) if experiment.judge else None,
-    )
-    if not experiment.user:  # what has no effect must not start another run
-        conditions = conditions.replace(user_temperature=Recipe().user_temperature)
-    if conditions.protocol == "paper" and not experiment.judge:
-        raise SharderError("--protocol paper has an LLM read every reply: give --judge-model.")
-    if conditions.protocol == "paper" and not experiment.user:
-        log.warning(
-            "The paper's user was a model. Without --user-model, shards are sent word for word."
+    evaluation = Evaluation(experiment, open_datasets(experiment.datasets, experiment.search))
+    run, recipe = evaluation.run, experiment.recipe
+    for other in with_batches_for(evaluation.conditions, evaluation.labels, evaluation.others):
+        _collect_batches(other, evaluation, resources)
+    with run.writing() as writer:
+        files, served = (
+            run.attachments(evaluation.folders),
+            run.served_names(experiment.same_models),
         )
-    return conditions
+        store = Store(run.requests_file, run.scores_file, evaluation.others, served)
+        with Job(
+            experiment, resources, files, store, user=experiment.user, protocol=recipe.protocol
+        ) as job:
+            player = Player(evaluation, job)
+            regrade_outdated(writer, job)
+            evaluation.record(writer, job.grader.scoring)
+            _decide_papers_limits(evaluation, player)
+            return _Recorder(evaluation, player, writer, job).play_all()
 
 
-def lenders_of(experiment: Experiment, workload: Workload, run: Run) -> list[Lender]:
-    named = [Run.open(name) for name in experiment.reuse]
-    return lenders_for(run, workload, named, search=experiment.out is None)
-
-
-def environment_for(
-    experiment: Experiment, workload: Workload, services: Services, files: Attachments
-) -> Environment:
-    """What cannot be scored is found before it is paid for."""
-    recipe = experiment.recipe
-    user = services.session.model(experiment.user, "user") if experiment.user else None
-    scoring = Scoring(
-        files,
-        None,
-        recipe.protocol,
-        unsafe_no_sandbox=experiment.unsafe_no_sandbox,
-        scorers=experiment.scorers,
-    )
-    grader = services.grader(scoring, experiment.judge)
-    for instruction in workload.instructions():
-        task_of(instruction).prepare(instruction, grader.scoring)
-    speaker = simulated_user(user, recipe.user_temperature, services.workers)
-    return Environment(speaker, grader, recipe)
-
-
-async def _evaluate(
-    experiment: Experiment,
-    workload: Workload,
-    lenders: Sequence[Lender],
-    writer: RunWriter,
-    resources: Resources,
-) -> EvaluationResult:
-    run = writer.run
-    async with open_services(resources, run.requests_file, run.scores_file, lenders) as services:
-        session = services.session
-        models = workload.participants.assistants.values()
-        assistants = [session.model(model, "assistant") for model in models]
-        files = Attachments(run.folder / "files", workload.folders)
-        environment = environment_for(experiment, workload, services, files)
-        enrol(workload, writer, environment.grader.scoring)
-        session.sender.served = _served_names(run, experiment.same_models)
-        for assistant in assistants:
-            if assistant.name not in run.manifest().token_limits:
-                await _decide_papers_limit(assistant, workload, environment, run)
-        players = workload.with_mitigations(assistants)
-        limits = workload.limits(run.manifest(), lenders)
-        return await Runner(players, limits, environment, writer, session, resources).run(workload)
-
-
-def _served_names(run: Run, same_models: bool) -> ServedNames:
-    return ServedNames(
-        run.manifest().served,
-        lambda names: run.save_manifest(run.manifest().replace(served=names)),
-        same_models,
-    )
-
-
-async def _decide_papers_limit(
-    assistant: Model, workload: Workload, environment: Environment, run: Run
-) -> None:
-    firsts = (job for job in workload.jobs() if job.trials[0].model == assistant.name)
-    episodes = (
-        BaseEpisode(
-            job.instruction,
-            setting_named(trial.setting),
-            environment,
-            assistant=trial.model,
-            repeat=trial.repeat,
-        )
-        for job in islice(firsts, FIRST_TRIES)
-        for trial in job.trials[:1]
-    )
-    limit = await papers_limit(assistant, episodes)
-    manifest = run.manifest()
-    run.save_manifest(
-        manifest.replace(
-            token_limits=manifest.token_limits | {assistant.name: limit},
-            earlier_limits=tuple(sorted({*manifest.earlier_limits, PAPER_TOKENS})),
-        )
-    )
-
-
-async def _collect_batches(other: Run, workload: Workload, resources: Resources) -> None:
+def _collect_batches(other: Run, evaluation: Evaluation, resources: Resources) -> None:
     """Into the run that submitted them, from which this one then reuses the replies."""
     log.info("%s has batches pending whose replies this run can reuse.", other.folder)
-    async with open_services(Resources(), other.requests_file) as services:
-        services.session.sender.served = _served_names(other, same_models=False)
-        for model in workload.participants.assistants.values():
-            services.session.model(model, "assistant")
-        await services.session.rounds.collect(resources.progress)
+    with other.writing():
+        store = Store(other.requests_file, served=other.served_names())
+        waiting = Resources(progress=resources.progress)
+        with Job(Grading(), waiting, other.attachments(), store) as job:
+            for model in evaluation.labels.assistants.values():
+                job.model(model, "assistant")
+            run_sync(job.rounds.collect())
+
+
+def _decide_papers_limits(evaluation: Evaluation, player: Player) -> None:
+    run = evaluation.run
+    for label in evaluation.labels.assistants:
+        if label not in run.manifest().token_limits:
+            limit, manifest = run_sync(player.papers_limit(label)), run.manifest()
+            earlier = tuple(sorted({*manifest.earlier_limits, PAPER_TOKENS}))
+            limits = manifest.token_limits | {label: limit}
+            run.save_manifest(manifest.replace(token_limits=limits, earlier_limits=earlier))
+
+
+class _Recorder:
+    def __init__(self, evaluation: Evaluation, player: Player, writer: RunWriter, job: Job) -> None:
+        self._evaluation, self._player, self._writer, self._job = evaluation, player, writer, job
+        self._limits, budget = player.limits(writer.run.manifest()), job.budget
+        self._result = EvaluationResult(
+            writer.run.folder,
+            failures=job.failures,
+            usage=budget.by_role,
+            reused=budget.reused,
+            adjustments=budget.adjustments,
+        )
+        self._sums, self._counts = defaultdict[str, float](float), Counter[str]()
+        failed = [*(failure.trial for failure in writer.run.failures().values()), *writer.unscored]
+        self._failed_before = {trial.key for trial in failed}
+
+    def play_all(self) -> EvaluationResult:
+        plan, writer = self._evaluation.plan, self._writer
+        # Their stored replies are found again, so only what was no measurement is paid for.
+        writer.reopen([trial for trial in writer.unscored if trial in plan])
+        to_do = sum(map(len, self._undone())) if writer.size else plan.size
+        self._result.already_done = plan.size - to_do
+        self._job.run(
+            "Conversations",
+            self._units(),
+            self._play,
+            to_do,
+            failed=self._failed,
+            status=self._means,
+        )
+        return self._result
+
+    def _undone(self) -> Iterator[list[Slot]]:
+        for chain in chains(self._evaluation):
+            if left := [slot for slot in chain if not self._writer.is_done(slot.trial)]:
+                yield left
+
+    def _units(self) -> Iterator[Unit[Slot]]:
+        """What has failed before comes last, so that it cannot stop the rest for good."""
+        retries = []
+        for chain in self._undone():
+            if self._failed_before and chain[0].trial.key in self._failed_before:
+                retries.append(chain)
+            else:
+                yield as_unit(chain)
+        # If most of the run has a score, the retries are a hard remainder, and no broken server.
+        if 0 < 2 * sum(map(len, retries)) < self._evaluation.plan.size - self._job.failures.total():
+            for model in self._evaluation.labels.assistants.values():
+                self._job.model(model, "assistant").account.first_replies.trust()
+        yield from (as_unit(chain, is_retry=True) for chain in retries)
+
+    async def _play(self, slot: Slot) -> str | None:
+        episode = self._player.episode(slot, await self._earlier(slot))
+        conversation = await episode.play(self._player.models[slot.model], self._limits[slot.model])
+        self._writer.add(conversation)
+        self._count(conversation)
+        if conversation.score is None:
+            return conversation.stop_detail or "it went on from one with no score"
+        return None
+
+    async def _earlier(self, slot: Slot) -> Conversation | None:
+        """The conversation that this one continues. It need not be in the plan."""
+        if not (setting := setting_named(slot.setting).continues):
+            return None
+        if self._writer.is_done((base := slot._replace(setting=setting)).trial):
+            return self._writer.finished(base.trial)
+        model, limit = self._player.models[slot.model], self._limits[slot.model]
+        return await self._player.episode(base).play(model, limit)
+
+    async def _failed(self, slot: Slot, cause: str) -> None:
+        self._writer.add(Failure(trial=slot.trial, cause=cause))
+
+    def _count(self, conversation: Conversation) -> None:
+        result = self._result
+        result.finished += 1
+        result.failed_replies.update(
+            turn.failure for turn in conversation.own_turns if turn.failure
+        )
+        if conversation.score is None:
+            result.refusals[conversation.stop] += 1
+        elif len(self._player.models) == 1:  # a mean over several models is nobody's score
+            self._sums[conversation.trial.setting] += conversation.score
+            self._counts[conversation.trial.setting] += 1
+
+    def _means(self) -> str:
+        return "  ".join(f"{name} {self._sums[name] / n:.0f}" for name, n in self._counts.items())

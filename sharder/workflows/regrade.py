@@ -1,35 +1,32 @@
 """Grading a run's stored conversations again, without calling the assistant."""
 
 import logging
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from sharder.benchmark.runs.folder import Run, RunLike, RunManifest, RunWriter, open_run
-from sharder.benchmark.runs.participants import Participants
+from sharder.benchmark.runs.folder import RunLike, RunWriter, open_run
+from sharder.benchmark.runs.labels import Labels
+from sharder.benchmark.runs.manifest import RunManifest
 from sharder.benchmark.simulation.conversation import RIGHT, Conversation, Failure, Turn, best_score
 from sharder.benchmark.simulation.episode import scored
-from sharder.benchmark.simulation.grading import Grade, Grader
-from sharder.benchmark.simulation.recipe import Conditions
 from sharder.benchmark.simulation.registry import setting_named
-from sharder.benchmark.simulation.services import open_services
 from sharder.benchmark.simulation.settings import Setting
 from sharder.errors import FileError, SharderError
-from sharder.models.meter import Usage
-from sharder.models.spec import ModelLike, name_of
+from sharder.jobs.grader import Grade, Grader
+from sharder.jobs.job import Job, Store
+from sharder.jobs.options import USUAL, Grading, Resources
+from sharder.jobs.units import InOrder, Unit
+from sharder.models.budget import Usage
 from sharder.records import ShardedInstruction
-from sharder.store.files import replacing
-from sharder.support.concurrency import for_each, run_sync
-from sharder.support.progress import Progress
-from sharder.support.resources import USUAL, Resources
+from sharder.support.event_loop import uninterrupted
 from sharder.tasks.base import Scoring
 from sharder.tasks.registry import task_named
 
 log = logging.getLogger(__name__)
 
-BATCH = 1000
 REOPENED = "the answer that ended it is now graded wrong; `sharder eval` plays the rest"
 
 
@@ -53,75 +50,43 @@ class RescoreResult:
     usage: dict[str, Usage] = field(default_factory=dict)
 
 
-def rescore(
-    run: RunLike,
-    *,
-    judge: ModelLike | None = None,
-    search: Sequence[Path] = (),
-    unsafe_no_sandbox: bool = False,
-    scorers: Sequence[str] = (),
-    resources: Resources = USUAL,
-) -> RescoreResult:
+def rescore(run: RunLike, *, resources: Resources = USUAL, **grading: Any) -> RescoreResult:
     """Grade every turn with today's scorers. If anything fails, the run stays as it was.
 
-    A conversation that ended at an answer which is now wrong has no true score, so it is reopened.
+    `grading` has the fields of `Grading`, such as `judge`. A conversation that ended at an answer
+    which is now wrong has no true score, so it is reopened.
     """
-    opened = open_run(run)
+    opened, options = open_run(run), Grading(**grading)
     with opened.writing() as writer:
-        manifest = opened.manifest()
-        if (earlier := manifest.conditions.judge_model) and not judge:
+        manifest, labels = opened.manifest(), Labels.of([], [options.judge], None)
+        if (earlier := manifest.conditions.judge_model) and not options.judge:
             raise SharderError(
                 f"{opened.folder} was graded with {earlier} as the judge. Name it again with "
                 "--judge-model: the replies that it has already read are not paid for twice."
             )
-        if clash := Participants.of([], [judge], None).clash(opened, manifest):
+        if clash := labels.clash(opened, manifest):
             raise SharderError(
                 f"In {opened.folder}, {clash}. Give this judge a label of its own under "
                 "[models.LABEL] in sharder.toml."
             )
-        conditions = manifest.conditions.replace(judge_model=name_of(judge) if judge else None)
-        scoring = _scoring(opened, search, unsafe_no_sandbox, scorers)
-        regrader = _Regrader(writer, conditions, resources.progress)
-        run_sync(regrader.run(scoring, judge, resources))
-    return regrader.result
+        conditions = manifest.conditions.replace(judge_model=next(iter(labels.helpers), None))
+        signed = labels.recorded_in(manifest).replace(conditions=conditions)
+        # Scores that were cached under the old scorer or judge must not come back.
+        for stale in opened.folder.glob(f"{opened.scores_file.name}*"):
+            stale.unlink()
+        files, store = opened.attachments(options.search), Store(opened.requests_file)
+        with Job(options, resources, files, store, protocol=conditions.protocol) as job:
+            return _Regrader(writer, job, signed).run()
 
 
-@contextmanager
-def regraded(
-    writer: RunWriter,
-    *,
-    judge: ModelLike | None = None,
-    search: Sequence[Path] = (),
-    unsafe_no_sandbox: bool = False,
-    scorers: Sequence[str] = (),
-    resources: Resources = USUAL,
-) -> Iterator[RunWriter]:
-    """Before a run is resumed, grade again the tasks whose graders have changed since it was made.
-
-    Gives the writer to go on with, since the conversations may be in a new file.
-    """
-    run = writer.run
-    if not run.manifest_file.exists():
-        yield writer
+def regrade_outdated(writer: RunWriter, job: Job) -> None:
+    """Before a run is resumed, grade again the tasks whose graders have changed since."""
+    if not writer.run.manifest_file.exists():
         return
-    manifest = run.manifest()
-    scoring = _scoring(run, search, unsafe_no_sandbox, scorers)
-    versions = _versions(manifest, scoring)
-    if not (outdated := sorted(name for name, _ in versions.items() - manifest.tasks.items())):
-        yield writer
-        return
-    regrader = _Regrader(writer, manifest.conditions, resources.progress, outdated)
-    run_sync(regrader.run(scoring, judge, resources))
-    log.warning("%s", _what_changed(outdated, regrader.result))
-    with ExitStack() as logs:
-        yield RunWriter(run, logs)
-
-
-def _scoring(
-    run: Run, search: Sequence[Path], unsafe_no_sandbox: bool, scorers: Sequence[str]
-) -> Scoring:
-    files, protocol = run.attachments(search), run.manifest().conditions.protocol
-    return Scoring(files, None, protocol, unsafe_no_sandbox=unsafe_no_sandbox, scorers=scorers)
+    manifest = writer.run.manifest()
+    versions = _versions(manifest, job.grader.scoring)
+    if outdated := sorted(name for name, _ in versions.items() - manifest.tasks.items()):
+        log.warning("%s", _what_changed(outdated, _Regrader(writer, job, manifest, outdated).run()))
 
 
 def _versions(manifest: RunManifest, scoring: Scoring) -> dict[str, int]:
@@ -156,43 +121,50 @@ class _Regrader:
     def __init__(
         self,
         writer: RunWriter,
-        conditions: Conditions,
-        progress: Progress,
+        job: Job,
+        manifest: RunManifest,
         outdated: Collection[str] | None = None,
     ) -> None:
-        self.writer, self.conditions, self.progress = writer, conditions, progress
-        self.outdated = outdated
-        self._same_judge = conditions.judge_model == writer.run.manifest().conditions.judge_model
-        self.result = RescoreResult(writer.run.folder)
+        """`manifest` is what the run will have, with the judge that gives the new scores."""
+        self.writer, self.job, self.manifest, self.outdated = writer, job, manifest, outdated
+        self.conditions = manifest.conditions
+        self._same_judge = self.conditions == writer.run.manifest().conditions
+        self.result = RescoreResult(writer.run.folder, usage=job.budget.by_role)
         versions = (snapshot.instruction for snapshot in writer.run.snapshots())
         self._instructions = {(one.id, one.content): one for one in versions}
 
-    async def run(self, scoring: Scoring, judge: ModelLike | None, resources: Resources) -> None:
+    def run(self) -> RescoreResult:
+        in_order = InOrder[tuple[Conversation, Conversation]]()
+
+        async def grade(numbered: tuple[int, Conversation]) -> None:
+            place, old = numbered
+            new = await self._regrade(old, self.job.grader) if self._concerns(old) else old
+            for before, after in in_order.add(place, (old, new)):
+                if self._keeps(before, after):
+                    file.write(after.model_dump_json().encode() + b"\n")
+
+        async def stop(numbered: tuple[int, Conversation], cause: str) -> None:
+            raise SharderError(f"{numbered[1].trial.id} cannot be graded again: {cause}")
+
+        stored = enumerate(self.writer.run.every_conversation())
+        units = (Unit(one.trial.id, (place, one)) for place, one in stored)
+        with ExitStack() as rewriting:
+            file = rewriting.enter_context(self.writer.rewriting())
+            self.job.run("Grading again", units, grade, self.writer.size, failed=stop)
+            uninterrupted(lambda: self._commit(rewriting))
+        return self.result
+
+    def _commit(self, rewriting: ExitStack) -> None:
+        """The new scores, and the judge and scorers that gave them."""
         run = self.writer.run
-        self.progress.start("Grading again", self.writer.size)
-        async with open_services(resources, run.requests_file) as services:
-            grader = services.grader(scoring, judge)
-            self.result.usage = services.session.meter.by_role
-            with replacing(run.conversations_file) as file:
-                for batch in _batches(run.every_conversation()):
-                    for one in await self._regraded(batch, grader, resources.concurrency):
-                        file.write(one.model_dump_json().encode() + b"\n")
-                self._back_up()
-            # With no await before it, Ctrl-C cannot come between the two files.
-            self._sign(grader.scoring, judge)
-
-    async def _regraded(
-        self, batch: list[Conversation], grader: Grader, concurrency: int
-    ) -> list[Conversation]:
-        graded = list(batch)
-
-        async def grade(index: int) -> None:
-            if self._concerns(old := batch[index]):
-                graded[index] = await self._regrade(old, grader)
-            self.progress.advance()
-
-        await for_each(range(len(batch)), grade, concurrency)
-        return [new for old, new in zip(batch, graded, strict=True) if self._keeps(old, new)]
+        if self.result.changes:
+            self.result.backup = run.back_up()
+        for change in self.result.changes:
+            if change.course == "gone on":
+                self.writer.add(Failure(trial=change.before.trial, cause=REOPENED))
+        rewriting.close()
+        tasks = _versions(self.manifest, self.job.grader.scoring)
+        run.save_manifest(self.manifest.replace(tasks=tasks, served=run.manifest().served))
 
     def _concerns(self, conversation: Conversation) -> bool:
         return self.outdated is None or conversation.trial.task in self.outdated
@@ -240,13 +212,10 @@ class _Regrader:
         raise FileError(self.writer.run.instructions_file, f"it lacks a version of {trial.id}")
 
     def _keeps(self, before: Conversation, after: Conversation) -> bool:
-        trial = before.trial
         course = self._course(before, after)
         self.result.conversations += self._concerns(before)
         if course or before.score != after.score:
             self.result.changes.append(Change(before, after, course))
-        if course == "gone on":
-            self.writer.add(Failure(trial=trial, cause=REOPENED))
         return course != "gone on"
 
     def _course(self, before: Conversation, after: Conversation) -> str | None:
@@ -267,27 +236,6 @@ class _Regrader:
                     return "gone on"
         return None
 
-    def _back_up(self) -> None:
-        run = self.writer.run
-        # Scores that were cached under the old scorer or judge must not come back.
-        for stale in run.folder.glob(f"{run.scores_file.name}*"):
-            stale.unlink()
-        if self.result.changes:
-            self.result.backup = run.back_up()
-
-    def _sign(self, scoring: Scoring, judge: ModelLike | None) -> None:
-        """Record which judge and scorers gave the scores."""
-        manifest = self.writer.run.manifest()
-        tasks = _versions(manifest, scoring)
-        if scoring.judge and self.outdated is None:  # else `eval` goes on, and records its judge
-            manifest = Participants.of([], [judge], None).recorded_in(manifest)
-        self.writer.run.save_manifest(manifest.replace(conditions=self.conditions, tasks=tasks))
-
 
 def _first_right(turns: Sequence[Turn]) -> int | None:
     return next((i for i, turn in enumerate(turns) if turn.grade.score == RIGHT), None)
-
-
-def _batches(conversations: Iterator[Conversation]) -> Iterator[list[Conversation]]:
-    while batch := list(islice(conversations, BATCH)):
-        yield batch

@@ -5,12 +5,14 @@ import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from sharder.benchmark.simulation.grading import Grade
-from sharder.benchmark.simulation.services import open_services
-from sharder.errors import FileError, RequestFailed, ScoringError, SharderError
-from sharder.models.meter import Usage
-from sharder.models.spec import ModelLike
+from sharder.errors import FileError, ScoringError, SharderError
+from sharder.jobs.grader import Grade
+from sharder.jobs.job import Job, Store
+from sharder.jobs.options import USUAL, Grading, Resources
+from sharder.jobs.units import Unit
+from sharder.models.budget import Usage
 from sharder.records import Item, storable
 from sharder.sources.base import Selection, Skipped
 from sharder.sources.loading import Supply
@@ -19,11 +21,9 @@ from sharder.sources.registry import source_named
 from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.rows import Row, read_rows
-from sharder.support.concurrency import for_each, run_sync
 from sharder.support.limits import MAX_REPLY_CHARS
 from sharder.support.progress import Progress
-from sharder.support.resources import USUAL, Resources
-from sharder.tasks.base import Protocol, Scoring
+from sharder.tasks.base import Protocol
 from sharder.tasks.registry import task_named
 
 
@@ -70,12 +70,14 @@ def score_replies(
     path: str | Path | None = None,
     starter: bool = False,
     selection: Selection | None = None,
-    judge: ModelLike | None = None,
     protocol: Protocol = "sharder",
-    unsafe_no_sandbox: bool = False,
     resources: Resources = USUAL,
+    **grading: Any,
 ) -> ScoreResult:
-    """Grade `(id, reply)` pairs. An id is sharder's, such as `custom/7`, or the file's own, 7."""
+    """Grade `(id, reply)` pairs. An id is sharder's, such as `custom/7`, or the file's own, 7.
+
+    `grading` has the fields of `Grading`, such as `judge`.
+    """
     if not (pairs := [(str(id), reply) for id, reply in replies]):
         return ScoreResult([], {})
     ids, path = [id for id, _ in pairs], Path(path) if path else None
@@ -88,11 +90,14 @@ def score_replies(
                 f"Reply {ids.index(missing[0]) + 1} is for {missing[0]}, which {source} does not "
                 f"have. Unknown ids in all: {len(set(missing))}."
             )
-        scoring = Scoring(
-            files, protocol=protocol, unsafe_no_sandbox=unsafe_no_sandbox, scorers=selection.scorers
+        options = Grading(**{"scorers": selection.scorers} | grading)
+        # This cache serves every file that is scored, so its past spending is not on this budget.
+        store = Store(
+            places.user_cache() / "judgements.sqlite" if options.judge else None, is_own=False
         )
-        work = [(items[id], reply) for id, reply in pairs]
-        return run_sync(_grade_all(work, scoring, judge, resources))
+        with Job(options, resources, files, store, protocol=protocol) as job:
+            scored = _grade_all(job, [(items[id], reply) for id, reply in pairs])
+        return ScoreResult(scored, job.budget.by_role)
 
 
 def _items(
@@ -117,32 +122,19 @@ def _items(
     return items
 
 
-async def _grade_all(
-    work: list[tuple[Item | Skipped, str]],
-    scoring: Scoring,
-    judge: ModelLike | None,
-    resources: Resources,
-) -> ScoreResult:
+def _grade_all(job: Job, replies: list[tuple[Item | Skipped, str]]) -> list[Scored]:
     results: dict[int, Scored] = {}
-    progress = resources.progress
 
-    async def grade(index: int) -> None:
-        item, reply = work[index]
-        try:
-            if isinstance(item, Skipped):
-                raise ScoringError(item.reason)
-            await asyncio.to_thread(task_named(item.task).prepare, item, grader.scoring)
-            results[index] = Scored(item.id, await grader.grade(item, reply))
-        except (ScoringError, RequestFailed) as error:
-            results[index] = Scored(item.id, error=str(error))
-        progress.advance()
+    async def grade(place: int) -> None:
+        item, reply = replies[place]
+        if isinstance(item, Skipped):
+            raise ScoringError(item.reason)
+        await asyncio.to_thread(task_named(item.task).prepare, item, job.grader.scoring)
+        results[place] = Scored(item.id, await job.grader.grade(item, reply))
 
-    progress.start("Grading", len(work))
-    judgements = places.user_cache() / "judgements.sqlite" if judge else None
-    # This cache serves every file that is scored, so its past spending is not on this budget.
-    async with open_services(replace(resources, max_cost=None), judgements) as services:
-        meter = services.session.meter
-        meter.max_cost = resources.max_cost
-        grader = services.grader(scoring, judge)
-        await for_each(range(len(work)), grade, resources.concurrency)
-    return ScoreResult([results[index] for index in range(len(work))], meter.by_role)
+    async def failed(place: int, cause: str) -> None:
+        results[place] = Scored(replies[place][0].id, error=cause)
+
+    units = (Unit(item.id, place) for place, (item, _) in enumerate(replies))
+    job.run("Grading", units, grade, len(replies), failed=failed)
+    return [results[place] for place in range(len(replies))]

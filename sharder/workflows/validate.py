@@ -2,16 +2,16 @@
 
 import asyncio
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from sharder.errors import RequestFailed, ScoringError, SharderError
-from sharder.models.base import NotYet
-from sharder.models.meter import Usage
+from sharder.errors import SharderError
+from sharder.jobs.job import Job, Store
+from sharder.jobs.options import USUAL, Resources
+from sharder.jobs.units import Unit
+from sharder.models.budget import Usage
 from sharder.store.dataset import Dataset
 from sharder.store.files import exclusive
-from sharder.support.concurrency import Breaker, run_sync
-from sharder.support.resources import USUAL, Resources
-from sharder.validators.checker import Checker, open_checker
+from sharder.validators.checker import Checker
 from sharder.validators.with_model.base import Checks
 from sharder.workflows.open_dataset import DatasetLike, open_dataset
 
@@ -39,45 +39,33 @@ def validate(
     limit: int | None = None,
 ) -> ValidationResult:
     """Bring the free checks' verdicts up to date, and add the paid ones that are lacking."""
-    opened, checks = open_dataset(dataset), checks or Checks()
+    checks = checks or Checks()
+    opened = open_dataset(dataset, checks.search)
     if checks.ablate and not checks.solver:
         raise SharderError("--ablate needs a model to solve the instructions: give --model.")
     with exclusive(opened.sidecar("job.lock"), opened.path), opened:
         opened.refresh()
         result = ValidationResult(opened, opened.ids[:limit])
-        run_sync(_validate(result, checks, resources))
+        with Job(checks, resources, opened.files, Store(opened.requests_file)) as job:
+            _check_all(result, checks, job)
     return result
 
 
-async def _validate(result: ValidationResult, checks: Checks, resources: Resources) -> None:
+def _check_all(result: ValidationResult, checks: Checks, job: Job) -> None:
+    dataset, checker, free = result.dataset, Checker(checks, job), Checker(Checks(), job)
+
     async def check(id: str) -> None:
         # Nothing is paid for an instruction that a reviewer has thrown out.
-        rejected = result.dataset[id].review == "rejected"
-        try:
-            await check_stored(
-                result.dataset, id, free if rejected else checker, only_missing=False
-            )
-            breaker.succeeded()
-        except NotYet:
-            breaker.succeeded()
-            raise
-        except (RequestFailed, ScoringError) as error:
-            result.unfinished[id] = str(error)
-            await check_stored(result.dataset, id, free, only_missing=False)
-            if isinstance(error, RequestFailed):  # a missing database must not block other tasks
-                breaker.failed(id, str(error))
-        del left[id]
-        resources.progress.advance(status=checker.session.meter.status(len(result.unfinished)))
+        is_rejected = dataset[id].review == "rejected"
+        await check_stored(dataset, id, free if is_rejected else checker, only_missing=False)
 
-    def jobs() -> list[str]:
-        resources.progress.start("Checking", len(left))
-        return list(left)
+    async def failed(id: str, cause: str) -> None:
+        result.unfinished[id] = cause
+        await check_stored(dataset, id, free, only_missing=False)
 
-    left = dict.fromkeys(result.ids)
-    async with open_checker(result.dataset, checks, resources) as checker:
-        free, breaker = replace(checker, checks=Checks()), Breaker()
-        result.usage = checker.session.meter.by_role
-        await checker.session.rounds.for_each(jobs, check, resources)
+    result.usage = job.budget.by_role
+    checker.get_ready(one for one in map(dataset.__getitem__, result.ids) if not one.checked)
+    job.run("Checking", (Unit(id, id) for id in result.ids), check, len(result.ids), failed=failed)
 
 
 async def check_stored(dataset: Dataset, id: str, checker: Checker, *, only_missing: bool) -> None:

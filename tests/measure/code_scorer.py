@@ -5,8 +5,8 @@ import sys
 import time
 from pathlib import Path
 
+from sharder.jobs.options import Resources
 from sharder.store.rows import read_rows
-from sharder.support.resources import Resources
 from sharder.workflows.score_replies import score_replies
 
 

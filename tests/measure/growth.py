@@ -7,7 +7,7 @@ import tracemalloc
 from pathlib import Path
 
 import sharder
-from sharder.drafting.rules import draft_by_rule
+from sharder.drafting.drafters import draft_by_rule
 from sharder.tasks.registry import task_named
 from sharder.validators.free import run_free_checks
 from tests.support.shop import write_shop

@@ -13,12 +13,12 @@ from pathlib import Path
 
 from sharder.benchmark.simulation.services import open_services
 from sharder.errors import SharderError
+from sharder.jobs.options import USUAL
 from sharder.records import Item
 from sharder.sources.base import Selection
 from sharder.sources.loading import Supply
 from sharder.store.attachments import Attachments
 from sharder.support.progress import Progress
-from sharder.support.resources import USUAL
 from sharder.tasks.base import Scoring
 from sharder.tasks.general.options import with_options
 from tests.conftest import read_lines

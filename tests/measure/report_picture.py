@@ -10,11 +10,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+from sharder.benchmark.runs.evaluation import Experiment
 from sharder.cli import main
 from sharder.models.base import Model, Reply
 from sharder.store.dataset import Dataset
 from sharder.tasks.registry import task_named
-from sharder.workflows.evaluate import Experiment, evaluate
+from sharder.workflows.evaluate import evaluate
 from tests.support.chromium import chromium
 
 PICTURE = Path(__file__).parents[2] / "docs" / "images" / "report.png"

@@ -17,7 +17,7 @@ from unittest.mock import patch
 import openai
 
 import sharder
-from sharder.models.dialect import Dialect
+from sharder.models.transports.dialect import Dialect
 from tests.measure.load import model_server
 from tests.support.shop import write_shop
 

@@ -9,8 +9,8 @@ import json
 from pathlib import Path
 
 from sharder.benchmark.simulation.conversation import Turn, Utterance
-from sharder.benchmark.simulation.grading import Grade
 from sharder.benchmark.simulation.user import VerbatimUser
+from sharder.jobs.grader import Grade
 
 LINES = Path(__file__).with_name("questions.jsonl").read_text(encoding="utf-8").splitlines()
 CASES = [json.loads(line) for line in LINES]

@@ -15,7 +15,7 @@ import sharder
 from sharder.cli import output
 from sharder.models import endpoint, retries
 from sharder.models.prices import listed_price
-from sharder.models.throttle import Throttle
+from sharder.models.transports.pacing import Throttle
 from sharder.support.limits import MAX_REPLY_CHARS
 from tests.support.chat_server import RESET, completion, error, said
 from tests.support.shop import RIGHT, WRONG, paraphrasing_user, write_shop

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import sharder
 from sharder.models import retries
-from sharder.models.loops import loops, without_loop
+from sharder.models.gate import loops, without_loop
 from tests.support.chat_server import completion, error, said
 from tests.support.shop import RIGHT, WRONG, knows_everything, patient, write_shop
 

@@ -5,14 +5,15 @@ import sqlite3
 from contextlib import closing
 from itertools import product
 
-from sharder.benchmark.runs.folder import Plan, Run, RunManifest, Snapshot
+from sharder.benchmark.runs.folder import Run, Snapshot
+from sharder.benchmark.runs.manifest import Plan, RunManifest
 from sharder.benchmark.simulation.conversation import Conversation, Trial, Turn, Utterance
 from sharder.benchmark.simulation.episode import system_prompt
-from sharder.benchmark.simulation.grading import Grade
 from sharder.benchmark.simulation.recipe import Conditions
 from sharder.benchmark.simulation.registry import FIVE
+from sharder.jobs.grader import Grade
 from sharder.models.base import Reply
-from sharder.models.meter import Usage
+from sharder.models.budget import Usage
 from sharder.models.receipts import Receipt
 from sharder.records import Shard, ShardedInstruction
 from sharder.store.cache import Cache

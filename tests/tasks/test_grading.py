@@ -8,8 +8,8 @@ import pytest
 
 import sharder
 from sharder.benchmark.simulation.conversation import Turn, Utterance
-from sharder.benchmark.simulation.grading import Grade
 from sharder.benchmark.simulation.user import VerbatimUser
+from sharder.jobs.grader import Grade
 from sharder.records import Item
 from sharder.tasks.registry import task_named
 from tests.conftest import write_lines

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sharder.benchmark.simulation.services import open_services
+from sharder.jobs.options import USUAL
 from sharder.records import Item
 from sharder.store.attachments import Attachments
-from sharder.support.resources import USUAL
 from sharder.tasks.base import Scoring
 from sharder.tasks.general.options import with_options
 from sharder.tasks.math.notation import value_of

@@ -66,3 +66,7 @@ def _findings(both: Comparison) -> Iterator[Finding]:
     else:
         message = f'The check cannot read this language ("{both.language}") for its meaning.'
         yield Finding(kind="language", severity="doubt", message=message, exact=False)
+
+
+def load_readers(items: object) -> None:
+    pass

@@ -2,8 +2,8 @@
 
 from statistics import fmean
 
-from sharder.benchmark.simulation.grading import Grader
 from sharder.benchmark.simulation.settings import Concat, ConversationState
+from sharder.jobs.job import Job
 from sharder.models.base import Model, NotYet
 from sharder.models.spec import ModelLike
 from sharder.records import Finding, ShardedInstruction, Verdict
@@ -24,16 +24,14 @@ class AblationCheck(SolverCheck):
     def most_requests(self, shards: int) -> int:
         return min(self.checks.runs or RUNS, RUNS) * shards
 
-    async def verdict(
-        self, instruction: ShardedInstruction, model: Model, grader: Grader
-    ) -> Verdict:
+    async def verdict(self, instruction: ShardedInstruction, model: Model, job: Job) -> Verdict:
         scores = instruction.standing[ConcatCheck.name].details["scores"]["concat"]
         bar, numbers = self.checks.threshold * fmean(scores), range(1, len(instruction.shards) + 1)
 
         async def suffices(shards: list[int]) -> bool:
             # Every run must reach the bar, so a shard that is needed costs one request as a rule.
             for repeat in range(min(self.checks.runs or RUNS, RUNS)):
-                score = await self.score(instruction, _Part(shards), repeat, model, grader)
+                score = await self.score(instruction, _Part(shards), repeat, model, job)
                 if not score or score < bar:
                     return False
             return True

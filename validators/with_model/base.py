@@ -1,39 +1,36 @@
 """The contract of a check that asks a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, ClassVar
 
 from pydantic import Field, NonNegativeFloat
 
-from sharder.benchmark.simulation.grading import Grader
+from sharder.jobs.job import Job
+from sharder.jobs.options import Grading
 from sharder.models.base import Model
 from sharder.models.spec import ModelLike, name_of
 from sharder.records import Item, Json, ShardedInstruction, Verdict
-from sharder.support.arguments import Count, checked
+from sharder.support.options import Count, Flag, option_group
 
 
-@checked
-class Checks:
-    """Which checks to run besides the free ones."""
+@option_group
+class Checks(Grading):
+    """Checks that ask a model."""
 
     _: KW_ONLY
-    judge: ModelLike | None = None
-    """Settles what the semantic check is unsure of, runs the coverage check, and helps to grade."""
-    solver: ModelLike | None = None
-    """Runs the Concat-equals-Full check."""
-    runs: Count | None = None
-    """Use the paper's rule, with this many repeats. By default a sequential test stops sooner."""
-    threshold: Annotated[float, Field(gt=0, le=1)] = 0.8
-    temperature: NonNegativeFloat = 1.0
-    """The solver's."""
-    ablate: bool = False
-    """Also test the intent alone, and the shards with each one left out."""
-    max_tokens: Count | None = None
-    unsafe_no_sandbox: bool = False
-    scorers: Sequence[str] = ()
-    """Your own scoring functions, as MODULE:NAME, if the instructions were built with any."""
+    solver: Annotated[ModelLike | None, Flag("M", "--model")] = None
+    """Run the Concat-equals-Full check with this model."""
+    runs: Annotated[Count | None, Flag("N")] = None
+    """Use the paper's rule, with N repeats. By default, a sequential test stops after about 6."""
+    threshold: Annotated[float, Field(gt=0, le=1), Flag("SHARE")] = 0.8
+    """The share of Full's score that Concat must reach."""
+    temperature: Annotated[NonNegativeFloat, Flag("T")] = 1.0
+    """That model's temperature. The paper's is 1; use 0 for a small model."""
+    max_tokens: Annotated[Count | None, Flag("N")] = None
+    """The most tokens in its replies. By default 16,000, or what the server has room for."""
+    ablate: Annotated[bool, Flag()] = False
+    """Also test the intent alone, and leaving out each shard."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +55,7 @@ class PaidCheck(ABC):
         """For one instruction, in an estimate."""
 
     @abstractmethod
-    async def verdict(
-        self, instruction: ShardedInstruction, model: Model, grader: Grader
-    ) -> Verdict:
+    async def verdict(self, instruction: ShardedInstruction, model: Model, job: Job) -> Verdict:
         """The caller signs it with the model's name and `rule`. A refusal is inconclusive."""
 
     @property

@@ -10,16 +10,21 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from sharder.benchmark.simulation.conversation import RIGHT
-from sharder.benchmark.simulation.episode import BaseEpisode, Environment
-from sharder.benchmark.simulation.grading import Grader
+from sharder.benchmark.simulation.episode import BaseEpisode
 from sharder.benchmark.simulation.recipe import Recipe
 from sharder.benchmark.simulation.registry import setting_named
 from sharder.benchmark.simulation.settings import Setting
-from sharder.benchmark.simulation.user import VerbatimUser
 from sharder.errors import RequestFailed, RequestRefused, ScoringError
-from sharder.models.base import Model, NotYet
+from sharder.jobs.job import Job
+from sharder.models.base import (
+    PAPER_REASONING_TOKENS,
+    PAPER_TOKENS,
+    REPLY_TOKENS,
+    Limit,
+    Model,
+    NotYet,
+)
 from sharder.models.spec import ModelLike, name_of, spec_of
-from sharder.models.token_limit import PAPER_REASONING_TOKENS, PAPER_TOKENS, REPLY_TOKENS, Limit
 from sharder.records import Finding, Item, Json, ShardedInstruction, Verdict
 from sharder.support.plural import counted
 from sharder.tasks.registry import task_named
@@ -61,12 +66,11 @@ class SolverCheck(PaidCheck):
         setting: Setting,
         repeat: int,
         model: Model,
-        grader: Grader,
+        job: Job,
     ) -> float:
         recipe = Recipe(temperature=self.checks.temperature, max_tokens=self.checks.max_tokens)
-        environment = Environment(VerbatimUser(), grader, recipe)
         episode = BaseEpisode(
-            instruction, setting, environment, assistant=model.name, repeat=repeat
+            job, instruction, setting, recipe, assistant=model.name, repeat=repeat
         )
         chosen, verdict = self.checks.max_tokens, instruction.standing.get(ConcatCheck.name)
         last = (verdict and verdict.details.get("max_tokens")) or REPLY_TOKENS
@@ -89,14 +93,14 @@ class ConcatCheck(SolverCheck):
     def most_requests(self, shards: int) -> int:
         return (1 + len(SHARDED_ARMS)) * (self.checks.runs or PAPER_RUNS)
 
-    async def verdict(
-        self, instruction: ShardedInstruction, model: Model, grader: Grader
-    ) -> Verdict:
+    async def verdict(self, instruction: ShardedInstruction, model: Model, job: Job) -> Verdict:
         """Full's requests do not depend on the shards, so a redraft finds them in the cache."""
-        await asyncio.to_thread(task_named(instruction.task).prepare, instruction, grader.scoring)
+        await asyncio.to_thread(
+            task_named(instruction.task).prepare, instruction, job.grader.scoring
+        )
         sampling = stopping_rule(self.checks.runs, self.checks.threshold)
         try:
-            await self._sample(sampling, instruction, model, grader)
+            await self._sample(sampling, instruction, model, job)
             repeats = counted(sampling.runs, "repeat")
             doubt = f"{model.name} never solved the original, in {repeats}."
         except RequestRefused as refusal:
@@ -110,7 +114,7 @@ class ConcatCheck(SolverCheck):
         return verdict.replace(details={"scores": sampling.scores})
 
     async def _sample(
-        self, sampling: PaperRule, instruction: ShardedInstruction, model: Model, grader: Grader
+        self, sampling: PaperRule, instruction: ShardedInstruction, model: Model, job: Job
     ) -> None:
         """Until the rule has an outcome.
 
@@ -121,7 +125,7 @@ class ConcatCheck(SolverCheck):
         while sampling.outcome is None:
             drawn = sampling.scores[arm := sampling.next_arm()]
             try:
-                score = await self.score(instruction, setting_named(arm), len(drawn), model, grader)
+                score = await self.score(instruction, setting_named(arm), len(drawn), model, job)
             except NotYet:
                 score, supposed = RIGHT, True
             except (RequestFailed, RequestRefused, ScoringError):

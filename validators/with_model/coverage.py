@@ -1,7 +1,7 @@
 """The coverage check: a judge model compares the shards with the original."""
 
-from sharder.benchmark.simulation.grading import Grader
 from sharder.errors import RequestRefused
+from sharder.jobs.job import Job
 from sharder.models.base import Model, Request, said
 from sharder.models.spec import ModelLike
 from sharder.models.structured import HELPER_TOKENS, BadReply, ask_json, object_schema
@@ -45,9 +45,7 @@ class CoverageCheck(PaidCheck):
     def most_requests(self, shards: int) -> int:
         return 1
 
-    async def verdict(
-        self, instruction: ShardedInstruction, model: Model, grader: Grader
-    ) -> Verdict:
+    async def verdict(self, instruction: ShardedInstruction, model: Model, job: Job) -> Verdict:
         case = PROMPTS.render("coverage_case", full=instruction.full, shards=instruction.texts)
         messages = [said("system", PROMPTS.render("coverage")), said("user", case)]
         request = Request(messages, max_tokens=HELPER_TOKENS, schema=_FAULTS)

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import math
+import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import IO, Final, TypeVar
@@ -9,15 +11,9 @@ from typing import IO, Final, TypeVar
 from openai.types import Batch, FileObject
 
 from sharder.errors import SharderError, Stop
-from sharder.models.endpoint import Chat
-from sharder.models.faults import Fault
-from sharder.models.retries import FIRST_CONTACT_PATIENCE, Patience
-
-import math
-import re
-import time
-
-from sharder.models.faults import Fault
+from sharder.models.transports.chat import Chat
+from sharder.models.transports.faults import Fault
+from sharder.models.transports.pacing import FIRST_CONTACT_PATIENCE, Patience
 
 T = TypeVar("T")
 
@@ -190,7 +186,6 @@ def is_queue_full(fault: Fault) -> bool:
 
 def _is_passing(fault: Fault) -> bool:
     return fault.status != 501 and not is_queue_full(fault) and fault.final("", "") is None
-
 
 
 class Room:

@@ -13,15 +13,14 @@ from openai.types import Batch
 
 from sharder.errors import RequestFailed, RequestRefused, Stop
 from sharder.models.base import NotYet, Request
-from sharder.models.batch.api import ENDED, ROUTE, BatchApi, is_queue_full
+from sharder.models.batch.api import ENDED, MOST_BYTES, ROUTE, BatchApi, Room, is_queue_full
 from sharder.models.batch.ledger import BatchLedger, Entry, PendingBatch, Setback
 from sharder.models.batch.results import Results, as_sent
-from sharder.models.batch.room import MOST_BYTES, Room
-from sharder.models.dialect import Dialect
-from sharder.models.endpoint import Chat
-from sharder.models.faults import Fault, fault_in
-from sharder.models.gate import Kind, NoMeasurement, classify
 from sharder.models.chain import Account
+from sharder.models.gate import Kind, NoMeasurement, classify
+from sharder.models.transports.chat import Chat
+from sharder.models.transports.dialect import Dialect
+from sharder.models.transports.faults import Fault, fault_in
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from sharder.errors import RequestFailed, RequestRefused, SharderError, Stop
-from sharder.models.account import Bound
 from sharder.models.base import Request
+from sharder.models.budget import Bound
 from sharder.records import Record
 from sharder.store.cache import explaining, open_to_read
 

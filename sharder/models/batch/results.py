@@ -10,12 +10,12 @@ from openai.types import Batch
 from sharder.errors import RequestFailed, SharderError
 from sharder.models.base import Reply, Request
 from sharder.models.batch.ledger import BatchLedger, Entry, PendingBatch
-from sharder.models.completion import read_completion
-from sharder.models.dialect import Dialect
-from sharder.models.endpoint import Chat
-from sharder.models.faults import Fault, fault_in
-from sharder.models.gate import Kind, classify
 from sharder.models.chain import Account
+from sharder.models.gate import Kind, classify
+from sharder.models.transports.chat import Chat
+from sharder.models.transports.completion import read_completion
+from sharder.models.transports.dialect import Dialect
+from sharder.models.transports.faults import Fault, fault_in
 from sharder.records import Json
 
 TRIES = 6
@@ -85,7 +85,9 @@ class Results:
             else:
                 self.ledger.note(entry.key, self.ledger.setback(entry.key).ended_by(error))
         if account.cache.get(key) is None:
-            account.keep(entry.request, account.budget.charge(account, entry.request, reply, at), key)
+            account.keep(
+                entry.request, account.budget.charge(account, entry.request, reply, at), key
+            )
 
     def _try_again(self, entry: Entry, cause: str) -> None:
         setback = self.ledger.setback(entry.key)

@@ -78,6 +78,11 @@ class Rounds:
             finally:
                 self.lanes = {}
 
+    async def collect(self) -> None:
+        """Only wait for earlier batches, and store their replies."""
+        async with self.under_way():
+            pass
+
     @property
     def needs_introducing(self) -> bool:
         return any(lane.needs_introducing for lane in self.lanes.values())
@@ -141,7 +146,9 @@ class Rounds:
         while any([await lane.advance(submitting) for lane in lanes]):
             before, left = left, _left(lanes)
             self._progress.advance(before - left, "requests answered by the provider")
-            await asyncio.sleep(min(SHORTEST_POLL + (time.monotonic() - started) / 10, LONGEST_POLL))
+            await asyncio.sleep(
+                min(SHORTEST_POLL + (time.monotonic() - started) / 10, LONGEST_POLL)
+            )
 
 
 def _left(lanes: "Collection[Lane]") -> int:

@@ -56,7 +56,9 @@ class Chat(Endpoint):
                     dialect = Dialect(self.dialect.adjustments)
                     body = dialect.body(self.name, request)
                     with self.reading_faults():
-                        answer = await self.client.post("/chat/completions", body=body, cast_to=object)
+                        answer = await self.client.post(
+                            "/chat/completions", body=body, cast_to=object
+                        )
                     return self.received(read_completion(answer), asked, request, dialect)
             except Fault as fault:
                 if (remedy := self.remedy(request, dialect, fault, guess=True)) is None:

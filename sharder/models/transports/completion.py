@@ -6,7 +6,7 @@ from typing import Any
 
 from sharder.models.adjustments import ABORTED, BROKEN_CALL, ONLY_REASONING, UNKNOWN_FINISH
 from sharder.models.base import Reply
-from sharder.models.faults import Fault, fault_in
+from sharder.models.transports.faults import Fault, fault_in
 from sharder.records import Json, storable
 from sharder.support.limits import MAX_REPLY_CHARS
 

@@ -127,8 +127,6 @@ def public_url(address: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
-
-
 def is_azure(address: str) -> bool:
     named = os.environ.get("AZURE_OPENAI_ENDPOINT", "").rstrip("/") == address
     return named or (urlsplit(address).hostname or "").endswith(".azure.com")

@@ -10,15 +10,13 @@ from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-
 from weakref import WeakValueDictionary
 
 import torch
 import transformers
 
 from sharder.errors import Stop
-
-from sharder.models.loops import loops
+from sharder.models.gate import loops
 from sharder.records import Json
 
 log = logging.getLogger(__name__)

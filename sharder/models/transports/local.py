@@ -39,7 +39,9 @@ class Local(Transport):
         variables = {k: v for k, v in request.params.items() if k not in SAMPLING + LIMIT_NAMES}
         prompt = render(self.name, generator.tokenizer, request, variables)
         if (room := generator.window - (size := len(prompt.tokens))) <= 0:
-            raise RequestRefused("context_length", f"{size} tokens do not fit in {generator.window}")
+            raise RequestRefused(
+                "context_length", f"{size} tokens do not fit in {generator.window}"
+            )
         limit = int(min(request.max_tokens, room))
         tokens, cut_off = await generator.write(prompt.tokens, limit, _sampling(request))
         reply = read_reply(generator.tokenizer, prompt, tokens, cut_off=cut_off)

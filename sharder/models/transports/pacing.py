@@ -1,17 +1,15 @@
 """How fast requests go to an endpoint, and how long to go on trying one."""
 
-import random
-import time
-
-from sharder.models.faults import Fault
-
 import asyncio
 import math
+import random
 import time
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
+
+from sharder.models.transports.faults import Fault
 
 # All in seconds.
 PATIENCE = 90.0
@@ -50,8 +48,6 @@ class Patience:
         pause = self._backoff * random.uniform(0.5, 1)
         self._backoff = min(2 * self._backoff, LONGEST_PAUSE)
         return pause
-
-
 
 
 class Throttle:

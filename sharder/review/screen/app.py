@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from sharder.errors import SharderError
-from sharder.models.meter import Usage
+from sharder.models.budget import Usage
 from sharder.models.spec import name_of
 from sharder.review import editor, edits
 from sharder.review.background import Background

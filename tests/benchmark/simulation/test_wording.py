@@ -4,7 +4,8 @@ import tomllib
 
 import pytest
 
-from sharder.benchmark.simulation.wording import TRANSLATIONS, Wording, own_wording, wording_for
+from sharder.benchmark.simulation.recipe import TRANSLATIONS, Wording, wording_for
+from sharder.benchmark.simulation.wording import own_wording
 from sharder.errors import SharderError
 
 

@@ -8,12 +8,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from sharder.benchmark.runs.folder import Run, RunManifest
+from sharder.benchmark.runs.folder import Run
+from sharder.benchmark.runs.manifest import RunManifest
 from sharder.errors import SharderError
-from sharder.models.base import Model
-from sharder.models.function import CODE_ADDRESS
-from sharder.models.spec import PYTHON, ModelLike, address_of, chosen_limit, name_of, spec_of
-from sharder.models.token_limit import REPLY_TOKENS, Limit
+from sharder.models.base import REPLY_TOKENS, Limit, Model
+from sharder.models.spec import (
+    PYTHON,
+    ModelLike,
+    chosen_limit,
+    name_of,
+    resolved,
+    spec_of,
+    transport_for,
+)
+from sharder.models.transports.function import CODE_ADDRESS
 from sharder.models.watch import in_role
 from sharder.records import Json
 from sharder.store.files import sha256
@@ -23,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Participants:
+class Labels:
     assistants: dict[str, ModelLike]
     helpers: dict[str, ModelLike]
     """The user model and the judge. Like the assistants, by label."""
@@ -42,7 +50,7 @@ class Participants:
     ) -> Self:
         """`limit` is the token limit for all assistants, if one was given."""
         labelled: dict[str, ModelLike] = {}
-        for model in (m if isinstance(m, Model) else spec_of(m) for m in assistants):
+        for model in map(resolved, assistants):
             if labelled.setdefault(label := name_of(model), model) != model:
                 raise SharderError(f"Two different models are called {label}. Give each a label.")
             if (own := spec_of(model).max_tokens) and limit and own != limit:
@@ -53,7 +61,8 @@ class Participants:
 
     @cached_property
     def addresses(self) -> dict[str, str | None]:
-        return {label: address_of(m) for label, m in (self.helpers | self.assistants).items()}
+        models = self.helpers | self.assistants
+        return {label: transport_for(model).address for label, model in models.items()}
 
     def settings(self, manifest: RunManifest | None = None) -> dict[str, Json]:
         """What each label stands for. A helper that shares an assistant's has no record."""

@@ -1,7 +1,12 @@
-"""Drafting with a model, in the paper's two steps: segment, then rephrase."""
+"""Making shards from an item: by its task's rules, or with a model.
+
+A model drafts in the paper's two steps, segment and then rephrase, and repairs what fails a check.
+"""
 
 import json
+import logging
 import re
+import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -9,16 +14,26 @@ from pathlib import Path
 from typing import Self
 
 from babel import Locale
+from pydantic import ValidationError
 
-from sharder.drafting.guide import Guide, read_guide
-from sharder.drafting.rules import TOO_FEW
 from sharder.drafting.spans import FalseExcerpts, gaps, locate
-from sharder.errors import Unshardable
+from sharder.errors import FileError, RequestRefused, Unshardable
+from sharder.jobs.job import Job
 from sharder.models.base import Message, Model, Request, said
-from sharder.models.session import Session
 from sharder.models.spec import ModelLike, name_of, spec_of
 from sharder.models.structured import BadReply, ask_json, object_schema
-from sharder.records import Finding, Item, Json, Origin, Shard, ShardedInstruction, Span, digest
+from sharder.records import (
+    Finding,
+    Item,
+    Json,
+    Origin,
+    Record,
+    Shard,
+    ShardedInstruction,
+    Span,
+    digest,
+    explain,
+)
 from sharder.store.blanks import is_blank
 from sharder.support.limits import MAX_SHARDS, MIN_SHARDS
 from sharder.support.templates import Prompts
@@ -26,7 +41,11 @@ from sharder.tasks.registry import task_named
 from sharder.text.blocks import blocks
 from sharder.text.language import ENGLISH, base_language, language_of
 from sharder.text.words import content_lemmas
+from sharder.validators.checker import Checker
 
+log = logging.getLogger(__name__)
+
+TOO_FEW = f"fewer than {MIN_SHARDS} shards"
 PROMPTS = Prompts(__file__)
 DRAFT_TOKENS = 8000
 LONGEST_GAP = 300
@@ -36,6 +55,47 @@ _MESSAGE = object_schema(segment={"type": "integer"}, text={"type": "string"})
 _MESSAGES = object_schema(messages={"type": "array", "items": _MESSAGE})
 
 
+def draft_by_rule(item: Item) -> ShardedInstruction:
+    """Raises `Unshardable`."""
+    shards = [one for one in task_named(item.task).shard_by_rule(item) if not is_blank(one.text)]
+    if len(shards) < MIN_SHARDS:
+        raise Unshardable(TOO_FEW)
+    if len(shards) > MAX_SHARDS:
+        raise Unshardable(f"more than {MAX_SHARDS} shards")
+    return ShardedInstruction.drafted(item, shards, Origin(drafter="rules"))
+
+
+class ExampleShard(Record):
+    segment: str
+    text: str
+
+
+class WorkedExample(Record):
+    full: str
+    shards: list[ExampleShard]
+    """The intent first."""
+
+    @property
+    def segments(self) -> list[str]:
+        """In the order of the text, which is how a model finds them."""
+        return sorted((shard.segment for shard in self.shards), key=self.full.find)
+
+
+class Guide(Record):
+    advice: str
+    examples: list[WorkedExample]
+
+
+@cache
+def read_guide(path: Path) -> Guide:
+    try:
+        return Guide.model_validate(tomllib.loads(path.read_text(encoding="utf-8")))
+    except tomllib.TOMLDecodeError as error:
+        raise FileError(path, str(error)) from None
+    except ValidationError as error:
+        raise FileError(path, explain(error)) from None
+
+
 @dataclass(frozen=True)
 class ModelDrafter:
     model: Model
@@ -43,8 +103,28 @@ class ModelDrafter:
     """The model's own name. A label can be given to another, and so tells no author."""
 
     @classmethod
-    def of(cls, model: ModelLike, session: Session) -> Self:
-        return cls(session.model(model, "drafter"), name_of(spec_of(model).name))
+    def of(cls, model: ModelLike, job: Job) -> Self:
+        return cls(job.model(model, "drafter"), name_of(spec_of(model).name))
+
+    async def best_draft(self, item: Item, checker: Checker, repairs: int) -> ShardedInstruction:
+        """The best of the drafts. It may still fail a check, and is then left for review."""
+        try:
+            first = await self.draft(item)
+        except BadReply as error:
+            log.warning("%s: %s", item.id, error)
+            raise Unshardable("the model kept breaking the format") from error
+        drafts = [await checker.check(first, only_missing=True)]
+        # A repair pulls the wording back towards the original's, so a mere doubt buys none.
+        while drafts[-1].flagged and len(drafts) <= repairs:
+            try:
+                draft = await self.redraft(drafts[-1], drafts[-1].errors)
+            except (BadReply, RequestRefused):
+                break
+            if any(draft.texts == earlier.texts for earlier in drafts):
+                break  # asking again would only bring the same answer
+            drafts.append(await checker.check(draft, only_missing=True))
+        best = min(drafts, key=_badness)
+        return best.replace(origin=best.origin and best.origin.replace(tries=len(drafts)))
 
     async def draft(self, item: Item) -> ShardedInstruction:
         """Raises `Unshardable`, or `BadReply` if the model cannot keep to the format."""
@@ -115,6 +195,12 @@ class ModelDrafter:
         prompts = _prompts_hash(task_named(item.task).sharding_guide)
         origin = Origin(drafter="model", model=self.name, prompts=prompts, tries=tries)
         return ShardedInstruction.drafted(item, shards, origin)
+
+
+def _badness(draft: ShardedInstruction) -> tuple[bool, bool, int, int, int]:
+    """A draft that got as far as a later check is better than one that failed an earlier one."""
+    counts = -len(draft.standing), len(draft.errors), len(draft.findings)
+    return draft.flagged, draft.undecided, *counts
 
 
 def _bare(text: str) -> str:

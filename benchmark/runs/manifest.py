@@ -1,0 +1,115 @@
+"""`run.json`: a run's conditions, its models, and what was planned."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any, Final, Literal
+
+from pydantic import model_validator
+
+from sharder.benchmark.simulation.conversation import Trial
+from sharder.benchmark.simulation.recipe import Conditions
+from sharder.models.base import PAPER_REASONING_TOKENS, PAPER_TOKENS
+from sharder.models.parameters import seeds_in
+from sharder.records import Json, Record
+
+RUN_FORMAT: Final = 3
+
+
+class Plan(Record):
+    """What one `eval` command asked for: every combination of these."""
+
+    models: tuple[str, ...]
+    settings: tuple[str, ...]
+    runs: int
+    ids: tuple[str, ...]
+    unfit: tuple[tuple[str, str], ...] = ()
+    """But for these pairs of a setting and an instruction that it cannot play."""
+
+    @property
+    def size(self) -> int:
+        return len(self.models) * (len(self.settings) * len(self.ids) - len(self.unfit)) * self.runs
+
+    def __contains__(self, trial: Trial) -> bool:
+        is_played = trial.model in self.models and trial.setting in self.settings
+        is_fit = trial.id in self.ids and (trial.setting, trial.id) not in self.unfit
+        return is_played and trial.repeat < self.runs and is_fit
+
+    def cells(self) -> Iterator[tuple[str, str, str]]:
+        """Each model, setting and instruction."""
+        unfit = set(self.unfit)
+        return (
+            one for one in product(self.models, self.settings, self.ids) if one[1:] not in unfit
+        )
+
+
+class RunManifest(Record):
+    format: Literal[1, 2, 3] = RUN_FORMAT
+    id: str = ""
+    """Random. Replies that other runs reuse carry it. A run of format 1 has none."""
+    conditions: Conditions
+    endpoints: dict[str, str | None] = {}
+    """The last `Model.address` of each model."""
+    moved: tuple[str, ...] = ()
+    """The models that have had more than one."""
+    served: dict[str, tuple[str, ...]] = {}
+    """For each model that has answered, the names that its server gave it."""
+    tasks: dict[str, int] = {}
+    """The version of each task."""
+    token_limits: dict[str, int] = {}
+    """Of each assistant."""
+    earlier_limits: tuple[int, ...] = ()
+    """Those that were raised. A reply that ended within one still serves."""
+    one_seed: tuple[str, ...] = ()
+    """The models whose repeats all got the same seed, as they did up to format 2."""
+    model_names: dict[str, str] = {}
+    """The name that each label stands for."""
+    parameters: dict[str, Json] = {}
+    """The request parameters that the user set, by model."""
+    versions: tuple[str, ...] = ()
+    """Of sharder: each that has added to the run."""
+    folders: tuple[str, ...] = ()
+    """Where the instructions' databases and tests were found."""
+    plans: tuple[Plan, ...] = ()
+    datasets: dict[str, tuple[str, ...]] = {}
+    """The ids that were taken from each, by its path or its name on the Hub."""
+    withdrawn: tuple[str, ...] = ()
+    """Instructions of those plans that count for nothing, until they are evaluated again."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_earlier_format(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict) or fields.get("format") not in (1, 2):
+            return fields
+        parameters = fields.get("parameters", {})
+        of_the_rising_limit = ("provisional_limits", "unmarked_reasoning", "to_replay")
+        return {
+            name: value for name, value in fields.items() if name not in of_the_rising_limit
+        } | {
+            "earlier_limits": (PAPER_TOKENS, PAPER_REASONING_TOKENS),
+            "one_seed": [label for label in parameters if seeds_in(parameters[label])],
+        }
+
+    @property
+    def ids(self) -> set[str]:
+        return {id for plan in self.plans for id in plan.ids}.difference(self.withdrawn)
+
+    @property
+    def assistants(self) -> set[str]:
+        return {model for plan in self.plans for model in plan.models}
+
+    @property
+    def unfit(self) -> set[tuple[str, str]]:
+        """By the latest plan that has each, since an instruction may have been edited."""
+        pairs = set[tuple[str, str]]()
+        for plan in self.plans:
+            pairs = pairs.difference(product(plan.settings, plan.ids)).union(plan.unfit)
+        return pairs
+
+    def planned(self) -> dict[tuple[str, str, str], int]:
+        """The number of runs for each model, setting and instruction."""
+        runs: dict[tuple[str, str, str], int] = {}
+        ids, unfit = self.ids, self.unfit
+        for plan in self.plans:
+            for key in (key for key in plan.cells() if key[2] in ids and key[1:] not in unfit):
+                runs[key] = max(plan.runs, runs.get(key, 0))
+        return runs
