@@ -150,7 +150,8 @@ class Run:
 
     def attachments(self, search: Iterable[Path] = ()) -> Attachments:
         # The last is for a project that has been moved since the run was made.
-        folders = [*search, *map(Path, self.manifest().folders), places.SHARDED / "files"]
+        known = self.manifest().folders if self.manifest_file.exists() else ()
+        folders = [*search, *map(Path, known), places.SHARDED / "files"]
         return Attachments(self.folder / "files", folders)
 
     @contextmanager

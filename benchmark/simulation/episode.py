@@ -1,7 +1,7 @@
 """One conversation. `BaseEpisode._converse` is the loop, and the only one.
 
-`eval`, the checks and Inspect let a model give the replies, with `play`. A trainer gives them one at
-a time, through `sharder.Episode`.
+`eval`, the checks and Inspect let a model give the replies, with `play`. A trainer gives them one
+at a time, through `sharder.Episode`.
 """
 
 import contextlib

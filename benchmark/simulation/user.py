@@ -11,7 +11,6 @@ from sharder.benchmark.simulation.conversation import Turn, Utterance
 from sharder.errors import RequestRefused
 from sharder.jobs.workers import HERE, Workers
 from sharder.models.base import Message, Model, Request
-from sharder.models.batch.rounds import Batched
 from sharder.models.structured import HELPER_TOKENS, BadReply, ask_json, object_schema
 from sharder.records import Json
 from sharder.support.templates import Prompts
@@ -56,9 +55,7 @@ class VerbatimUser(User):
     """Sends, verbatim, the shard that best answers the assistant's question, else the next."""
 
     def __init__(self, workers: Workers = HERE) -> None:
-        self._nearest = Batched[_Case, int](
-            lambda cases: workers.call(_nearest, cases), GATHER_SECONDS
-        )
+        self._workers = workers
 
     async def speak(self, shards: Sequence[str], turns: Sequence[Turn], sample: str) -> Utterance:
         left = unrevealed(shards, turns)
@@ -67,7 +64,7 @@ class VerbatimUser(User):
         if len(left) > 1 and (questions := [*filter(_terms, questions_in(turns[-1].reply))]):
             unsaid = [shards[number - 1] for number in left]
             named = _named(questions, shards, left)
-            chosen = named or left[await self._nearest((questions, unsaid))]
+            chosen = named or left[(await self._workers.call(_nearest, [(questions, unsaid)]))[0]]
         return Utterance(text=shards[chosen - 1], shards=(chosen,))
 
 

@@ -1,11 +1,8 @@
-from typing import Annotated
-
-from sharder.cli.flags import AsJson
-
 """`sharder report`: the headline, the main table and the caveats, and on request the rest."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Annotated
 
 from rich.console import Console
 from rich.text import Text
@@ -19,6 +16,7 @@ from sharder.benchmark.report.methods import methods
 from sharder.benchmark.report.results import Report
 from sharder.benchmark.report.tally import SHARDED
 from sharder.cli.example_view import example_view
+from sharder.cli.flags import AsJson
 from sharder.cli.output import console, emit, plain, say, suggest
 from sharder.cli.table_view import table_view
 from sharder.workflows.report import make_report

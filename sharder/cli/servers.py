@@ -23,7 +23,7 @@ JUDGE_FIELDS = ("judge_base_url", "judge_api_key_env")
 class Servers:
     """Reaching the models. In Python, these are the fields of `ModelSpec`."""
 
-    # The first two are lists only so that a second value is refused, and does not replace the first.
+    # These two are lists only so that a second value is refused, and does not replace the first.
     base_url: Annotated[Sequence[str], Flag("URL")] = ()
     """An OpenAI-compatible endpoint. Or set OPENAI_BASE_URL."""
     api_key_env: Annotated[Sequence[str], Flag("VAR")] = ()

@@ -58,7 +58,7 @@ class Job:
         protocol: Protocol = "sharder",
         dry_run: bool = False,
     ) -> None:
-        """With no `store` it keeps nothing, and needs no closing. In a `dry_run` it sends nothing."""
+        """With no `store` it keeps nothing and needs no closing. A `dry_run` sends nothing."""
         self.resources, self.progress = resources, resources.progress
         self.failures = Counter[str]()
         """The units that failed, by cause."""

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from sharder.errors import SharderError, Stop
-from sharder.jobs.workers import Arguments, Workers
+from sharder.jobs.workers import Arguments, T, Workers
 from sharder.models.base import Model, Reply, Request
 from sharder.models.prices import FREE
 from sharder.models.spec import LOCAL, ModelLike, ModelSpec, Transport, resolved, transport_for
@@ -23,7 +23,6 @@ from sharder.store.files import replacing
 from sharder.support.event_loop import run_sync
 from sharder.tasks.base import Score, Scoring
 from sharder.tasks.registry import task_named
-from sharder.workers.local import T
 
 RETRIES = 5
 _MODEL = re.compile(r"SHARDER_\w+_MODEL")

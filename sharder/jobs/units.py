@@ -96,7 +96,7 @@ class Loop(Generic[T]):
             try:
                 cause = await self._work(unit.subject)
             except NotYet:
-                self._streak.clear()  # failures end rounds before the rest, and would seem to be all
+                self._streak.clear()  # failures end rounds before the rest, and seem to be all
                 self._job.progress.advance(0)
                 return [unit]
             except (RequestFailed, ScoringError) as error:

@@ -52,9 +52,8 @@ def test_a_sample_size_meant_for_review_does_not_shrink_an_evaluation(cli, serve
     write_shop(3)
     evaluate = ("eval", "shop", "--model", "m", "--settings", "full", "--runs", 1)
     Path("sharder.toml").write_text("sample = 1\n")
-    assert "sample is for review alone" in cli(*evaluate, "--out", "all").err
-    assert len(server.requests) == 3
-    Path("sharder.toml").write_text("sample = 1\n[eval]\nsample = 2\n")
+    assert "sample" in cli(*evaluate, "--out", "all", code=2).err and not server.requests
+    Path("sharder.toml").write_text("[review]\nsample = 1\n[eval]\nsample = 2\n")
     assert "Finished 2 conversations" in cli(*evaluate, "--out", "some").err
 
 

@@ -4,15 +4,13 @@ import sys
 
 import pytest
 
-from sharder.cli import output
 from tests.support.chat_server import error
+from tests.support.internals import turn
 from tests.support.shop import patient, write_shop
 from tests.support.terminal import Terminal
 
 
-@pytest.mark.parametrize(
-    ("is_terminal", "notice"), [(False, "Nothing has finished for 0:00"), (True, "slow model?")]
-)
+@pytest.mark.parametrize(("is_terminal", "notice"), [(False, "Waiting for m"), (True, " for m")])
 def test_a_job_that_waits_on_a_silent_server_says_so(cli, server, monkeypatch, is_terminal, notice):
     async def silent_until_noticed(body):
         while notice not in screen.getvalue():
@@ -23,7 +21,7 @@ def test_a_job_that_waits_on_a_silent_server_says_so(cli, server, monkeypatch, i
     screen, server.respond = io.StringIO(), silent_until_noticed
     screen.isatty = lambda: is_terminal
     monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr(output, "SILENCE_SECONDS", 0.1)
+    turn(monkeypatch, SILENCE_SECONDS=0.1)
     monkeypatch.setattr(sys, "stderr", screen)
     cli("eval", "shop", "--model", "m", "--settings", "full", "--runs", 1)
     assert notice in screen.getvalue() and len(server.requests) == 1

@@ -17,10 +17,7 @@ inspect_ai = pytest.importorskip("inspect_ai")
 from inspect_ai.log import list_eval_logs, read_eval_log  # noqa: E402
 from inspect_ai.model import get_model  # noqa: E402
 
-from sharder.integrations.inspect_task import (
-    CONVERSATION,
-    conversations,  # noqa: E402
-)
+from sharder.integrations.inspect_task import CONVERSATION, conversations  # noqa: E402
 
 SHOP = "data/sharded/shop.jsonl"
 

@@ -11,13 +11,13 @@ import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from sharder.benchmark.simulation.services import open_services
 from sharder.errors import SharderError
-from sharder.jobs.options import USUAL
+from sharder.jobs.grader import Grader
 from sharder.records import Item
 from sharder.sources.base import Selection
 from sharder.sources.loading import Supply
 from sharder.store.attachments import Attachments
+from sharder.store.cache import Cache
 from sharder.support.progress import Progress
 from sharder.tasks.base import Scoring
 from sharder.tasks.general.options import with_options
@@ -68,8 +68,8 @@ def odd_2(shared, files):
 
 async def measure(name, pairs, files):
     counts = defaultdict(Counter)
-    async with open_services(USUAL, None) as services:
-        grader = services.grader(Scoring(files), None)
+    with Cache() as scores:
+        grader = Grader(Scoring(files), scores)
         for case, item in pairs:
             try:
                 grade = await grader.grade(item, case["reply"]) if isinstance(item, Item) else None

@@ -12,12 +12,11 @@ from aiohttp import web
 from genai_prices import Usage, calc_price
 
 import sharder
-from sharder.cli import output
-from sharder.models import endpoint, retries
 from sharder.models.prices import listed_price
 from sharder.models.transports.pacing import Throttle
 from sharder.support.limits import MAX_REPLY_CHARS
 from tests.support.chat_server import RESET, completion, error, said
+from tests.support.internals import turn
 from tests.support.shop import RIGHT, WRONG, paraphrasing_user, write_shop
 
 FULL = ("eval", "shop", "--model", "m", "--settings", "full", "--out", "run")
@@ -25,8 +24,8 @@ FULL = ("eval", "shop", "--model", "m", "--settings", "full", "--out", "run")
 
 @pytest.fixture(autouse=True)
 def shop(monkeypatch):
-    monkeypatch.setattr(retries, "FIRST_PAUSE", 0.01)
-    monkeypatch.setattr(retries, "FIRST_CONTACT_PATIENCE", 0.05)
+    turn(monkeypatch, FIRST_PAUSE=0.01)
+    turn(monkeypatch, FIRST_CONTACT_PATIENCE=0.05)
     write_shop()
 
 
@@ -83,7 +82,7 @@ def test_a_paid_endpoint_needs_its_key_before_anything_is_sent(cli):
 
 
 def test_a_rejected_parameter_is_changed_once_and_recorded(cli, server, monkeypatch):
-    monkeypatch.setattr(endpoint, "HEAD_START", 300)
+    turn(monkeypatch, HEAD_START=300)
 
     def reasoning_model(body):
         if "max_tokens" in body:
@@ -246,7 +245,7 @@ def test_long_and_cached_prompts_cost_what_the_price_table_says(model, tokens):
 
 
 def test_an_instruction_that_upsets_the_server_does_not_stop_the_others(cli, server, monkeypatch):
-    monkeypatch.setattr(retries, "PATIENCE", 0.02)
+    turn(monkeypatch, PATIENCE=0.02)
     write_shop(2)
     server.respond = lambda body: error(502, "bad") if "Stall 0" in str(body) else RIGHT
     assert "4 × HTTP 502: bad" in cli(*FULL, "--runs", 4, "--concurrency", 2, code=1).err
@@ -254,7 +253,7 @@ def test_an_instruction_that_upsets_the_server_does_not_stop_the_others(cli, ser
 
 
 def test_a_server_that_goes_down_stops_the_run(cli, server, monkeypatch):
-    monkeypatch.setattr(retries, "PATIENCE", 0.02)
+    turn(monkeypatch, PATIENCE=0.02)
 
     def respond(body):
         server.down = len(server.requests) > 2
@@ -266,7 +265,7 @@ def test_a_server_that_goes_down_stops_the_run(cli, server, monkeypatch):
 
 
 def test_a_long_rate_limit_leaves_patience_for_the_next_fault(cli, server, monkeypatch):
-    monkeypatch.setattr(retries, "PATIENCE", 0.5)
+    turn(monkeypatch, PATIENCE=0.5)
     limited = [error(429, "wait", **{"Retry-After": "0.2"}) for _ in range(3)]
     replies = iter([*limited, error(500, "oops"), RIGHT])
     server.respond = lambda body: next(replies)
@@ -302,7 +301,7 @@ def test_a_reply_past_the_size_limit_is_the_models_failure(server, through_serve
 
 
 def test_progress_has_the_work_spend_failures_and_scores(cli, server, monkeypatch):
-    monkeypatch.setattr(output, "LOG_SECONDS", 0)
+    turn(monkeypatch, LOG_SECONDS=0)
     server.respond = lambda body: error(400, "no") if len(server.requests) == 1 else RIGHT
     log = cli(*FULL, "--runs", 4, "--concurrency", 1, "--price", "0,1000", code=1).err
     assert re.search(r"Conversations  3/4  \d:\d\d:\d\d left  \$0.02  1 failed  full 100", log)
@@ -311,8 +310,8 @@ def test_progress_has_the_work_spend_failures_and_scores(cli, server, monkeypatc
 def test_a_slow_reply_that_fails_leaves_the_whole_patience(cli, server, monkeypatch):
     # The first reply takes ten minutes.
     clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 600 * bool(server.requests))
-    for module in (retries, endpoint):
-        monkeypatch.setattr(module, "time", clock)
+    for module in ("pacing", "endpoint"):
+        monkeypatch.setattr(f"sharder.models.transports.{module}.time", clock)
     server.respond = lambda body: error(502, "restarting") if len(server.requests) <= 3 else RIGHT
     assert "Finished 1 conversation" in cli(*FULL, "--runs", 1).err
 
@@ -322,7 +321,7 @@ def test_a_models_own_price_beats_the_one_for_all(cli, server):
 
 
 def test_checking_stops_when_everything_fails(cli, server, monkeypatch):
-    monkeypatch.setattr("sharder.support.concurrency.FAILURES_IN_A_ROW", 3)
+    turn(monkeypatch, FAILURES_IN_A_ROW=3)
     write_shop(10)
     server.respond = lambda body: error(400, "no")
     assert "in a row" in cli("validate", "shop", "--model", "m", "--concurrency", 1, code=2).err

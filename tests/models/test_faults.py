@@ -8,9 +8,9 @@ from aiohttp import web
 from genai_prices import Usage, calc_price
 
 import sharder
-from sharder.models import retries
 from tests.models import provider_replies as providers
 from tests.support.chat_server import error, said
+from tests.support.internals import turn
 from tests.support.shop import RIGHT, WRONG, paraphrasing_user, write_shop
 
 EVAL = ("eval", "shop", "--model", "m", "--out", "run")
@@ -27,7 +27,7 @@ def conversations():
 
 @pytest.fixture(autouse=True)
 def shop(monkeypatch):
-    monkeypatch.setattr(retries, "FIRST_PAUSE", 0.001)
+    turn(monkeypatch, FIRST_PAUSE=0.001)
     write_shop()
 
 

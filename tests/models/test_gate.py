@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sharder
-from sharder.models import retries
 from sharder.models.gate import loops, without_loop
 from tests.support.chat_server import completion, error, said
+from tests.support.internals import turn
 from tests.support.shop import RIGHT, WRONG, knows_everything, patient, write_shop
 
 EVAL = ("eval", "shop", "--model", "m", "--out", "run")
@@ -33,7 +33,7 @@ NO_MEASUREMENT = {
 
 @pytest.fixture(autouse=True)
 def shop(monkeypatch):
-    monkeypatch.setattr(retries, "FIRST_PAUSE", 0.001)
+    turn(monkeypatch, FIRST_PAUSE=0.001)
     write_shop()
 
 

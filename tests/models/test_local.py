@@ -1,16 +1,17 @@
 """A real, small model in this process."""
 
 import asyncio
+import gc
 
 import pytest
 import torch
 from transformers import GenerationMixin
 
 from sharder.errors import Stop
-from sharder.models import generation
 from sharder.models.adjustments import NO_SYSTEM_ROLE
 from sharder.models.base import Request, said
-from sharder.models.spec import open_model
+from sharder.models.spec import transport_for
+from tests.support.internals import turn
 from tests.support.shop import write_shop
 
 MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -27,14 +28,17 @@ def full_precision():
 
 def test_a_cpu_with_half_precision_uses_it(monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
-    model, question = open_model(MODEL), [said("user", "What is the capital of France?")]
+    gc.collect()  # or the weights that another test loaded might serve
+    model, question = transport_for(MODEL), [said("user", "What is the capital of France?")]
     assert "Paris" in asyncio.run(model.complete(Request(question, max_tokens=12))).text
-    assert model._model.dtype == torch.bfloat16
+    assert model.generator.model.dtype == torch.bfloat16
+    del model
+    gc.collect()
 
 
 def test_a_batch_gives_each_request_its_own_reply():
     async def alone_and_together():
-        model = open_model(MODEL)
+        model = transport_for(MODEL)
         prompts = ("What is the capital of France?", "Tell me a long story about a lighthouse.")
         requests = [Request([said("user", prompt)], max_tokens=12) for prompt in prompts]
         alone = [await model.complete(request) for request in requests]
@@ -56,11 +60,11 @@ def stopping_one_step_late(self, generate=GenerationMixin.generate, **options):
 @pytest.mark.parametrize("generate", [GenerationMixin.generate, stopping_one_step_late])
 def test_a_long_reply_holds_up_no_other_and_is_not_changed_by_them(monkeypatch, generate):
     monkeypatch.setattr(GenerationMixin, "generate", generate)
-    monkeypatch.setattr(generation, "SHORTEST_ROUND", 2)
+    turn(monkeypatch, SHORTEST_ROUND=2)
     story = Request([said("user", "Tell me a long story about a lighthouse.")], max_tokens=40)
 
     async def story_and_two_questions():
-        model = open_model(MODEL)
+        model = transport_for(MODEL)
         alone, told = await model.complete(story), asyncio.create_task(model.complete(story))
         for _ in range(2):
             await model.complete(Request(FRUIT, max_tokens=3))
@@ -96,7 +100,7 @@ def test_a_folder_without_a_model_is_named(cli, tmp_path):
 
 @pytest.fixture(scope="module")
 def loaded():
-    model = open_model(MODEL)
+    model = transport_for(MODEL)
     asyncio.run(model.complete(Request([said("user", "Hello.")], max_tokens=1)))
     return model
 
@@ -107,7 +111,7 @@ def ask(loaded, monkeypatch):
 
     def ask(messages=FRUIT, template=None, **options):
         if template:
-            monkeypatch.setattr(loaded._tokenizer, "chat_template", template)
+            monkeypatch.setattr(loaded.generator.tokenizer, "chat_template", template)
         return asyncio.run(loaded.complete(Request(messages, max_tokens=3, **options)))
 
     return ask
@@ -127,8 +131,8 @@ def test_a_template_that_refuses_or_drops_the_system_role_gets_the_prompt_from_t
 
 
 def test_a_checkpoint_saved_without_its_cache_still_reads_its_prompt_once(ask, loaded, monkeypatch):
-    monkeypatch.setattr(loaded._model.generation_config, "use_cache", False)
-    lengths, embedding = [], loaded._model.get_input_embeddings()
+    monkeypatch.setattr(loaded.generator.model.generation_config, "use_cache", False)
+    lengths, embedding = [], loaded.generator.model.get_input_embeddings()
     with embedding.register_forward_pre_hook(lambda _, given: lengths.append(given[0].shape[1])):
         reply = ask()
     assert lengths == [reply.input_tokens, 1, 1]

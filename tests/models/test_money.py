@@ -8,8 +8,8 @@ from aiohttp import web
 from genai_prices import Usage, calc_price
 
 import sharder
-from sharder.models.endpoint import EndpointModel
 from sharder.models.prices import listed_price
+from sharder.models.spec import transport_for
 from tests.support.chat_server import ChatServer, completion
 from tests.support.shop import RIGHT, write_shop
 
@@ -107,11 +107,12 @@ def test_a_key_goes_only_to_the_server_that_it_is_for(
     keys = {"OPENAI_API_KEY": "for-openai", "AZURE_OPENAI_API_KEY": "for-azure"}
     for name, value in (keys | environment).items():
         monkeypatch.setenv(name, value)
-    assert EndpointModel("m", base_url, key_env).client.api_key == key
+    (transport := transport_for(sharder.ModelSpec("m", base_url, api_key_env=key_env))).open()
+    assert transport.client.api_key == key
 
 
 def test_a_server_that_gets_no_key_gets_no_other_secret_header(cli, server, monkeypatch):
-    monkeypatch.setattr("sharder.models.address._is_this_machine", lambda _: False)
+    monkeypatch.setattr("sharder.models.transports.endpoint._is_this_machine", lambda _: False)
     monkeypatch.delenv("OPENAI_BASE_URL")
     for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
         monkeypatch.setenv(f"OPENAI_{name}", "a-secret-value")

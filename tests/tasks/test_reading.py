@@ -9,10 +9,10 @@ from babel.numbers import format_decimal
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sharder.benchmark.simulation.services import open_services
-from sharder.jobs.options import USUAL
+from sharder.jobs.grader import Grader
 from sharder.records import Item
 from sharder.store.attachments import Attachments
+from sharder.store.cache import NoCache
 from sharder.tasks.base import Scoring
 from sharder.tasks.general.options import with_options
 from sharder.tasks.math.notation import value_of
@@ -29,11 +29,7 @@ def unwrapped(item, reply):
 
 
 def grade(item, reply):
-    async def graded():
-        async with open_services(USUAL, None) as services:
-            return await services.grader(Scoring(Attachments(Path())), None).grade(item, reply)
-
-    return asyncio.run(graded())
+    return asyncio.run(Grader(Scoring(Attachments(Path())), NoCache()).grade(item, reply))
 
 
 def math(gold, full=FERRY, language=None):

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 import sharder
-from sharder.models import endpoint
 from tests.conftest import read_lines, write_lines
+from tests.support.internals import turn
 from tests.support.shop import FULL, RIGHT, instruction, patient, write_shop
 
 EVAL = (
@@ -89,18 +89,16 @@ def test_only_requests_in_flight_are_repeated(cli, slow, blow):
 
 
 def test_ctrl_c_as_the_first_reply_comes_stops_everything(cli, slow, monkeypatch, ctrl_c):
-    send = endpoint.EndpointModel._send
-
-    async def interrupted(self, body):
-        reply = await send(self, body)
+    async def interrupting(body):
         if len(slow.requests) == 1:
             ctrl_c()
-        return reply
+        await asyncio.sleep(0 if len(slow.requests) == 1 else 5)
+        return patient(body)
 
-    monkeypatch.setattr(endpoint, "HEAD_START", 300)
-    monkeypatch.setattr(endpoint.EndpointModel, "_send", interrupted)
+    turn(monkeypatch, HEAD_START=300)
+    slow.respond = interrupting
     cli(*EVAL, code=130)
-    assert len(slow.requests) <= 4
+    assert len(slow.requests) <= 1 + 4
 
 
 def test_ctrl_c_never_parts_new_scores_from_their_judge(cli, slow, monkeypatch, ctrl_c):

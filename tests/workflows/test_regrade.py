@@ -3,14 +3,11 @@
 import pytest
 
 import sharder
-from sharder.benchmark.runs.folder import Run
-from sharder.benchmark.simulation.conversation import Failure
 from sharder.tasks.base import Reading
 from sharder.tasks.math.task import Math
-from sharder.workflows.regrade import regraded
 from tests.support.shop import RIGHT, WRONG, write_shop
 
-RUN = Run("runs/shop")
+RUN = sharder.Run("runs/shop")
 COMMAND = (
     "eval",
     "shop",
@@ -59,55 +56,37 @@ def test_what_can_get_no_score_loses_it_and_is_not_paid_for(cli, server, old_run
     assert [one.trial.id for one in RUN.conversations()] == ["shop/1"]
 
 
-def regrade(**options):
-    with RUN.writing() as writer, regraded(writer, **options):
-        return list(RUN.conversations())
-
-
-def test_a_corrected_score_costs_no_request_and_is_reported(old_run, cli, server, capsys):
+def test_a_corrected_score_costs_no_request_and_the_old_one_is_kept(old_run, cli, server):
     old_run(RIGHT, Reading("1"))
-    assert [conversation.score for conversation in regrade()] == [100]
-    told = " ".join(capsys.readouterr().err.split())
-    assert "1 score higher" in told and "conversations.before-1.jsonl" in told
-    cli(*COMMAND)
-    assert not server.requests
+    assert "conversations.before-1.jsonl" in cli(*COMMAND).err
+    assert [one.score for one in RUN.conversations()] == [100] and not server.requests
+    assert '"score":0.0' in (RUN.folder / "conversations.before-1.jsonl").read_text()
 
 
-def test_a_run_that_is_up_to_date_or_new_is_left_alone(old_run, capsys):
-    with RUN.writing() as writer, regraded(writer) as same:
-        assert same is writer
+def test_a_run_is_graded_again_only_once(old_run, cli):
     old_run(RIGHT, Reading("71"))
-    regrade()
-    assert "No score changed" in " ".join(capsys.readouterr().err.split())
-    with RUN.writing() as writer, regraded(writer) as same:
-        assert same is writer
+    assert ["graded again" in cli(*COMMAND).err for _ in range(2)] == [True, False]
+    assert not list(RUN.folder.glob("*.before-*"))
 
 
 def test_a_conversation_that_ended_on_a_wrong_answer_is_played_on(old_run, cli, server):
     old_run(WRONG, Reading("71"))
-    (stored,) = RUN.conversations()
-    with RUN.writing() as writer, regraded(writer) as writer:
-        assert not writer.is_done(stored.trial)
-        writer.add(Failure(trial=stored.trial, cause="the new writer reaches the files"))
     cli(*COMMAND)
     assert [(one.score, len(one.turns)) for one in RUN.conversations()] == [(0, 5)]
     assert len(server.requests) == 4
 
 
-def test_the_new_writer_adds_to_the_new_file(old_run):
+def test_new_conversations_join_those_that_were_graded_again(old_run, cli):
     old_run(RIGHT, Reading("1"))
-    (stored,) = RUN.conversations()
-    second = stored.replace(trial=stored.trial.replace(repeat=1))
-    with RUN.writing() as writer, regraded(writer) as writer:
-        writer.add(second)
-        assert writer.finished(stored.trial).score == 100
-    assert [one.trial.repeat for one in RUN.conversations()] == [0, 1]
+    cli(*COMMAND, "--runs", 2)
+    assert [(one.trial.repeat, one.score) for one in RUN.conversations()] == [(0, 100), (1, 100)]
 
 
-def test_a_stored_judgement_stands_without_the_judge_being_asked(old_run, server):
+def test_a_stored_judgement_stands_without_the_judge_being_asked(old_run, cli, server):
     judgement = {"kind": "answer_attempt", "answer": "71"}
     old_run("It is 9, or so, not 71 \u2212 0.", Reading(None, sure=False), JUDGED, judgement)
-    (turn,) = regrade(judge="j")[0].turns
+    cli(*JUDGED)
+    (turn,) = next(RUN.conversations()).turns
     assert (turn.grade.by, turn.grade.score, server.requests) == ("judge", 100, [])
 
 
@@ -115,10 +94,11 @@ def test_a_stored_judgement_stands_without_the_judge_being_asked(old_run, server
     ("reply", "requests"), [("It might be 71.", 0), ("So 5 coins are left of the 71.", 1)]
 )
 def test_the_judge_is_asked_only_before_a_guess_reopens_a_conversation(
-    old_run, server, reply, requests
+    old_run, cli, server, reply, requests
 ):
     old_run(reply, Reading("71"), JUDGED, {"kind": "answer_attempt", "answer": "71"})
-    assert [conversation.score for conversation in regrade(judge="j")] == [100]
+    cli(*JUDGED)
+    assert [conversation.score for conversation in RUN.conversations()] == [100]
     assert len(server.requests) == requests
 
 

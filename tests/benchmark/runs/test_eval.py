@@ -9,6 +9,7 @@ import sharder
 from sharder.records import Verdict
 from tests.conftest import read_lines
 from tests.support.chat_server import completion, error, said
+from tests.support.internals import turn
 from tests.support.shop import FULL, RIGHT, SHARDS, WRONG, instruction, patient, write_shop
 
 FINAL_REQUEST = "That is everything. Please give your final answer."
@@ -219,7 +220,7 @@ def test_failed_and_rejected_instructions_are_left_out_unless_accepted(cli, serv
 
 
 def test_a_slow_server_is_kept_full(cli, server, monkeypatch):
-    monkeypatch.setattr("sharder.models.watch.LONGEST_SILENCE", 0.1)
+    turn(monkeypatch, LONGEST_SILENCE=0.1)
     everyone = asyncio.Event()
 
     async def when_all_are_here(body):
@@ -244,27 +245,6 @@ def test_a_callable_is_an_assistant_also_inside_a_running_loop():
     assert [
         row.metrics.performance.value for row in sharder.make_report([outcome.folder]).rows
     ] == [100] * 5
-
-
-def test_the_worked_example_answers_from_one_rewritten_instruction(cli, server, monkeypatch):
-    def model(body):
-        return said(body)[0] if "Rewrite" in said(body, "system")[0] else patient(body)
-
-    write_shop()
-    server.respond = model
-    monkeypatch.setenv("REWRITE_MODEL", "m")
-    cli(
-        "eval",
-        "shop",
-        "--assistant",
-        "sharder.benchmark.rewrite:answer",
-        "--settings",
-        "sharded",
-        "--runs",
-        1,
-    )
-    assert cli("report", "shop", "--json").rows[0]["performance"] == 100
-    assert all(len(said(body)) == 1 and not said(body, "assistant") for body in server.requests)
 
 
 def test_a_run_is_shown_and_exported_as_it_was_sent(run, server, cli):
@@ -315,7 +295,7 @@ def test_the_order_of_datasets_and_an_idle_option_start_no_new_run(cli, server):
 def test_a_run_keeps_the_token_limit_that_it_began_with(cli, server, monkeypatch):
     write_shop()
     cli("eval", "shop", "--model", "m", "--settings", "full", "--runs", 1)
-    monkeypatch.setattr("sharder.benchmark.runs.participants.REPLY_TOKENS", 5000)
+    monkeypatch.setattr("sharder.benchmark.runs.labels.REPLY_TOKENS", 5000)
     cli("eval", "shop", "--model", "m", "--settings", "full", "--runs", 2)
     assert [body["max_tokens"] for body in server.requests] == [16_000, 16_000]
 

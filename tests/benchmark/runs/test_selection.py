@@ -5,8 +5,6 @@ from pathlib import Path
 import pytest
 
 import sharder
-from sharder.benchmark.runs.selection import choose
-from sharder.errors import SharderError
 from tests.conftest import write_lines
 from tests.workflows.test_choosing import story
 
@@ -21,18 +19,31 @@ def figs(cli):
     return sharder.open_dataset("figs")
 
 
+def chosen(dataset, seed=0, **choice):
+    experiment = sharder.Experiment(
+        [dataset],
+        [lambda messages: "Hm."],
+        settings=["full"],
+        runs=1,
+        recipe=sharder.Recipe(seed=seed),
+        **choice,
+    )
+    run = sharder.Run.open(sharder.evaluate(experiment, sharder.Resources(1)).folder)
+    return [conversation.trial.id for conversation in run.conversations()]
+
+
 def test_a_sample_is_of_fit_instructions_and_spread_over_subjects(figs):
-    samples = [list(choose([figs], None, 1, sample=3, seed=seed)) for seed in range(8)]
+    samples = [chosen(figs, seed, sample=3) for seed in range(8)]
     assert all([figs[id].meta["subject"] for id in ids] == list("123") for ids in samples)
     assert not any("figs/0" in ids for ids in samples)
     assert len(set(map(tuple, samples))) > 1
 
 
 def test_ids_are_never_left_out_unseen(figs):
-    assert list(choose([figs], None, 1, ids=["figs/11", "1"])) == ["figs/1", "figs/11"]
+    assert chosen(figs, ids=["figs/11", "1"]) == ["figs/1", "figs/11"]
     for ids, message in {("1", "99"): "99, which is in none", ("0",): "rejected in review"}.items():
-        with pytest.raises(SharderError, match=message):
-            choose([figs], None, 1, ids=ids)
+        with pytest.raises(sharder.SharderError, match=message):
+            chosen(figs, ids=ids)
 
 
 def test_a_language_without_translations_is_pointed_out(figs, cli, server):

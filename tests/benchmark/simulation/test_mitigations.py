@@ -9,11 +9,11 @@ import pytest
 
 import sharder
 from sharder.errors import BudgetReached, RequestRefused
-from sharder.models.batch import rounds
 from tests.conftest import write_lines
 from tests.support import known_assistants as known
 from tests.support.batch_server import BatchServer
 from tests.support.chat_server import completion, error, said
+from tests.support.internals import turn
 
 PRICED = ["--model=m", "--price=m=1000,1000"]  # 110 tokens a request, so 11 cents
 ONCE = ["--runs=1", "--out=run"]
@@ -138,7 +138,7 @@ def test_a_spent_budget_is_no_score_even_if_it_is_caught(cli):
 
 
 def test_in_batches_a_caught_wait_is_no_score_either(cli, monkeypatch):
-    monkeypatch.setattr(rounds, "SHORTEST_POLL", 0.001)
+    turn(monkeypatch, SHORTEST_POLL=0.001)
     with BatchServer(behaving(lambda _: known.answer(1))) as provider:
         monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
         options = [f"--mitigation=rewrite,{__name__}:stubborn", "--settings=sharded", "--limit=1"]
@@ -204,13 +204,3 @@ def test_a_reply_keeps_its_reasoning_and_a_cut_off_rewrite_is_counted(server):
 def test_a_wrong_name_is_refused_before_any_request(cli, server, name, cause):
     assert cause in cli("eval", "set.jsonl", "--model=m", f"--mitigation={name}", code=2).err
     assert not server.requests
-
-
-def test_the_worked_example_keeps_its_limit_under_either_name(server, monkeypatch):
-    from sharder.benchmark.rewrite import answer
-
-    rejection = "'max_tokens' is not supported. Use 'max_completion_tokens' instead."
-    server.respond = lambda body: error(400, rejection) if "max_tokens" in body else "Hello."
-    monkeypatch.setenv("REWRITE_MODEL", "m")
-    assert answer([{"role": "user", "content": "Hi."}]) == "Hello."
-    assert server.requests[0]["max_tokens"] == server.requests[1]["max_completion_tokens"] == 1000

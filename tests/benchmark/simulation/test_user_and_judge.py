@@ -251,7 +251,8 @@ def test_a_new_setting_that_goes_on_for_turns_is_estimated_and_reopened(cli, ser
             more = self.has_more(0, scene.turns[scene.inherited :], scene.recipe)
             return Utterance(text="Sure?") if more else None
 
-    monkeypatch.setitem(SETTINGS, "nudge", Nudge())
+    monkeypatch.setitem(globals(), "Nudge", Nudge)
+    monkeypatch.setitem(SETTINGS, "nudge", f"{__name__}:Nudge")
     experiment = sharder.Experiment([write_shop()], ["m"], settings=["nudge"], runs=1, out="run")
     assert sharder.estimate_evaluation(experiment)["assistant", "m"].requests == 5 + 1 + 2
     server.respond = lambda body: RIGHT if said(body)[-1] == "Sure?" else WRONG

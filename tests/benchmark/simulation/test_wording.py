@@ -1,12 +1,11 @@
 """The sentences that are added to an instruction's own."""
 
 import tomllib
-
-import pytest
+from pathlib import Path
 
 from sharder.benchmark.simulation.recipe import TRANSLATIONS, Wording, wording_for
-from sharder.benchmark.simulation.wording import own_wording
-from sharder.errors import SharderError
+from tests.support.chat_server import said
+from tests.support.shop import write_shop
 
 
 def test_no_translation_leaves_a_sentence_in_english():
@@ -16,8 +15,11 @@ def test_no_translation_leaves_a_sentence_in_english():
     assert wording_for(None) == wording_for("en") == wording_for("fi") == Wording()
 
 
-def test_the_users_own_sentences_come_first():
-    wording = wording_for("de", own_wording(["lead-in=a=b"]))
-    assert (wording.lead_in, wording.also) == ("a=b", "Außerdem:")
-    with pytest.raises(SharderError, match="The keys are lead_in, recap"):
-        own_wording(["greeting=Hallo"])
+def test_the_users_own_sentences_come_first(cli, server):
+    write_shop()
+    command = ("eval", "shop", "--model=m", "--settings=concat", "--runs=1")
+    cli(*command, "--wording", "lead-in=a=b")
+    Path("sharder.toml").write_text('[eval]\nwording = { lead_in = "All at once:" }\n')
+    cli(*command)
+    assert [said(body)[0].split("\n")[0] for body in server.requests] == ["a=b", "All at once:"]
+    assert "lead_in, recap" in cli(*command, "--wording", "greeting=Hallo", code=2).err
