@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sharder.records import Finding, ShardedInstruction, Verdict
-from sharder.store.blanks import blank_part, is_blank
+from sharder.store.readiness import blank_part, is_blank
 from sharder.support.limits import MIN_SHARDS
 from sharder.validators.verdicts import verdict_on
 

@@ -11,12 +11,18 @@ from sharder.benchmark.runs.folder import Run, RunManifest
 from sharder.benchmark.simulation.wording import untranslated
 from sharder.errors import SharderError
 from sharder.records import ShardedInstruction
-from sharder.sources.sampling import sample_ids
-from sharder.sources.splits import warn_of_mixed_splits
+from sharder.sources.sampling import sample_ids, warn_of_mixed_splits
 from sharder.store import places
-from sharder.store.authorship import with_doubts_reopened
 from sharder.store.dataset import Dataset
-from sharder.store.readiness import FAILED, HOW_TO_SETTLE, REJECTED, UNDECIDED, Census, why_unusable
+from sharder.store.readiness import (
+    FAILED,
+    HOW_TO_SETTLE,
+    REJECTED,
+    UNDECIDED,
+    Census,
+    why_unusable,
+    with_doubts_reopened,
+)
 from sharder.tasks.registry import task_of
 
 log = logging.getLogger(__name__)

@@ -19,7 +19,7 @@ from sharder.models.session import Session
 from sharder.models.spec import ModelLike, name_of, spec_of
 from sharder.models.structured import BadReply, ask_json, object_schema
 from sharder.records import Finding, Item, Json, Origin, Shard, ShardedInstruction, Span, digest
-from sharder.store.blanks import is_blank
+from sharder.store.readiness import is_blank
 from sharder.support.limits import MAX_SHARDS, MIN_SHARDS
 from sharder.support.templates import Prompts
 from sharder.tasks.registry import task_named

@@ -2,7 +2,7 @@
 
 from sharder.errors import Unshardable
 from sharder.records import Item, Origin, ShardedInstruction
-from sharder.store.blanks import is_blank
+from sharder.store.readiness import is_blank
 from sharder.support.limits import MAX_SHARDS, MIN_SHARDS
 from sharder.tasks.registry import task_named
 

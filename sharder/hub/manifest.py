@@ -15,7 +15,7 @@ from sharder.records import FORMAT, Attachment, Format, Origin, Record, ShardedI
 from sharder.sources.base import Credit
 from sharder.sources.loading import STARTER_SUFFIX
 from sharder.sources.registry import source_named
-from sharder.sources.splits import part_of
+from sharder.sources.sampling import part_of
 from sharder.store.attachments import stored_name
 from sharder.store.readiness import Census
 

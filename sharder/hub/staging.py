@@ -13,10 +13,15 @@ from sharder.hub.public_copy import public
 from sharder.hub.table import write_table
 from sharder.records import Attachment, ShardedInstruction
 from sharder.store.attachments import stored_name
-from sharder.store.authorship import with_doubts_reopened
 from sharder.store.dataset import Dataset
 from sharder.store.files import sha256
-from sharder.store.readiness import FAILED, HOW_TO_SETTLE, UNDECIDED, why_unusable
+from sharder.store.readiness import (
+    FAILED,
+    HOW_TO_SETTLE,
+    UNDECIDED,
+    why_unusable,
+    with_doubts_reopened,
+)
 from sharder.support.progress import Progress
 from sharder.text.redaction import known_keys
 

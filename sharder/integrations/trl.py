@@ -15,7 +15,7 @@ from sharder.integrations.playable import playable
 from sharder.models.base import Message, Reply, Request, said
 from sharder.models.chat_template import TokenPrompt, read_reply, render
 from sharder.records import Json
-from sharder.sources.splits import split_of
+from sharder.sources.sampling import split_of
 from sharder.support.background_loop import run_in_background
 from sharder.workflows.episode import Episode
 from sharder.workflows.open_dataset import DatasetLike, open_dataset

@@ -6,7 +6,7 @@ from itertools import accumulate
 from sharder.errors import SharderError
 from sharder.records import Shard, ShardedInstruction, Span
 from sharder.review.overlap import stems, stems_at
-from sharder.store.blanks import is_blank
+from sharder.store.readiness import is_blank
 from sharder.support.limits import MAX_INSTRUCTION_CHARS
 
 Shards = tuple[Shard, ...]

@@ -64,6 +64,8 @@ class Source(ABC):
     credit: Credit | None = None
     splits: tuple[str, ...] = ()
     """The first is the paper's choice, and so the default. The same goes for `subsets`."""
+    splits_are_releases = False
+    """Then all of them hold test data, and may share a dataset."""
     subsets: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
     """The keys of `Selection.options` that it understands."""

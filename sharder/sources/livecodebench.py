@@ -34,6 +34,7 @@ class LiveCodeBench(Source):
         citation="Jain et al., LiveCodeBench, arXiv:2403.07974",
     )
     splits = ("v5", "v1", "v2", "v3", "v4", "v6")
+    splits_are_releases = True
     subsets = ("paper", "call-based", "stdin", "all")
     layout = f"test.jsonl to test6.jsonl of {REPO}, or its rows in any JSON Lines or Parquet files"
 

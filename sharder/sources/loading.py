@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, Self
 
 from sharder.errors import DownloadError, FileError, SharderError
 from sharder.records import Item
@@ -13,14 +14,17 @@ from sharder.sources.registry import source_named
 from sharder.sources.sampling import sample_ids
 from sharder.store import places
 from sharder.store.attachments import Attachments
-from sharder.store.blanks import blank_part
-from sharder.store.decoding import within_memory
+from sharder.store.files import within_memory
+from sharder.store.readiness import blank_part
 from sharder.support.progress import SILENT, Progress
 
 log = logging.getLogger(__name__)
 
 STARTER_SUFFIX = "-starter"
 STARTER_META = {"provenance": "model-written starter data, not reviewed by a person when shipped"}
+
+Rows = Any
+"""A list of dicts, a pandas DataFrame or a `datasets.Dataset`."""
 
 
 def fetch(source: str, selection: Selection | None = None, progress: Progress = SILENT) -> Path:
@@ -39,8 +43,8 @@ def fetch(source: str, selection: Selection | None = None, progress: Progress = 
 
 
 @dataclass(frozen=True)
-class Supply:
-    """A source's files, found and ready to read."""
+class SourceReader:
+    """Reads the selected items of a source, whose files have been found."""
 
     source: Source
     path: Path
@@ -52,12 +56,19 @@ class Supply:
     @classmethod
     def find(
         cls,
-        name: str,
+        name: str | Rows,
         selection: Selection,
         path: Path | None = None,
         starter: bool = False,
         progress: Progress = SILENT,
-    ) -> "Supply":
+    ) -> Self:
+        """`name` is a source's name, or else the rows themselves, which `custom` reads."""
+        if not isinstance(name, str):
+            if path or starter:
+                raise SharderError("Rows in memory take no `path` and no `starter`.")
+            return cls._of_rows(name, selection)
+        if path and starter:
+            raise SharderError("Give --from or --starter, not both.")
         source, split = source_named(name), selection.split or None
         if not split and not starter:
             split = source.split_at(path or places.RAW / name)
@@ -65,14 +76,7 @@ class Supply:
             selection = replace(selection, split=split)
         selection = source.complete(selection)
         if starter:
-            if path:
-                raise SharderError("Give --from or --starter, not both.")
-            if not (places.STARTER / name).is_dir():
-                raise SharderError(f"{name} has no starter set. Name your data with --from.")
-            default_split = source.complete(replace(selection, split=""))
-            if split not in (None, default_split.split):
-                raise SharderError(f"The starter set has no {split} split. Leave out --split.")
-            return cls(source, places.STARTER / name, default_split, starter=True)
+            return cls._of_starter(name, selection, split)
         if path and path.is_file() and source.splits and source.split_at(path) not in (None, split):
             raise FileError(
                 path, f"by its name it is the {source.split_at(path)} split, not {split}"
@@ -80,6 +84,23 @@ class Supply:
         if path is None and not source.is_fetched(places.RAW / name, selection):
             fetch(name, selection, progress)
         return cls(source, path or places.RAW / name, selection, split=split)
+
+    @classmethod
+    def _of_starter(cls, name: str, selection: Selection, split: str | None) -> Self:
+        if not (places.STARTER / name).is_dir():
+            raise SharderError(f"{name} has no starter set. Name your data with --from.")
+        source = source_named(name)
+        default = source.complete(replace(selection, split=""))
+        if split not in (None, default.split):
+            raise SharderError(f"The starter set has no {split} split. Leave out --split.")
+        return cls(source, places.STARTER / name, default, starter=True)
+
+    @classmethod
+    def _of_rows(cls, rows: Rows, selection: Selection) -> Self:
+        from sharder.sources.custom.memory import ROWS, InMemory
+
+        source = InMemory(rows)
+        return cls(source, ROWS, source.complete(selection), split=selection.split or None)
 
     @property
     def name(self) -> str:
@@ -134,7 +155,7 @@ class Supply:
         has_files = any(item.files for item in sample)
         return [*skipped, *(self._only(ids).read(files) if has_files else sample)]
 
-    def _only(self, ids: Iterable[str]) -> "Supply":
+    def _only(self, ids: Iterable[str]) -> Self:
         return replace(self, selection=replace(self.selection, ids=frozenset(ids)))
 
     def _starter_id(self, id: str) -> str:

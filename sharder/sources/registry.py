@@ -14,7 +14,7 @@ SOURCES = {
     "gsm8k": "sharder.sources.gsm8k:Gsm8k",
     "totto": "sharder.sources.totto:Totto",
     "summhay": "sharder.sources.summhay:SummHay",
-    "custom": "sharder.sources.custom:Custom",
+    "custom": "sharder.sources.custom.source:Custom",
 }
 
 

@@ -1,10 +1,17 @@
-"""A random sample of items that covers every database or subject, and asks no question twice."""
+"""Sets of items: a random sample that covers every subject, and splits that stay apart."""
 
+import logging
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
+from sharder.errors import SharderError
 from sharder.records import Item, digest
+from sharder.sources.registry import SOURCES, source_named
+from sharder.store.dataset import Dataset
+
+log = logging.getLogger(__name__)
 
 SUBJECT = "subject"
 """The key of `Item.meta` by which a source groups its items."""
@@ -29,12 +36,47 @@ def sample_ids(items: Iterable[Item], size: int, seed: int) -> set[str]:
 
 
 def _group(item: Item) -> str:
-    databases = [file.name for file in item.files.values()] if item.task == "database" else []
-    return digest(item.source, item.meta.get(SUBJECT), databases)
+    database = item.files.get("database")
+    return digest(item.source, item.meta.get(SUBJECT), database and database.name)
 
 
 def _asks(item: Item) -> str:
-    """The same for paraphrases. Spider words most of its queries in two ways."""
-    if item.task == "database":
-        return re.sub(r"""[\s;'"]""", "", str(item.gold.get("sql", item.id))).casefold()
+    """The same for paraphrases, so that none is drawn twice. Spider words most queries twice."""
+    if "sql" in item.gold:
+        return re.sub(r"""[\s;'"]""", "", str(item.gold["sql"])).casefold()
     return digest(item.full.casefold().split(), item.context)
+
+
+def split_of(item: Item) -> str | None:
+    """The item's split. One that was stored before splits were recorded may tell by its id."""
+    if item.split or item.source not in SOURCES:
+        return item.split
+    return source_named(item.source).split_of_id(item.id)
+
+
+def part_of(item: Item) -> str | None:
+    """Its split, unless that is only a release."""
+    is_release = item.source in SOURCES and source_named(item.source).splits_are_releases
+    return None if is_release else split_of(item)
+
+
+def refuse_other_splits(new: Sequence[Item], dataset: Dataset) -> None:
+    """Every figure on a dataset would pool its training and its test data."""
+    held = {(item.source, part_of(item)) for item in dataset} if new else set()
+    for source, split in {(item.source, part_of(item)) for item in new} - held:
+        if split and (others := sorted(part for name, part in held if name == source and part)):
+            raise SharderError(
+                f"{dataset.path} holds the {others[0]} split of {source}, so the {split} split "
+                "cannot join it. Use another --out, or none."
+            )
+
+
+def warn_of_mixed_splits(items: Iterable[Item], where: str | Path) -> None:
+    by_source = defaultdict[str, Counter[str]](Counter)
+    for item in items:
+        if split := split_of(item):
+            by_source[item.source][split] += 1
+    for source, splits in by_source.items():
+        if len(splits) > 1:
+            counts = ", ".join(f"{n:,} from {split}" for split, n in splits.items())
+            log.warning("%s mixes splits of %s: %s.", where, source, counts)

@@ -11,8 +11,9 @@ import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from operator import attrgetter
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import TYPE_CHECKING, BinaryIO, Self
 
 from filelock import FileLock
 from pydantic import ValidationError
@@ -21,11 +22,21 @@ from sharder.errors import FileError, SharderError
 from sharder.records import ShardedInstruction, explain
 from sharder.store import places
 from sharder.store.attachments import Attachments
-from sharder.store.blanks import blank_part
-from sharder.store.dataset_file import DatasetFile, parse_line
-from sharder.store.decoding import within_memory
-from sharder.store.files import is_read_only, make_folder, open_log, whole_lines
-from sharder.store.journal import APPENDED, CHANGED, NEW, JournalEntry, guess_base, merge
+from sharder.store.files import is_read_only, make_folder, open_log, whole_lines, within_memory
+from sharder.store.journal import (
+    APPENDED,
+    CHANGED,
+    NEW,
+    DatasetFile,
+    JournalEntry,
+    guess_base,
+    merge,
+    parse_line,
+)
+from sharder.store.readiness import blank_part, usable
+
+if TYPE_CHECKING:
+    import pandas
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +44,18 @@ COPYING_SECONDS = 1.0
 """Copying a folder can make a file this much newer than its journal, with no edit."""
 
 Change = Callable[[ShardedInstruction], ShardedInstruction]
+
+_COLUMNS: dict[str, Callable[[ShardedInstruction], object]] = {
+    **{name: attrgetter(name) for name in ("id", "task", "source", "split", "language", "full")},
+    "shards": attrgetter("texts"),
+    "shard_count": lambda one: len(one.shards),
+    "usable": usable,
+    **{name: attrgetter(name) for name in ("review", "passed", "flagged", "undecided", "edited")},
+    "errors": lambda one: [finding.kind for finding in one.errors],
+    "drafter": lambda one: one.origin and (one.origin.model or one.origin.drafter),
+    "subject": lambda one: one.meta.get("subject"),
+    **{name: attrgetter(name) for name in ("context", "gold", "meta", "revision")},
+}
 
 
 class Dataset:
@@ -101,6 +124,14 @@ class Dataset:
 
     def get(self, id: str) -> ShardedInstruction | None:
         return self[id] if id in self._lines else None
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """One row for each instruction. It is a copy: changing it does not change the dataset."""
+        import pandas
+
+        rows = [[cell(one) for cell in _COLUMNS.values()] for one in self]
+        # So that `frame[frame.passed]` works although some have no outcome.
+        return pandas.DataFrame(rows, columns=list(_COLUMNS)).astype({"passed": "boolean"})
 
     def add(self, *instructions: ShardedInstruction) -> None:
         """Store those whose ids are new. An instruction that is already there stays as it is.

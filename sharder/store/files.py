@@ -1,4 +1,4 @@
-"""Writes that survive a crash, and locks between processes."""
+"""Writes that survive a crash, locks between processes, and other small jobs on files."""
 
 import hashlib
 import logging
@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
+from sharder.errors import FileError
 from sharder.store import places
 
 log = logging.getLogger(__name__)
@@ -91,6 +92,16 @@ def exclusive(lock_file: Path, what: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def within_memory(path: Path) -> Iterator[None]:
+    """Names the file that is being read when the memory runs out."""
+    try:
+        yield
+    except MemoryError:
+        cause = "reading it takes more memory than this process may use"
+        raise FileError(path, f"{cause}; allow more, or take out its largest rows") from None
 
 
 def sha256(path: Path) -> str:

@@ -1,11 +1,11 @@
 """Which instructions are usable, and how far a set of them has been checked."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Self
 
-from sharder.records import Record, ShardedInstruction
-from sharder.store.blanks import blank_part
+from sharder.records import Finding, Item, Record, ShardedInstruction
 from sharder.support.plural import counted
 
 REJECTED = "rejected in review"
@@ -17,6 +17,13 @@ HOW_TO_SETTLE = (
     "review`, or `sharder validate` with --model or a --judge-model other than their drafter; "
     "or add --include-undecided."
 )
+
+# The parts of an item that must say something, or every model would get one score on it.
+_CONTEXT = ("schema", "functions", "query")
+_GOLD = ("answer", "answers", "references", "sql", "tests", "calls", "insights")
+# Where a model is loaded from or served, and which snapshot of it this is.
+_PLACE = re.compile(r"^(?:local:|python:)?(?:.*[/\\])?")
+_SNAPSHOT = re.compile(r"[-:@](?:latest|\d{4}-?\d\d-?\d\d)$")
 
 
 def usable(instruction: ShardedInstruction) -> bool:
@@ -96,3 +103,59 @@ def _labels(instruction: ShardedInstruction) -> list[str]:
     outcomes = {True: "concat_passed", False: "concat_failed", None: "concat_inconclusive"}
     concat = standing.get("concat")
     return [*labels, outcomes[concat.passed] if concat else "concat_never_run"]
+
+
+def is_blank(value: object) -> bool:
+    """Whether nothing would show of it. A list is blank if all its entries are; 0 is not blank."""
+    if isinstance(value, str):
+        return not any(char.isprintable() and not char.isspace() for char in value)
+    return all(map(is_blank, value)) if isinstance(value, list) else value is None
+
+
+def blank_part(item: Item) -> str | None:
+    """The first part that is blank and must not be, such as `shard 2`."""
+    return next((name for name, value in _parts(item) if is_blank(value)), None)
+
+
+def _parts(item: Item) -> Iterator[tuple[str, object]]:
+    yield "the instruction", item.full
+    for place, fields, names in (("context", item.context, _CONTEXT), ("gold", item.gold, _GOLD)):
+        yield from ((f'the {place} "{name}"', fields[name]) for name in names if name in fields)
+    if isinstance(item, ShardedInstruction):
+        yield from ((f"shard {number}", text) for number, text in enumerate(item.texts, 1))
+
+
+def drafted_by(instruction: ShardedInstruction, *names: str) -> bool:
+    """Whether a model wrote the shards, so that it has no say on their doubts.
+
+    Two models with like names count as one. That costs a judge's say, and never a fault.
+    """
+    drafter = instruction.origin and instruction.origin.model
+    return bool(drafter) and _family(str(drafter)) in map(_family, names)
+
+
+def is_self_cleared(instruction: ShardedInstruction) -> bool:
+    """Whether it passed the semantic check on its drafter's word, as stored verdicts may have."""
+    verdict = instruction.standing.get("semantic")
+    if verdict is None or not (verdict.passed and verdict.details.get("cleared")):
+        return False
+    return drafted_by(instruction, verdict.model or "")
+
+
+def with_doubts_reopened(instruction: ShardedInstruction) -> ShardedInstruction:
+    """With the semantic check undecided again, if only the drafter had said that all was well."""
+    if not is_self_cleared(instruction):
+        return instruction
+    verdict = instruction.standing["semantic"]
+    doubts = (
+        Finding(kind="self-cleared", severity="doubt", message=message, exact=False)
+        for message in verdict.details["cleared"]
+    )
+    reader, findings = verdict.details.get("reader"), (*doubts, *verdict.findings)
+    return instruction.with_verdicts(
+        verdict.replace(passed=None, findings=findings, model=reader, details={})
+    )
+
+
+def _family(name: str) -> str:
+    return _SNAPSHOT.sub("", _PLACE.sub("", name.casefold().rstrip("/\\")))

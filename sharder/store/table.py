@@ -1,26 +1,32 @@
-"""CSV, TSV and sheets as spreadsheets save them. What could be read in two ways is refused."""
+"""CSV, TSV and Excel as spreadsheets save them. What could be read in two ways is refused."""
 
 import csv
+import datetime
 import logging
 import re
+import warnings
+import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from sharder.errors import FileError
-from sharder.store.decoding import numbered_lines, open_text
-from sharder.store.rows import BadRow, Row
-from sharder.store.workbook import Sheet
-from sharder.support.limits import MAX_INSTRUCTION_CHARS
+from sharder.store.rows import BadRow, Row, first_bytes, is_bomb, read_lines
+from sharder.support.limits import MAX_GZIP_RATIO, MAX_INSTRUCTION_CHARS
 
 log = logging.getLogger(__name__)
 
+
+WORKBOOKS = (".xlsx", ".xlsm")
 DELIMITERS = ",\t;|"
 HEADER_WITHIN = 30  # lines from the top
 
+Sheet = dict[int, list[str]]
+"""The cells of each row that has any, by the number that Excel shows beside it."""
 _Record = tuple[int, list[str]]
 
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n?', re.IGNORECASE)
@@ -61,8 +67,7 @@ def scan_table(path: Path, expected: Collection[str], by_position: bool = False)
             raise FileError(path, "it has no header that names the columns", min(top))
         return
     header = _find_header(path, candidates, expected, by_position)
-    if header is None:
-        header = _numbered_header(top, delimiters)
+    header = header or _numbered_header(top, delimiters)
     quoted = header.delimiter != "\t" or _quotes_cells(path, header)
     for index, (line, cells) in enumerate(_body(_records(path, header, quoted), header)):
         if cause := _width_fault(header, cells):
@@ -71,12 +76,36 @@ def scan_table(path: Path, expected: Collection[str], by_position: bool = False)
             yield TableRow(path, line, index, _fields(header, cells), header.delimiter)
 
 
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in WORKBOOKS and first_bytes(path).startswith(b"PK")
+
+
+def read_sheets(path: Path) -> dict[str, Sheet]:
+    """By name, without those that are hidden or empty. A formula gives its last saved value."""
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        if is_bomb(path.stat().st_size, unpacked):
+            cause = f"it unpacks to over {MAX_GZIP_RATIO} times its size; save it as CSV"
+            raise FileError(path, cause)
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            sheets = {s.title: _sheet(s) for s in book.worksheets if s.sheet_state == "visible"}
+    except (FileError, MemoryError):
+        raise
+    except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise
+        raise FileError(path, f"the workbook is damaged ({error})") from None
+    return {name: sheet for name, sheet in sheets.items() if sheet}
+
+
 def scan_sheet(
     path: Path, sheet: Sheet, expected: Collection[str], by_position: bool = False
 ) -> Iterator[Row]:
     """The rows of a workbook's sheet, whose header is found as in a CSV file."""
-    width = max(map(len, sheet.rows.values()))
-    rows = [(line, cells + [""] * (width - len(cells))) for line, cells in sheet.rows.items()]
+    width = max(map(len, sheet.values()))
+    rows = [(line, cells + [""] * (width - len(cells))) for line, cells in sheet.items()]
     candidates = [_Header(line, "", _names(cells)) for line, cells in rows[:HEADER_WITHIN]]
     header = _find_header(path, candidates, expected, by_position)
     header = header or _Header(0, "", _positions(width))
@@ -98,8 +127,7 @@ def _fields(header: _Header, cells: list[str]) -> dict[str, str]:
 
 def _top_lines(path: Path) -> tuple[dict[int, str], str]:
     """The first lines by number, and the delimiters that they may have, the likeliest first."""
-    with open_text(path) as file:
-        top = dict(islice(numbered_lines(path, file), HEADER_WITHIN))
+    top = dict(islice(read_lines(path), HEADER_WITHIN))
     if declared := _SEP_LINE.fullmatch(top.get(1, "")):
         del top[1]
         return top, declared[1]
@@ -176,21 +204,20 @@ def _names(cells: Iterable[str]) -> list[str]:
 def _records(path: Path, header: _Header, quoted: bool = True) -> Iterator[_Record]:
     """The cells of each record below the header, with the line on which it starts."""
     above = header.line or header.skipped
-    with open_text(path) as file:
-        reader = csv.reader(
-            (line for number, line in numbered_lines(path, file) if number > above),
-            delimiter=header.delimiter,
-            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-            skipinitialspace=True,
-            strict=True,
-        )
-        start = above + 1
-        try:
-            for cells in reader:
-                yield start, cells
-                start = above + reader.line_num + 1
-        except csv.Error as error:
-            raise FileError(path, _explain(error), start) from None
+    reader = csv.reader(
+        (line for number, line in read_lines(path) if number > above),
+        delimiter=header.delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=True,
+    )
+    start = above + 1
+    try:
+        for cells in reader:
+            yield start, cells
+            start = above + reader.line_num + 1
+    except csv.Error as error:
+        raise FileError(path, _explain(error), start) from None
 
 
 def _explain(error: csv.Error) -> str:
@@ -229,3 +256,22 @@ def _width_fault(header: _Header, cells: list[str]) -> str | None:
     usual = "the header has" if header.line else "most rows have"
     cause = f"{usual} {width} columns and this row has {len(cells)}"
     return f"{cause}; a cell that holds {culprit} must be in quotes"
+
+
+def _sheet(sheet: Any) -> Sheet:
+    sheet.reset_dimensions()  # some programs record a size that would cut the sheet short
+    rows = ((number, list(map(_text, cells))) for number, cells in enumerate(sheet.rows, 1))
+    return {number: cells for number, cells in rows if any(map(str.strip, cells))}
+
+
+def _text(cell: Any) -> str:
+    from openpyxl.utils.escape import unescape
+
+    value = cell.value
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if type(value) not in (int, float):
+        return "" if value is None else str(unescape(str(value)))
+    if cell.number_format.endswith("%"):
+        return f"{value * 100:.15g}%"
+    return f"{value:.15g}" if isinstance(value, float) else str(value)  # Excel keeps 15 digits

@@ -26,8 +26,8 @@ from sharder.models.meter import Usage
 from sharder.models.spec import ModelLike
 from sharder.records import Item, ShardedInstruction
 from sharder.sources.base import USUAL_SPLITS, Selection, Skipped
-from sharder.sources.loading import Supply
-from sharder.sources.splits import refuse_other_splits, split_of
+from sharder.sources.loading import SourceReader
+from sharder.sources.sampling import refuse_other_splits, split_of
 from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.dataset import Dataset
@@ -103,7 +103,7 @@ def build(options: BuildOptions, resources: Resources = USUAL) -> BuildResult:
     return built
 
 
-def dataset_path(options: BuildOptions, supply: Supply) -> Path:
+def dataset_path(options: BuildOptions, supply: SourceReader) -> Path:
     if options.out and options.out.is_dir():
         raise SharderError(f"{options.out} is a folder. --out names the dataset's file.")
     if options.out:
@@ -115,19 +115,21 @@ def dataset_path(options: BuildOptions, supply: Supply) -> Path:
     return usual if not own.exists() and _belongs_in(usual, supply) else own
 
 
-def _belongs_in(usual: Path, supply: Supply) -> bool:
+def _belongs_in(usual: Path, supply: SourceReader) -> bool:
     """The dataset that is named after a source is for its usual split, or for what it has now."""
     if stored := Dataset(usual):
         return set(map(split_of, stored)) <= {supply.split, None}
     return supply.selection.split in ("", (supply.source.splits or USUAL_SPLITS)[0])
 
 
-def find_supply(options: BuildOptions, progress: Progress) -> Supply:
-    return Supply.find(options.source, options.selection, options.path, options.starter, progress)
+def find_supply(options: BuildOptions, progress: Progress) -> SourceReader:
+    return SourceReader.find(
+        options.source, options.selection, options.path, options.starter, progress
+    )
 
 
 def items_to_try(
-    options: BuildOptions, supply: Supply, dataset: Dataset, skipped: Counter[str]
+    options: BuildOptions, supply: SourceReader, dataset: Dataset, skipped: Counter[str]
 ) -> list[Item]:
     """All are read before any is drafted, so that a bad row is found before anything is paid."""
     if options.sample and supply.selection.ids:
@@ -145,7 +147,9 @@ def items_to_try(
     return items
 
 
-def _chosen(options: BuildOptions, supply: Supply, files: Attachments) -> Iterable[Item | Skipped]:
+def _chosen(
+    options: BuildOptions, supply: SourceReader, files: Attachments
+) -> Iterable[Item | Skipped]:
     if supply.selection.ids:
         found = supply.read_ids(files)
         if missing := sorted(supply.selection.ids - found.keys()):
@@ -157,7 +161,7 @@ def _chosen(options: BuildOptions, supply: Supply, files: Attachments) -> Iterab
 
 
 def _compare_with_stored(
-    items: list[Item], dataset: Dataset, supply: Supply, options: BuildOptions
+    items: list[Item], dataset: Dataset, supply: SourceReader, options: BuildOptions
 ) -> None:
     """An id must name one item for good. But we read some files better now than we once did."""
     for item in items:
@@ -200,7 +204,7 @@ class _Builder:
         self._breaker = Breaker()
         self._judged_otherwise = 0
 
-    async def run(self, supply: Supply, resources: Resources) -> None:
+    async def run(self, supply: SourceReader, resources: Resources) -> None:
         progress, checks = resources.progress, self.options.checks
         checks = replace(checks, scorers=[*checks.scorers, *supply.selection.scorers])
 

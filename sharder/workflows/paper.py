@@ -22,12 +22,9 @@ from sharder.sources.loading import STARTER_SUFFIX
 from sharder.sources.registry import SOURCES
 from sharder.store import places
 from sharder.store.attachments import Attachments
-from sharder.store.authorship import with_doubts_reopened
-from sharder.store.blanks import blank_part, is_blank
 from sharder.store.dataset import Dataset
-from sharder.store.decoding import within_memory
-from sharder.store.files import replacing, sha256
-from sharder.store.readiness import usable
+from sharder.store.files import replacing, sha256, within_memory
+from sharder.store.readiness import blank_part, is_blank, usable, with_doubts_reopened
 from sharder.store.rows import Row, read_rows
 from sharder.tasks.registry import task_named, task_of
 from sharder.workflows.open_dataset import DatasetLike, open_dataset

@@ -13,8 +13,8 @@ from sharder.models.meter import Usage
 from sharder.models.spec import ModelLike
 from sharder.records import Item, storable
 from sharder.sources.base import Selection, Skipped
-from sharder.sources.loading import Supply
-from sharder.sources.own.cells import text_of
+from sharder.sources.custom.cells import text_of
+from sharder.sources.loading import SourceReader
 from sharder.sources.registry import source_named
 from sharder.store import places
 from sharder.store.attachments import Attachments
@@ -113,7 +113,7 @@ def _items(
     items: dict[str, Item | Skipped] = {}
     for split, ids in by_split.items():
         wanted = replace(selection, split=split, ids=frozenset(ids))
-        items |= Supply.find(source, wanted, path, starter, progress).read_ids(files)
+        items |= SourceReader.find(source, wanted, path, starter, progress).read_ids(files)
     return items
 
 

@@ -15,7 +15,7 @@ from sharder.benchmark.simulation.services import open_services
 from sharder.errors import SharderError
 from sharder.records import Item
 from sharder.sources.base import Selection
-from sharder.sources.loading import Supply
+from sharder.sources.loading import SourceReader
 from sharder.store.attachments import Attachments
 from sharder.support.progress import Progress
 from sharder.support.resources import USUAL
@@ -55,7 +55,9 @@ def odd(shared, files, name="odd-replies"):
             path.write_text(json.dumps(case["row"]) + "\n")
         selection = Selection(**selection)
         try:
-            (item,) = Supply.find(case["source"], selection, path, False, Progress()).read(files)
+            (item,) = SourceReader.find(case["source"], selection, path, False, Progress()).read(
+                files
+            )
             item = item.replace(language=case.get("language", item.language))
         except SharderError as error:
             item = error

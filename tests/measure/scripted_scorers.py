@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sharder.records import Origin, ShardedInstruction
 from sharder.sources.base import Selection, Skipped
-from sharder.sources.loading import Supply
+from sharder.sources.loading import SourceReader
 from sharder.store.attachments import Attachments
 from sharder.tasks.registry import task_named
 from sharder.workflows.score_replies import score_replies
@@ -18,7 +18,7 @@ from sharder.workflows.score_replies import score_replies
 
 def read(source, path):
     with tempfile.TemporaryDirectory() as folder:
-        entries = list(Supply.find(source, Selection(), path).read(Attachments(Path(folder))))
+        entries = list(SourceReader.find(source, Selection(), path).read(Attachments(Path(folder))))
     items = [entry for entry in entries if not isinstance(entry, Skipped)]
     failing = 0
     for item in items:

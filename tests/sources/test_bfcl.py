@@ -5,18 +5,18 @@ from pathlib import Path
 
 import pytest
 
+from sharder import Origin, ShardedInstruction, Skipped
 from sharder.errors import FileError
-from sharder.records import Origin, ShardedInstruction
-from sharder.sources.base import Selection, Skipped
 from sharder.sources.bfcl import REPO, REVISION
-from sharder.sources.loading import Supply
-from sharder.store.attachments import Attachments
 from sharder.store.rows import Row
 from sharder.tasks.registry import task_named
 from tests.conftest import write_lines
+from tests.sources.reading import (
+    FILES,
+    read,
+)
 
 TASK = task_named("actions")
-FILES = Attachments(Path("files"), [])
 
 
 def question(id):
@@ -33,12 +33,8 @@ def write_subset(folder, name, *ids):
     return write_lines(folder / name, map(question, ids))
 
 
-def read(path=None, **selection):
-    return list(Supply.find("bfcl", Selection(**selection), path, starter=not path).read(FILES))
-
-
 def test_the_starter_set_has_right_answers_and_shards_well(score):
-    items = read()
+    items = read("bfcl", starter=True)
     rows = score("bfcl", [(item.id, TASK.gold_answer(item)) for item in items], "--starter")
     assert [row["score"] for row in rows] == [100] * 10
     for item in items:
@@ -59,20 +55,22 @@ def test_ids_may_span_subsets_and_versions(tmp_path, score):
 
 def test_a_known_bad_item_is_skipped_unless_it_is_asked_for(tmp_path):
     file = write_subset(tmp_path, "BFCL_v3_parallel.json", "parallel_83", "parallel_84")
-    assert read(file)[1] == Skipped("bfcl/parallel_84", "its gold answer was reported wrong")
-    assert read(tmp_path, ids=frozenset({"bfcl/parallel_84"}))[0].gold["calls"]
+    assert read("bfcl", file)[1] == Skipped(
+        "bfcl/parallel_84", "its gold answer was reported wrong"
+    )
+    assert read("bfcl", tmp_path, ids=frozenset({"bfcl/parallel_84"}))[0].gold["calls"]
 
 
 def test_the_faults_of_version_3_cost_only_their_own_items(tmp_path):
     file = write_subset(tmp_path, "BFCL_v3_simple.json", "simple_362", "simple_363")
     renamed = question("simple_363") | {"function": [{"name": "door.ring"}]}
     write_lines(file, [question("simple_362"), renamed])
-    kept, skipped = read(file)
+    kept, skipped = read("bfcl", file)
     assert kept.id == "bfcl/simple_python_362" and "no schema" in skipped.reason
-    assert read(file, ids=frozenset({skipped.id})) == [skipped]
+    assert read("bfcl", file, ids=frozenset({skipped.id})) == [skipped]
     for version, left_out in ((3, True), (4, False)):
         name = f"BFCL_v{version}_parallel_multiple.json"
-        (entry,) = read(write_subset(tmp_path, name, "parallel_multiple_141"))
+        (entry,) = read("bfcl", write_subset(tmp_path, name, "parallel_multiple_141"))
         assert isinstance(entry, Skipped) == left_out
 
 
@@ -87,15 +85,15 @@ def test_the_faults_of_version_3_cost_only_their_own_items(tmp_path):
 def test_a_bad_row_is_named(tmp_path, row, cause):
     write_lines(write_subset(tmp_path, "BFCL_v4_parallel.json", "parallel_0"), [row])
     with pytest.raises(FileError, match=cause):
-        read(tmp_path)
+        read("bfcl", tmp_path)
 
 
 def test_missing_files_are_named(tmp_path):
     write_lines(tmp_path / "BFCL_v4_parallel.json", [question("parallel_0")])
     with pytest.raises(FileError, match=r"possible_answer.*no such file"):
-        read(tmp_path)
+        read("bfcl", tmp_path)
     with pytest.raises(FileError, match="lacks the subset multiple"):
-        read(tmp_path, subset="multiple")
+        read("bfcl", tmp_path, subset="multiple")
 
 
 def test_only_the_subset_that_is_needed_is_fetched_once(hub, score):
@@ -110,7 +108,7 @@ def test_only_the_subset_that_is_needed_is_fetched_once(hub, score):
 
 
 def test_a_built_instruction_survives_the_papers_format():
-    item = read()[0]
+    item = read("bfcl", starter=True)[0]
     built = ShardedInstruction.drafted(item, TASK.shard_by_rule(item), Origin(drafter="rules"))
     fields = TASK.to_paper(built, FILES) | {"task_id": built.id}
     shards = [{"shard": text} for text in built.texts]

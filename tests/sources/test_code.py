@@ -7,21 +7,21 @@ from pathlib import Path
 
 import pytest
 
-from sharder.errors import Unshardable
-from sharder.records import Item, ShardedInstruction
+from sharder import Item, ShardedInstruction, Skipped, Unshardable
 from sharder.sources import humaneval, livecodebench
-from sharder.sources.base import Selection, Skipped
-from sharder.sources.loading import Supply
-from sharder.store import places
-from sharder.store.attachments import Attachments
 from sharder.store.rows import Row
 from sharder.tasks.code import cases
 from sharder.tasks.registry import task_named
 from tests.conftest import read_lines, write_lines
+from tests.sources.reading import (
+    FILES,
+    RAW,
+    STARTER,
+    read,
+)
 
 CODE = task_named("code")
-FILES = Attachments(Path("files"))
-CONTEST = read_lines(places.STARTER / "livecodebench" / "problems.jsonl")
+CONTEST = read_lines(STARTER / "livecodebench" / "problems.jsonl")
 PROGRAM = {
     "question_id": "own_a",
     "question_content": "There are N crates.\nFind their total weight.\n\nInput\n\n"
@@ -31,10 +31,6 @@ PROGRAM = {
     "public_test_cases": json.dumps([{"input": "2\n3 4\n", "output": "7\n"}]),
     "metadata": "{}",
 }
-
-
-def read(source, path=None, starter=False, **selection):
-    return list(Supply.find(source, Selection(**selection), path, starter).read(FILES))
 
 
 def packed(value):
@@ -146,11 +142,11 @@ def test_the_papers_format_keeps_what_grading_needs(source):
 
 
 def test_fetching(hub):
-    rows = read_lines(places.STARTER / "humaneval" / "HumanEval.jsonl")
+    rows = read_lines(STARTER / "humaneval" / "HumanEval.jsonl")
     hub.put(humaneval.FILE.repo, {humaneval.FILE.name: rows}, humaneval.FILE.revision)
     assert len(read("humaneval")) == 10
     release = {name: [row] for name, row in zip(livecodebench.FILES, CONTEST, strict=False)}
     hub.put(livecodebench.REPO, release, livecodebench.REVISION)
     assert read("livecodebench", split="v2")[-1].id == "livecodebench/1"
-    assert not (places.RAW / "livecodebench" / "test3.jsonl").exists()
+    assert not (RAW / "livecodebench" / "test3.jsonl").exists()
     assert len(read("livecodebench")) == 5

@@ -12,31 +12,16 @@ from pathlib import Path
 import pytest
 
 import sharder
-from sharder.errors import SharderError
-from sharder.sources.base import Selection, Skipped
-from sharder.sources.loading import Supply
+from sharder import SharderError, Skipped
 from sharder.sources.registry import source_named
-from sharder.store.attachments import Attachments
 from sharder.tasks.registry import task_named
 from tests.conftest import ROOT, read_lines, write_lines
-
-ROW = {"question": "Ida has 3 figs. She buys 4 figs. How many figs has she?", "answer": 7}
-
-
-def saved(content, name="own.csv"):
-    if isinstance(content, list):
-        return write_lines(Path("own.jsonl"), content)
-    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return Path(name)
-
-
-def read(path, split="", subset="", **options):
-    supply = Supply.find("custom", Selection(split, subset, options=options), Path(path))
-    return list(supply.read(Attachments(Path("files"))))
-
-
-def golds(content, **options):
-    return [item.gold["answer"] for item in read(saved(content), **options)]
+from tests.sources.reading import (
+    ROW,
+    golds,
+    read_own,
+    saved,
+)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +36,7 @@ def golds(content, **options):
     ids=range(5),
 )
 def test_any_format_gives_the_same_item(name, content):
-    (item,) = read(saved(content, name))
+    (item,) = read_own(saved(content, name))
     assert (item.id, item.task, item.full) == ("custom/0", "math", ROW["question"])
     assert item.gold == {"answer": "7"}
 
@@ -100,11 +85,11 @@ def test_the_guess_is_shown_as_flags(cli):
 )
 def test_what_is_not_obvious_is_refused_with_the_way_out(content, options, message):
     with pytest.raises(SharderError, match=message):
-        read(saved(content), **options)
+        read_own(saved(content), **options)
 
 
 def test_a_row_without_an_answer_is_left_out_and_moves_no_id():
-    skipped, item = read(saved([ROW | {"answer": None}, ROW | {"answer": 0}]))
+    skipped, item = read_own(saved([ROW | {"answer": None}, ROW | {"answer": 0}]))
     assert skipped == Skipped("custom/0", "the row has no answer")
     assert (item.id, item.gold) == ("custom/1", {"answer": "0"})
 
@@ -142,7 +127,7 @@ def test_the_column_settles_the_decimal_mark(delimiter, cells, numbers):
     ids=range(5),
 )
 def test_options_and_their_answer_come_in_many_forms(content):
-    items = read(saved(content))
+    items = read_own(saved(content))
     assert {item.full for item in items} == {"Which?\n\nA. oak\nB. elm\nC. ash"}
     assert [(item.task, item.gold["answer"]) for item in items] == [("choice", x) for x in "BA"]
 
@@ -181,13 +166,13 @@ def test_the_guessed_scorer_tells_right_from_wrong(score, fields, right, wrong):
 def test_a_folder_gives_one_split_in_order():
     for name, answer in {"test-0": 1, "test-1": 2, "train": 3, ".old/test": 4}.items():
         write_lines(Path(f"mine/{name}.jsonl"), [ROW | {"answer": answer}])
-    assert [(i.id, i.gold["answer"]) for i in read("mine")] == [
+    assert [(i.id, i.gold["answer"]) for i in read_own("mine")] == [
         ("custom/0", "1"),
         ("custom/1", "2"),
     ]
-    assert [item.gold["answer"] for item in read("mine", split="train")] == ["3"]
+    assert [item.gold["answer"] for item in read_own("mine", split="train")] == ["3"]
     with pytest.raises(SharderError, match='no split "dev"; it has test, train'):
-        read("mine", split="dev")
+        read_own("mine", split="dev")
 
 
 def test_a_hub_dataset_is_read_by_config_and_split(hub, monkeypatch, tmp_path):
@@ -206,13 +191,13 @@ def test_a_hub_dataset_is_read_by_config_and_split(hub, monkeypatch, tmp_path):
     commit = hub.put(
         "me/figs", files | {"README.md": f"---\nconfigs: {json.dumps(configs)}\n---\n"}
     )
-    (item,) = read("hf:me/figs", subset="hard")
+    (item,) = read_own("hf:me/figs", subset="hard")
     assert (item.gold, item.revision) == ({"answer": "2"}, commit)
-    assert read("hf:me/figs", "train", "hard")[0].gold == {"answer": "3"}
+    assert read_own("hf:me/figs", "train", "hard")[0].gold == {"answer": "3"}
     with pytest.raises(SharderError, match="--subset from easy, hard"):
-        read("hf:me/figs")
+        read_own("hf:me/figs")
     with pytest.raises(SharderError, match="does not exist, or is private"):
-        read("hf:me/plums")
+        read_own("hf:me/plums")
 
 
 def test_a_hub_class_label_is_read_by_its_name(hub, monkeypatch, tmp_path):
@@ -225,7 +210,7 @@ def test_a_hub_class_label_is_read_by_its_name(hub, monkeypatch, tmp_path):
     )
     labelled.to_parquet("test.parquet")
     hub.put("me/quiz", {"test.parquet": Path("test.parquet")})
-    item, hidden = read("hf:me/quiz")
+    item, hidden = read_own("hf:me/quiz")
     assert (item.gold, hidden.reason) == ({"answer": "B"}, "the row has no answer")
 
 
@@ -291,7 +276,7 @@ def test_a_hub_dataset_may_be_a_csv_file(hub, monkeypatch, tmp_path):
 
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "datasets")
     hub.put("me/sheet", {"test.csv": f"question,answer\n{ROW['question']},7\n"})
-    assert [item.gold for item in read("hf:me/sheet")] == [{"answer": "7"}]
+    assert [item.gold for item in read_own("hf:me/sheet")] == [{"answer": "7"}]
 
 
 def test_a_sources_options_can_be_given_by_name(cli):

@@ -9,9 +9,14 @@ import openpyxl
 import pytest
 
 import sharder
-from sharder.errors import SharderError
+from sharder import SharderError
 from tests.conftest import write_lines
-from tests.sources.test_custom import ROW, golds, read, saved
+from tests.sources.reading import (
+    ROW,
+    golds,
+    read_own,
+    saved,
+)
 
 BY_POSITION = {"instruction_column": "1", "answer_column": "2"}
 GERMAN = "Ida hat 3 Feigen. Sie kauft noch 4 Feigen. Wie viele Feigen hat sie jetzt?"
@@ -39,7 +44,7 @@ def workbook(**sheets):
     ids=range(5),
 )
 def test_columns_go_by_position_and_no_row_is_lost(name, content):
-    items = read(saved(content, name), **BY_POSITION)
+    items = read_own(saved(content, name), **BY_POSITION)
     assert [(item.id, item.full, item.gold["answer"]) for item in items] == [
         ("custom/0", "Well, how many?", "1"),
         ("custom/1", "So, how far?", "2"),
@@ -48,9 +53,9 @@ def test_columns_go_by_position_and_no_row_is_lost(name, content):
 
 def test_a_header_is_never_taken_for_a_row_and_its_lack_is_explained():
     with pytest.raises(SharderError, match=r"columns are: question, answer\. Positions"):
-        read(saved("question,answer\nWhy?,4\n"), **BY_POSITION)
+        read_own(saved("question,answer\nWhy?,4\n"), **BY_POSITION)
     with pytest.raises(SharderError, match="--instruction-column 1 --answer-column 2"):
-        read(saved("Why?\t4\nHow?\t5\n", "own.tsv"))
+        read_own(saved("Why?\t4\nHow?\t5\n", "own.tsv"))
 
 
 def test_a_workbook_gives_what_its_cells_show():
@@ -58,27 +63,27 @@ def test_a_workbook_gives_what_its_cells_show():
     book = workbook(figs=[["Figs"], [], ["Question", "Answer"], *(["Why?", a] for a in answers)])
     book["figs"]["B6"].number_format = "0%"
     book.save("own.xlsx")
-    found = [item.gold["answers"][0] for item in read("own.xlsx", scorer="exact")]
+    found = [item.gold["answers"][0] for item in read_own("own.xlsx", scorer="exact")]
     assert found == ["123456789012", "0.3", "25%", "2020-03-04", "007"]
     with pytest.raises(SharderError, match='line 7: the answer "2020-03-04" is not a plain number'):
-        read("own.xlsx", scorer="number")
+        read_own("own.xlsx", scorer="number")
 
 
 def test_a_sheet_is_a_subset_or_a_split():
     workbook(figs=[["Why?", 1]], plums=[["How?", 2]])
-    assert read("own.xlsx", subset="plums", **BY_POSITION)[0].full == "How?"
+    assert read_own("own.xlsx", subset="plums", **BY_POSITION)[0].full == "How?"
     with pytest.raises(SharderError, match="--subset from figs, plums"):
-        read("own.xlsx")
+        read_own("own.xlsx")
     workbook(Train=[["Why?", 1]], Test=[["How?", 2]])
-    assert [(i.full, i.split) for i in read("own.xlsx", **BY_POSITION)] == [("How?", "test")]
+    assert [(i.full, i.split) for i in read_own("own.xlsx", **BY_POSITION)] == [("How?", "test")]
     with pytest.raises(SharderError, match="the workbook is damaged"):
-        read(saved(Path("own.xlsx").read_bytes()[:-40], "cut.xlsx"))
+        read_own(saved(Path("own.xlsx").read_bytes()[:-40], "cut.xlsx"))
 
 
 def test_a_split_column_keeps_training_rows_out_and_moves_no_id():
     file = saved([ROW | {"split": split} for split in ("train", "test", "train")])
-    assert [(item.id, item.split) for item in read(file)] == [("custom/1", "test")]
-    assert [item.id for item in read(file, split="train")] == ["custom/0", "custom/2"]
+    assert [(item.id, item.split) for item in read_own(file)] == [("custom/1", "test")]
+    assert [item.id for item in read_own(file, split="train")] == ["custom/0", "custom/2"]
 
 
 @pytest.mark.parametrize(
@@ -90,7 +95,9 @@ def test_a_split_column_keeps_training_rows_out_and_moves_no_id():
 )
 def test_a_template_joins_columns_and_shows_none_twice(template, full):
     row = {"question": "Which?", "options": ["oak", "elm"], "answer": "B", "tags": ["x", "y"]}
-    (item,) = read(saved([row | {"input": "Figs {a}" * ("Input" in template)}]), template=template)
+    (item,) = read_own(
+        saved([row | {"input": "Figs {a}" * ("Input" in template)}]), template=template
+    )
     assert (item.full, item.context, item.gold) == (full, {}, {"answer": "B"})
 
 
@@ -108,7 +115,7 @@ def test_a_template_joins_columns_and_shows_none_twice(template, full):
 )
 def test_a_bad_template_is_explained(template, message):
     with pytest.raises(SharderError, match=message):
-        read(saved([ROW]), template=template)
+        read_own(saved([ROW]), template=template)
 
 
 def test_set_up_code_runs_and_a_builtins_name_can_be_the_answers(score):
@@ -143,8 +150,8 @@ def test_skipping_bad_rows_lists_each_and_leaves_the_others_as_they_were():
             lines[index] = rng.choice(spoilt)
         file = saved("\n".join(lines), "own.jsonl")
         with pytest.raises(SharderError, match=f"line {bad[0] + 1}: .*in all: 4. --skip-bad-rows"):
-            read(file, scorer="number")
-        for index, entry in enumerate(read(file, skip_bad_rows="yes")):
+            read_own(file, scorer="number")
+        for index, entry in enumerate(read_own(file, skip_bad_rows="yes")):
             assert entry.id == f"custom/{index}"
             if index in bad:
                 assert entry.reason.startswith(f"a bad row: own.jsonl, line {index + 1}: ")
@@ -191,15 +198,15 @@ def test_gold_numbers_are_read_as_they_were_meant(language, cells, numbers):
 )
 def test_a_gold_that_would_mean_nothing_is_refused(answers, options, message):
     with pytest.raises(SharderError, match=message):
-        read(saved([{"question": "Why?", "label": answer} for answer in answers]), **options)
+        read_own(saved([{"question": "Why?", "label": answer} for answer in answers]), **options)
 
 
 def test_latex_answers_get_the_math_scorer():
     answers = [*"123456789", "\\frac{14}{3}", "So it is $\\boxed{\\{1, \\frac{1}{2}\\}}$.", "1,2"]
-    items = read(saved([ROW | {"answer": answer} for answer in answers]))
+    items = read_own(saved([ROW | {"answer": answer} for answer in answers]))
     assert {item.task for item in items} == {"latex"}
     assert [i.gold["answer"] for i in items[-3:]] == [answers[-3], "\\{1, \\frac{1}{2}\\}", "1,2"]
-    assert read(saved([ROW | {"answer": "C:\\temp1"}]))[0].task == "exact"
+    assert read_own(saved([ROW | {"answer": "C:\\temp1"}]))[0].task == "exact"
 
 
 def test_the_language_is_guessed_spoken_and_kept_through_an_export(cli):
@@ -211,4 +218,4 @@ def test_the_language_is_guessed_spoken_and_kept_through_an_export(cli):
         episode = sharder.Episode("custom", "custom/0", setting)
         episode.reset()
         assert words in json.dumps(episode.step("Hm.").messages, ensure_ascii=False)
-    assert read(saved([ROW]))[0].language == "en"
+    assert read_own(saved([ROW]))[0].language == "en"

@@ -7,38 +7,34 @@ from pathlib import Path
 
 import pytest
 
+from sharder import Item, fetch
 from sharder.errors import FileError
-from sharder.records import Item
 from sharder.sources import spider
-from sharder.sources.base import Selection
-from sharder.sources.loading import Supply, fetch
-from sharder.store import places
-from sharder.store.attachments import Attachments
 from sharder.tasks.database.hardness import hardness
+from tests.sources.reading import (
+    FILES,
+    STARTER,
+    read,
+)
 
-STARTER = places.STARTER / "spider"
-CINEMA = STARTER / "database/cinema/cinema.sqlite"
+SPIDER = STARTER / "spider"
+CINEMA = SPIDER / "database/cinema/cinema.sqlite"
 ROWS = [
     {"db_id": "unneeded", "question": "How many films?", "query": "SELECT count(*) FROM film"},
     {"db_id": "cinema", "question": "Which films?", "query": "SELECT title, genre FROM film"},
 ]
 
 
-def read(path=None, starter=False, **selection):
-    supply = Supply.find("spider", Selection(**selection), path, starter)
-    return list(supply.read(Attachments(Path("files"))))
-
-
 @pytest.fixture
 def folder(tmp_path):
-    shutil.copytree(STARTER / "database", tmp_path / "own/database")
+    shutil.copytree(SPIDER / "database", tmp_path / "own/database")
     for name in ("dev.json", "train_spider.json"):
         (tmp_path / "own" / name).write_text(json.dumps(ROWS))
     return tmp_path / "own"
 
 
 def test_every_starter_item_is_in_the_default_subset_and_its_gold_query_scores(score):
-    items = read(starter=True)
+    items = read("spider", starter=True)
     assert len(items) == 12 and all(isinstance(item, Item) for item in items)
     rows = score("spider", [(item.id, item.gold["sql"]) for item in items], "--starter")
     assert {row["score"] for row in rows} == {100}
@@ -52,23 +48,26 @@ def test_the_starter_database_is_made_from_its_script():
 
 @pytest.mark.parametrize("name", ["", "dev.json"])
 def test_a_folder_or_its_file_gives_items_without_the_easy_ones(folder, name):
-    skipped, item = read(folder / name)
+    skipped, item = read("spider", folder / name)
     assert (skipped.id, skipped.reason) == ("spider/0", "outside the non-easy subset")
     assert (item.id, item.meta) == ("spider/1", {"hardness": "medium"})
     assert "CREATE TABLE film (film_id INTEGER, title TEXT," in item.context["schema"]
-    assert Attachments(Path("files")).path(item.files["database"]).parent == Path("files")
+    assert FILES.path(item.files["database"]).parent == Path("files")
 
 
 def test_another_split_is_named_in_the_id(folder):
-    assert [item.id for item in read(folder, split="train")] == ["spider/train/0", "spider/train/1"]
+    assert [item.id for item in read("spider", folder, split="train")] == [
+        "spider/train/0",
+        "spider/train/1",
+    ]
 
 
 def test_a_missing_or_damaged_database_is_named(folder):
     with pytest.raises(FileError, match="its database unneeded is missing"):
-        read(folder, subset="all")
+        read("spider", folder, subset="all")
     (folder / "database/cinema/cinema.sqlite").write_text("not a database " * 20)
     with pytest.raises(FileError, match="cannot be read as a SQLite database"):
-        read(folder)
+        read("spider", folder)
 
 
 def test_fetch_takes_only_the_databases_that_are_needed(hub):
@@ -77,7 +76,7 @@ def test_fetch_takes_only_the_databases_that_are_needed(hub):
     databases = {f"database/{name}/{name}.sqlite": CINEMA for name in ("cinema", "unneeded")}
     hub.put(spider.DATABASES_REPO, databases, revision=spider.DATABASES_REVISION)
     assert [path.name for path in fetch("spider").rglob("*.sqlite")] == ["cinema.sqlite"]
-    assert [item.full for item in read(subset="all")] == [row["question"] for row in ROWS]
+    assert [item.full for item in read("spider", subset="all")] == [row["question"] for row in ROWS]
 
 
 @pytest.mark.parametrize(

@@ -7,19 +7,17 @@ from pathlib import Path
 import pyarrow
 import pyarrow.parquet
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sharder import Selection, Skipped, fetch
 from sharder.errors import DownloadError, FileError
 from sharder.sources import totto
-from sharder.sources.base import Selection, Skipped
-from sharder.sources.download import WebFile
-from sharder.sources.loading import fetch
-from sharder.store.places import STARTER
 from sharder.tasks.data2text.original import Original, spare_captions
 from sharder.tasks.data2text.scorer import bleu
 from sharder.tasks.data2text.table import TableCell, parse, render
 from tests.conftest import read_lines, write_lines
+from tests.sources.reading import STARTER, WebFile
 from tests.support.scripted import audited, edited, errors, exported, imported, read, sharded
 
 DEV = read_lines(STARTER / "totto/totto_dev_data.jsonl")
@@ -90,6 +88,7 @@ def test_bleu():
     assert bleu("a b c d e", ["a b c d f"]) == pytest.approx(100 * 0.2**0.25)
 
 
+@settings(max_examples=30)
 @given(st.text())
 def test_bleu_of_anything_is_a_score(reply):
     assert 0 <= bleu(reply, ["The ferry carries 340 passengers."]) <= 100

@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sharder
-from sharder.errors import SharderError
 from tests.support.chat_server import said
 from tests.support.shop import FULL, SHARDS, instruction, write_shop
 
@@ -25,7 +24,7 @@ def with_blank(part, blank=""):
 
 @given(st.sampled_from(["full", "shard", "gold"]), BLANKS)
 def test_it_is_not_added(part, blank):
-    with pytest.raises(SharderError, match="is empty"):
+    with pytest.raises(sharder.SharderError, match="is empty"):
         sharder.Dataset("new.jsonl").add(instruction(), with_blank(part, blank))
     assert not Path("new.jsonl").exists()
 
@@ -33,7 +32,7 @@ def test_it_is_not_added(part, blank):
 def test_no_edit_makes_one_and_an_answer_of_zero_is_none():
     with write_shop() as dataset:
         seen = dataset.update("shop/0", lambda one: one.replace(gold={"answer": 0}))
-        with pytest.raises(SharderError, match="shard 1 is empty"):
+        with pytest.raises(sharder.SharderError, match="shard 1 is empty"):
             sharder.edit(dataset, seen, [sharder.Shard(text=" ")], sharder.Reviewer("script"))
 
 

@@ -11,8 +11,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import sharder
-from sharder.records import Shard
-from sharder.store import dataset_file
 from tests.conftest import read_lines, write_lines
 from tests.support.shop import instruction, patient, write_shop
 
@@ -24,7 +22,7 @@ def accept(dataset, id):
 
 
 def reword(dataset, id, text):
-    dataset.update(id, lambda one: one.replace(shards=(Shard(text=text), *one.shards[1:])))
+    dataset.update(id, lambda one: one.replace(shards=(sharder.Shard(text=text), *one.shards[1:])))
 
 
 def edit(path, index, **fields):
@@ -123,7 +121,7 @@ def test_a_running_command_neither_restores_nor_passes_over_a_deleted_line(cli, 
 def test_an_edit_while_the_file_is_being_rewritten_stands(monkeypatch):
     accept(dataset := write_shop(), "shop/0")
     edits = [lambda: edit(dataset.path, 0, meta={"late": True})]
-    monkeypatch.setattr(dataset_file.os, "fsync", lambda _: edits and edits.pop()())
+    monkeypatch.setattr(os, "fsync", lambda _: edits and edits.pop()())
     dataset.close()
     (one,) = sharder.Dataset(dataset.path)
     assert (one.meta, one.review) == ({"late": True}, "accepted")

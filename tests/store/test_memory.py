@@ -15,7 +15,7 @@ ROOM = 48 << 20
 LIMITED = f"""
 import resource, sys
 import sharder.cli.build_command, sharder.cli.import_command, sharder.cli.status_command
-import sharder.sources.custom
+import sharder.sources.custom.source
 from sharder.cli import main
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + {ROOM}, used + {ROOM}))

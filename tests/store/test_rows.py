@@ -13,7 +13,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sharder.errors import FileError
-from sharder.store import decoding, rows
+from sharder.store import rows
 from sharder.store.rows import BadRow, read_rows
 from sharder.store.table import scan_table
 
@@ -56,7 +56,7 @@ def parquet(records):
 @pytest.mark.parametrize(
     "content",
     [
-        *(CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")),
+        *(CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-32")),
         gzip.compress(CSV.encode("utf-16")),
         CSV.replace("\n", "\r\n"),
         CSV.replace("\n", "\r"),
@@ -106,13 +106,14 @@ def test_objects_are_the_same_however_they_were_saved(content):
         (table, CSV.encode() + "Née?,5\n".encode("cp1252"), 5, "save it as UTF-8"),
         (table, "question,answer\nIle to 5 zł?,4\n".encode("cp1250"), 2, "save it as UTF-8"),
         (table, CSV.encode("cp1252"), 2, "save it as UTF-8"),
-        (table, CSV.encode("utf-16-le"), None, "save it as UTF-8"),
+        (table, ("Вопросы\n" + CSV).encode("utf-16-le"), None, "save it as UTF-8"),
         (table, 'question\tanswer\n"Hi" means what?\t"hello"\n', 2, "closing quote"),
         (table, 'question\tanswer\n"Hi" is?\tyes\nWhy?\t"Two\nlines"\n', 2, "line 3 shows"),
+        (table, CSV.encode("utf-16")[:-1], 4, "save it as UTF-8"),
         (table, b"PK\x03\x04 and so on", None, "save the sheet as CSV"),
         (objects, LINES + '{"question": "cut', 3, "not JSON"),
         (objects, '[\n{"a": 1},\n]', 3, "comma"),
-        (objects, "// notes\n" + LINES, 1, "comment"),
+        (objects, "// notes\n" + LINES, 1, "// notes"),
         (objects, LINES.encode("cp1252"), 1, "save it as UTF-8"),
         (objects, '{"a": ' + "9" * 5000 + "}", 1, "digits"),
         (objects, '{"a": ' + "[" * 101 + "]" * 101 + "}", 1, "nested"),
@@ -152,8 +153,7 @@ def test_a_gzip_bomb_is_refused(read):
     ids=["csv", "lines", "list", "parquet"],
 )
 def test_the_limit_on_a_row_holds(read, content, monkeypatch):
-    for module in (decoding, rows):
-        monkeypatch.setattr(module, "MAX_ROW_BYTES", 500)
+    monkeypatch.setattr(rows, "MAX_ROW_BYTES", 500)
     with pytest.raises(FileError, match="500 bytes"):
         read(content)
 

@@ -97,8 +97,16 @@ class HubServer(LoopbackServer):
     @property
     def downloads(self):
         """The name of each file that was asked for from a dataset, in order."""
-        gets = [seen.path for seen in self.seen("/resolve/") if seen.method == "GET"]
-        return [path.partition("/resolve/")[2].partition("/")[2] for path in gets]
+        names, name = [], None
+        for seen in self.requests:
+            if "/resolve/" in seen.path:
+                name = seen.path.partition("/resolve/")[2].partition("/")[2]
+            # A large file is looked up by its name, and then taken from the storage.
+            if seen.method == "GET" and (
+                seen.path.startswith("/lfs/") or seen.path.endswith(f"/{name}")
+            ):
+                names.append(name)
+        return names
 
     async def _start(self):
         app = web.Application(client_max_size=1 << 30, middlewares=[self._intercept])

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sharder.records import Origin, Shard, ShardedInstruction
 from sharder.sources.base import Selection
-from sharder.sources.loading import Supply
+from sharder.sources.loading import SourceReader
 from sharder.store.attachments import Attachments
 from sharder.store.rows import Row
 from sharder.tasks.registry import task_named
@@ -13,7 +13,7 @@ FILES = Attachments(Path("files"))
 
 
 def read(source, path=None, **selection):
-    supply = Supply.find(source, Selection(**selection), path, starter=path is None)
+    supply = SourceReader.find(source, Selection(**selection), path, starter=path is None)
     return list(supply.read(FILES))
 
 

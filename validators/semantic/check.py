@@ -7,7 +7,7 @@ The check reads only texts, never spans, so it treats drafted, imported and edit
 from collections.abc import Iterator
 
 from sharder.records import Finding, ShardedInstruction, Verdict
-from sharder.store.authorship import is_self_cleared
+from sharder.store.readiness import is_self_cleared
 from sharder.tasks.registry import task_of
 from sharder.text.language import base_language, language_of
 from sharder.validators.semantic.answer import answer_findings

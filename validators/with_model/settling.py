@@ -5,7 +5,7 @@ from sharder.models.base import Model, Request, said
 from sharder.models.spec import ModelLike, name_of, spec_of
 from sharder.models.structured import HELPER_TOKENS, BadReply, ask_json, object_schema
 from sharder.records import Finding, Json, ShardedInstruction, Verdict
-from sharder.store.authorship import drafted_by
+from sharder.store.readiness import drafted_by
 from sharder.support.templates import Prompts
 from sharder.validators.semantic.check import NAME
 from sharder.validators.verdicts import verdict_on

@@ -1,23 +1,30 @@
-"""The rows behind `--from`: a file, a folder or a Hub dataset."""
+"""The rows of a user's file, folder or Hub dataset, and which split and subset of them to read."""
 
 import logging
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from sharder.errors import FileError, SharderError
-from sharder.records import digest
+from sharder.errors import DownloadError, FileError, SharderError
+from sharder.records import Json, digest
 from sharder.sources.base import USUAL_SPLITS, Selection, revision_of, split_in_name
-from sharder.sources.own.columns import all_by_position, expected_names
-from sharder.sources.own.hub import read_hub
-from sharder.sources.own.splits import choose_split
-from sharder.store.decoding import first_bytes
+from sharder.sources.custom.columns import all_by_position, expected_names
+from sharder.sources.download import SILENCE_SECONDS, why_failed
 from sharder.store.places import HUB
-from sharder.store.rows import Row, is_parquet, scan_rows
-from sharder.store.table import column_key, scan_sheet, scan_table
-from sharder.store.workbook import WORKBOOKS, is_workbook, read_sheets
+from sharder.store.rows import BadRow, Row, first_bytes, is_parquet, scan_rows
+from sharder.store.table import (
+    WORKBOOKS,
+    column_key,
+    is_workbook,
+    read_sheets,
+    scan_sheet,
+    scan_table,
+)
 
 log = logging.getLogger(__name__)
+
 
 _TABLES = (".csv", ".tsv")
 _OBJECTS = (".json", ".jsonl", ".ndjson", ".parquet")
@@ -34,7 +41,7 @@ class Input:
 
 def read_input(path: Path, selection: Selection) -> Input:
     if str(path).startswith(HUB):
-        return Input(*read_hub(path, selection))
+        return _read_hub(path, selection)
     if path.is_dir():
         split, files = _files_in(path, selection)
         log.info("Files in %s: %s.", path, ", ".join(str(f.relative_to(path)) for f in files))
@@ -52,6 +59,74 @@ def usual_split(path: Path) -> str | None:
     return next((split for split in USUAL_SPLITS if split in found and "" not in found), None)
 
 
+def rows_of_split(
+    path: Path, rows: Sequence[Row], wanted: str, named: str | None
+) -> tuple[dict[int, Row], str | None]:
+    """One split's rows by their position among all, and its name.
+
+    `named` is the split that the file's name gives. A column `split` knows better.
+    """
+    splits = list(map(_split_cell, rows))
+    found = list(dict.fromkeys(filter(None, splits)))
+    if not any(split in USUAL_SPLITS or split == wanted for split in found) or (
+        wanted and wanted == named and wanted not in found
+    ):
+        if wanted and named and wanted != named:
+            raise FileError(path, f"it is the {named} split, not {wanted}")
+        return dict(enumerate(rows)), wanted or named
+    split = _choose_split(path, found, wanted)
+    if unknown := [r for r, s in zip(rows, splits, strict=True) if not s and type(r) is not BadRow]:
+        raise unknown[0].error('its "split" is empty')
+    return {index: row for index, row in enumerate(rows) if splits[index] in (split, "")}, split
+
+
+def with_label_names(rows: Iterable[Json], features: Any) -> list[Json]:
+    """The rows of a `datasets` table. It stores a class label as a number, a hidden one as -1."""
+    from datasets import ClassLabel
+
+    labels = {name: kind.names for name, kind in features.items() if isinstance(kind, ClassLabel)}
+    return [
+        row | {c: None if row[c] in (None, -1) else names[row[c]] for c, names in labels.items()}
+        for row in rows
+    ]
+
+
+def _read_hub(path: Path, selection: Selection) -> Input:
+    """`hf:USER/NAME[@REVISION]`. The input's revision is the commit."""
+    from huggingface_hub import HfApi
+
+    name = re.fullmatch(r"/*(?:datasets/)?([\w.-]+/[\w.-]+)(?:@(.+))?", path.as_posix()[len(HUB) :])
+    if name is None:
+        raise FileError(path, "name a Hub dataset as hf:USER/NAME, and its config with --subset")
+    try:
+        commit = HfApi().dataset_info(name[1], revision=name[2], timeout=SILENCE_SECONDS).sha
+        return _read_commit(path, name[1], str(commit), selection)
+    except SharderError:
+        raise
+    except Exception as error:  # `datasets` lets through whatever its many readers raise
+        raise DownloadError(f"Cannot read {path}: {why_failed(error)}.") from None
+
+
+def _read_commit(path: Path, repo: str, commit: str, selection: Selection) -> Input:
+    import datasets
+
+    configs = datasets.get_dataset_config_names(repo, revision=commit)
+    config = selection.subset or ("default" if len(configs) > 1 else configs[0])
+    if config not in configs:
+        raise _no_such_subset(path, "subset", selection.subset, configs)
+    # Streamed, so that the splits that are not wanted are not downloaded.
+    splits = datasets.load_dataset(repo, config, revision=commit, streaming=True)
+    name = _choose_split(path, list(map(str, splits)), selection.split)
+    features = splits[name].features or {}  # unknown for CSV and JSON, unless the card has them
+    rows = with_label_names(splits[name].decode(False) if features else splits[name], features)
+    return Input([Row(path, None, index, row) for index, row in enumerate(rows)], name, commit)
+
+
+def _no_such_subset(path: Path, noun: str, wanted: str, known: Sequence[str]) -> FileError:
+    cause = f'no {noun} "{wanted}"' if wanted else f"several {noun}s"
+    return FileError(path, f"it has {cause}; choose with --subset from {', '.join(known)}")
+
+
 def _rows_of(file: Path, selection: Selection) -> tuple[list[Row], str | None]:
     """The rows, and their split if a name gives it."""
     names, by_position = expected_names(selection.options), all_by_position(selection.options)
@@ -65,7 +140,7 @@ def _rows_of(file: Path, selection: Selection) -> tuple[list[Row], str | None]:
         raise SharderError(f"{file} is one file, so --subset does not apply.")
     rows = list(scan_table(file, names, by_position) if _is_table(file) else scan_rows(file))
     if len(rows) == 1 and (lists := _lists_in(rows[0], names)):
-        name = choose_split(file, list(lists), selection.split)
+        name = _choose_split(file, list(lists), selection.split)
         rows = [Row(file, None, index, fields) for index, fields in enumerate(lists[name])]
         return rows, name if len(lists) > 1 or selection.split else split_in_name(name) or named
     return rows, named
@@ -76,11 +151,10 @@ def _choose_sheet(file: Path, sheets: list[str], selection: Selection) -> str:
         raise FileError(file, "it has no rows")
     by_split = {name.lower(): name for name in sheets}
     if not selection.subset and by_split.keys() <= set(USUAL_SPLITS):
-        return by_split[choose_split(file, list(by_split), selection.split)]
+        return by_split[_choose_split(file, list(by_split), selection.split)]
     if selection.subset in sheets or (len(sheets) == 1 and not selection.subset):
         return selection.subset or sheets[0]
-    cause = f'no sheet "{selection.subset}"' if selection.subset else "several sheets"
-    raise FileError(file, f"it has {cause}; choose with --subset from {', '.join(sheets)}")
+    raise _no_such_subset(file, "sheet", selection.subset, sheets)
 
 
 def _lists_in(row: Row, names: Collection[str]) -> dict[str, list[dict[str, object]]]:
@@ -117,7 +191,7 @@ def _files_in(folder: Path, selection: Selection) -> tuple[str, list[Path]]:
         some = by_split.pop("")[0].name
         cause = f"it has splits ({', '.join(by_split)}) and other files, such as {some}"
         raise FileError(root, f"{cause}; name one file with --from, or a split with --split")
-    split = choose_split(root, list(by_split), selection.split)
+    split = _choose_split(root, list(by_split), selection.split)
     return split, by_split[split]
 
 
@@ -137,3 +211,20 @@ def _is_data(file: Path) -> bool:
     hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in file.parts)
     known = _suffix(file) in _TABLES + _OBJECTS + WORKBOOKS
     return known and not hidden and file.name not in _NOT_DATA
+
+
+def _choose_split(path: Path, splits: Sequence[str], wanted: str) -> str:
+    if wanted in splits or (len(splits) == 1 and not wanted):
+        return wanted or splits[0]
+    named = ", ".join(filter(None, splits)) or "none"
+    if wanted:
+        raise FileError(path, f'it has no split "{wanted}"; it has {named}')
+    if (usual := next((split for split in USUAL_SPLITS if split in splits), None)) is None:
+        raise FileError(path, f"it has several splits ({named}); choose one with --split")
+    log.info("%s has the splits %s. Reading --split %s.", path, named, usual)
+    return usual
+
+
+def _split_cell(row: Row) -> str:
+    cells = (cell for name, cell in row.fields.items() if column_key(name) == "split")
+    return next((cell.strip().lower() for cell in cells if isinstance(cell, str)), "")

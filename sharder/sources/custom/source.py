@@ -11,12 +11,10 @@ from shlex import quote
 from sharder.errors import FileError, SharderError
 from sharder.records import Item
 from sharder.sources.base import Selection, Skipped, Source
+from sharder.sources.custom.columns import NONE, Columns, MappedRow
+from sharder.sources.custom.inputs import Input, read_input, rows_of_split, usual_split
+from sharder.sources.custom.scorers import AnswerColumn, Scorer, guess_scorer, scorer_named
 from sharder.sources.loading import STARTER_SUFFIX
-from sharder.sources.own.columns import NONE, Columns, MappedRow
-from sharder.sources.own.guessing import guess_scorer
-from sharder.sources.own.inputs import read_input, usual_split
-from sharder.sources.own.scorers import item_maker
-from sharder.sources.own.splits import rows_of_split
 from sharder.sources.registry import SOURCES
 from sharder.store.attachments import Attachments
 from sharder.store.rows import BadRow, Row
@@ -63,15 +61,15 @@ class Custom(Source):
     def split_at(self, path: Path) -> str | None:
         return usual_split(path)
 
+    def input(self, path: Path, selection: Selection) -> Input:
+        return read_input(path, selection)
+
     def read(
         self, path: Path, selection: Selection, files: Attachments
     ) -> Iterator[Item | Skipped]:
         """Every row is checked before the first item is given, so a bad one costs no request."""
-        data, flags, name = (
-            read_input(path, selection),
-            selection.options,
-            self.dataset_name(selection),
-        )
+        data = self.input(path, selection)
+        flags, name = selection.options, self.dataset_name(selection)
         rows, split = rows_of_split(path, data.rows, selection.split, data.split)
         columns = Columns.find(path, _readable(path, list(rows.values())), flags)
         faults = _Faults(skip=flags.get("skip_bad_rows", "no").lower() not in ("no", "false", "0"))
@@ -79,22 +77,18 @@ class Custom(Source):
         if not (usable := [entry for entry in entries.values() if not entry.lacks]):
             faults.stop()
             raise FileError(path, f"no row has both an instruction and an answer ({columns})")
-        scorer, language = _scorer(path, columns, usable, flags, faults), _language(flags, usable)
-        log.info("Reading %s with %s --scorer %s --language %s", path, columns, scorer, language)
-        if columns.unused:
-            log.info("Columns that are not used: %s.", ", ".join(columns.unused))
+        scorer, language = _settle(path, columns, usable, flags, faults.skip)
         if "id" not in columns.roles and "id_column" not in flags:
             _refuse_unnamed_ids(path, entries, columns, selection.ids or frozenset())
-        make = item_maker(scorer, usable, language, files)
-        found: dict[int, Item | Skipped] = {}
+
+        answers, found = AnswerColumn(usable, language, files), dict[int, Item | Skipped]()
         for index, entry in entries.items():
             if selection.wants(entry.id) and entry.lacks:
                 found[index] = Skipped(entry.id, f"the row has no {entry.lacks}")
             elif selection.wants(entry.id):
                 with faults.catch(index):
-                    found[index] = make(entry).replace(
-                        source=name, revision=data.revision, split=split
-                    )
+                    item = scorer.item(entry, answers)
+                    found[index] = item.replace(source=name, revision=data.revision, split=split)
         if not faults.skip:
             faults.stop()
         for index, error in faults.by_row.items():
@@ -173,21 +167,24 @@ def _refuse_unnamed_ids(
             )
 
 
-def _scorer(
+def _settle(
     path: Path,
     columns: Columns,
     entries: Sequence[MappedRow],
     flags: Mapping[str, str],
-    faults: _Faults,
-) -> str:
-    scorer = flags.get("scorer") or guess_scorer(
-        path, columns.roles["answer"], entries, faults.skip
-    )
-    if columns.shows_answer and scorer != "python":  # MBPP shows its tests, to name the function
+    lenient: bool,
+) -> tuple[Scorer, str]:
+    """The scorer and the language, as given or as guessed. The user is told of all guesses."""
+    name = flags.get("scorer") or guess_scorer(path, columns.roles["answer"], entries, lenient)
+    scorer, language = scorer_named(name), _language(flags, entries)
+    if columns.shows_answer and not scorer.may_show_answer:
         raise SharderError(
             f'--template would show the model the right answer, "{columns.roles["answer"]}".'
         )
-    return scorer
+    log.info("Reading %s with %s --scorer %s --language %s", path, columns, name, language)
+    if columns.unused:
+        log.info("Columns that are not used: %s.", ", ".join(columns.unused))
+    return scorer, language
 
 
 def _language(flags: Mapping[str, str], entries: Sequence[MappedRow]) -> str:

@@ -1,0 +1,1 @@
+"""The source `custom`: users' own data, from its rows to their columns to items."""

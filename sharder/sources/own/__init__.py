@@ -1,1 +1,0 @@
-"""Reading users' own data: its files, its columns, and its answers."""
