@@ -100,7 +100,8 @@ def download(file: HubFile | WebFile, folder: Path, progress: Progress) -> Path:
     """Fetch a file to `folder / file.name`, unless it is there."""
     from huggingface_hub.utils import httpx
 
-    if (name := Path(file.name)).anchor or ".." in name.parts or not name.parts:
+    name = Path(file.name)  # a published repository names its own files, and may be anyone's
+    if name.anchor or not name.parts or ".." in name.parts or re.search(r"[\\\0]", file.name):
         raise DownloadError(f"Cannot download {file.name!r}: it is not a name within {folder}.")
     target = folder / name
     if _is_there(file, target):

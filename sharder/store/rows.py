@@ -38,7 +38,7 @@ _TOO_DEEP = f"the JSON is nested too deeply (the limit is {MAX_JSON_DEPTH} level
 
 # A decoding error knows no line. So bad bytes become a character that no valid text holds.
 _UNDECODED = "\udcff"
-codecs.register_error("sharder.mark", lambda error: (_UNDECODED, error.end))  # type: ignore[attr-defined]
+codecs.register_error("sharder.mark", lambda error: (_UNDECODED, error.end))
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ FILES = Attachments(Path("files"))
 
 
 def read(source, path=None, **selection):
-    supply = SourceReader.find(source, Selection(**selection), path, starter=path is None)
-    return list(supply.read(FILES))
+    reader = SourceReader.find(source, Selection(**selection), path, starter=path is None)
+    return list(reader.read(FILES))
 
 
 def sharded(item):
