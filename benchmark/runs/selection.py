@@ -16,12 +16,18 @@ from sharder.benchmark.simulation.registry import setting_named
 from sharder.benchmark.simulation.settings import Setting
 from sharder.errors import SharderError
 from sharder.records import ShardedInstruction
-from sharder.sources.sampling import sample_ids
-from sharder.sources.splits import warn_of_mixed_splits
+from sharder.sources.sampling import sample_ids, warn_of_mixed_splits
 from sharder.store import places
-from sharder.store.authorship import with_doubts_reopened
 from sharder.store.dataset import Dataset
-from sharder.store.readiness import FAILED, HOW_TO_SETTLE, REJECTED, UNDECIDED, Census, why_unusable
+from sharder.store.readiness import (
+    FAILED,
+    HOW_TO_SETTLE,
+    REJECTED,
+    UNDECIDED,
+    Census,
+    why_unusable,
+    with_doubts_reopened,
+)
 from sharder.support.options import Count, Flag, option_group
 from sharder.tasks.registry import task_of
 

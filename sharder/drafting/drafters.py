@@ -34,7 +34,7 @@ from sharder.records import (
     digest,
     explain,
 )
-from sharder.store.blanks import is_blank
+from sharder.store.readiness import is_blank
 from sharder.support.limits import MAX_SHARDS, MIN_SHARDS
 from sharder.support.templates import Prompts
 from sharder.tasks.registry import task_named

@@ -15,7 +15,7 @@ from sharder.errors import RequestFailed, ScoringError, SharderError
 from sharder.models.base import Message, Reply, Request, said
 from sharder.models.transports.local import TokenPrompt, read_reply, render
 from sharder.records import Json
-from sharder.sources.splits import split_of
+from sharder.sources.sampling import split_of
 from sharder.support.event_loop import run_sync
 from sharder.workflows.episode import Episode
 from sharder.workflows.open_dataset import DatasetLike, open_dataset

@@ -3,12 +3,11 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import NonNegativeInt
 
@@ -25,8 +24,8 @@ from sharder.models.budget import Usage
 from sharder.models.spec import ModelLike
 from sharder.records import Item, ShardedInstruction
 from sharder.sources.base import USUAL_SPLITS, Selection, Skipped
-from sharder.sources.loading import Supply
-from sharder.sources.splits import refuse_other_splits, split_of
+from sharder.sources.loading import Rows, SourceReader
+from sharder.sources.sampling import refuse_other_splits, split_of
 from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.dataset import Dataset
@@ -40,10 +39,6 @@ from sharder.validators.with_model.base import Checks
 from sharder.workflows.validate import check_stored
 
 log = logging.getLogger(__name__)
-
-
-Rows = Any
-"""A list of dicts, a pandas DataFrame or a `datasets.Dataset`."""
 
 
 @option_group
@@ -99,73 +94,80 @@ class BuildResult:
         return self.earlier.total()
 
 
-def build(options: BuildOptions, resources: Resources = USUAL) -> BuildResult:
-    """Add what the dataset lacks. An edit or a review in it is never overwritten."""
-    with supplied(options, resources.progress) as supply:
-        path, checks = dataset_path(options, supply), options.checks
-        checks = replace(checks, scorers=[*checks.scorers, *supply.selection.scorers])
-        with Dataset(path) as dataset, exclusive(dataset.sidecar("job.lock"), path):
-            dataset.refresh()
-            with Job(checks, resources, dataset.files, Store(dataset.requests_file)) as job:
-                return _Builder(options, dataset, job).run(supply)
+def build(options: BuildOptions | Rows, resources: Resources = USUAL) -> BuildResult:
+    """Add what the dataset lacks. An edit or a review in it is never overwritten.
+
+    A source's name, or rows in memory, may stand for the options.
+    """
+    options = options if isinstance(options, BuildOptions) else BuildOptions(options)
+    reader, checks = reader_for(options, resources.progress), options.checks
+    checks = replace(checks, scorers=[*checks.scorers, *reader.selection.scorers])
+    path = dataset_path(options, reader)
+    with Dataset(path) as dataset, exclusive(dataset.sidecar("job.lock"), path):
+        dataset.refresh()
+        with Job(checks, resources, dataset.files, Store(dataset.requests_file)) as job:
+            return _Builder(options, dataset, job).run(reader)
 
 
-def dataset_path(options: BuildOptions, supply: Supply) -> Path:
+def dataset_path(options: BuildOptions, reader: SourceReader) -> Path:
     if options.out and options.out.is_dir():
         raise SharderError(f"{options.out} is a folder. --out names the dataset's file.")
     if options.out:
         return options.out
-    usual = places.SHARDED / f"{supply.name}.jsonl"
-    if not supply.split:
+    usual = places.SHARDED / f"{reader.name}.jsonl"
+    if not reader.split:
         return usual
-    own = usual.with_stem(re.sub(r"[^\w.-]", "_", f"{supply.name}-{supply.split}"))
-    return usual if not own.exists() and _belongs_in(usual, supply) else own
+    own = usual.with_stem(re.sub(r"[^\w.-]", "_", f"{reader.name}-{reader.split}"))
+    return usual if not own.exists() and _belongs_in(usual, reader) else own
 
 
-def _belongs_in(usual: Path, supply: Supply) -> bool:
+def _belongs_in(usual: Path, reader: SourceReader) -> bool:
     """The dataset that is named after a source is for its usual split, or for what it has now."""
     if stored := Dataset(usual):
-        return set(map(split_of, stored)) <= {supply.split, None}
-    return supply.selection.split in ("", (supply.source.splits or USUAL_SPLITS)[0])
+        return set(map(split_of, stored)) <= {reader.split, None}
+    return reader.selection.split in ("", (reader.source.splits or USUAL_SPLITS)[0])
 
 
-@contextmanager
-def supplied(options: BuildOptions, progress: Progress) -> Iterator[Supply]:
-    yield Supply.find(options.source, options.selection, options.path, options.starter, progress)
+def reader_for(options: BuildOptions, progress: Progress) -> SourceReader:
+    return SourceReader.find(
+        options.source, options.selection, options.path, options.starter, progress
+    )
 
 
 def items_to_try(
-    options: BuildOptions, supply: Supply, dataset: Dataset, skipped: Counter[str]
+    options: BuildOptions, reader: SourceReader, dataset: Dataset, skipped: Counter[str]
 ) -> list[Item]:
     """All are read before any is drafted, so that a bad row is found before anything is paid."""
-    if options.sample and supply.selection.ids:
+    if options.sample and reader.selection.ids:
         raise SharderError("Give --sample or --ids, not both.")
     items: list[Item] = []
-    for entry in _chosen(options, supply, dataset.files):
+    for entry in _chosen(options, reader, dataset.files):
         if isinstance(entry, Skipped):
             skipped[entry.reason] += 1
             continue
         items.append(entry)
         if len(items) == options.limit:
             break
-    _compare_with_stored(items, dataset, supply, options)
+    _compare_with_stored(items, dataset, reader, options)
     refuse_other_splits([item for item in items if item.id not in dataset], dataset)
     return items
 
 
-def _chosen(options: BuildOptions, supply: Supply, files: Attachments) -> Iterable[Item | Skipped]:
-    if supply.selection.ids:
-        found = supply.read_ids(files)
-        if missing := sorted(supply.selection.ids - found.keys()):
-            raise SharderError(f"{supply.path} has no item with the id {', '.join(missing[:10])}.")
+def _chosen(
+    options: BuildOptions, reader: SourceReader, files: Attachments
+) -> Iterable[Item | Skipped]:
+    if reader.selection.ids:
+        found = reader.read_ids(files)
+        if missing := sorted(reader.selection.ids - found.keys()):
+            raise SharderError(f"{reader.path} has no item with the id {', '.join(missing[:10])}.")
         return {entry.id: entry for entry in found.values()}.values()
     if options.sample:
-        return supply.read_sample(options.sample, files)
-    return supply.read(files)
+        return reader.read_sample(options.sample, files)
+    return reader.read(files)
 
 
 def _compare_with_stored(
-    items: list[Item], dataset: Dataset, supply: Supply, options: BuildOptions
+    items: list[Item], dataset: Dataset, reader: SourceReader, options: BuildOptions
 ) -> None:
     """An id must name one item for good. But we read some files better now than we once did."""
     for item in items:
@@ -175,7 +177,7 @@ def _compare_with_stored(
         same_file = (stored.revision, stored.full) == (item.revision, item.full)
         if differs and not (same_file and item.language and not stored.language):
             raise SharderError(
-                f"{dataset.path} has another {item.id} than {supply.path}, so it was built from "
+                f"{dataset.path} has another {item.id} than {reader.path}, so it was built from "
                 "other data or options. Use another --out, or delete that line."
             )
         read_otherwise = differs or (stored.language or ENGLISH) != (item.language or ENGLISH)
@@ -209,14 +211,14 @@ class _Builder:
         """Lines follow the source's order, whichever draft comes back first."""
         self._judged_otherwise = 0
 
-    def run(self, supply: Supply) -> BuildResult:
+    def run(self, reader: SourceReader) -> BuildResult:
         options, dataset, job = self.options, self.dataset, self.job
-        job.progress.start(f"Reading {supply.name}")
-        items = items_to_try(options, supply, dataset, self.built.skipped)
+        job.progress.start(f"Reading {reader.name}")
+        items = items_to_try(options, reader, dataset, self.built.skipped)
         self.checker.get_ready(item for item in items if is_to_draft(item, dataset, options))
         units = (Unit(item.id, (place, item)) for place, item in enumerate(items))
         try:
-            job.run(f"Sharding {supply.name}", units, self._shard, len(items), failed=self._failed)
+            job.run(f"Sharding {reader.name}", units, self._shard, len(items), failed=self._failed)
         finally:
             self._store([draft for _, draft in sorted(self._in_order.waiting.items())])
         if self._judged_otherwise:

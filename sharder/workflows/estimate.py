@@ -48,7 +48,7 @@ from sharder.workflows.build import (
     dataset_path,
     is_to_draft,
     items_to_try,
-    supplied,
+    reader_for,
 )
 from sharder.workflows.open_dataset import DatasetLike, open_dataset, open_datasets
 
@@ -248,10 +248,11 @@ def estimate_validation(
 
 def estimate_build(options: BuildOptions, *, batch: bool = False) -> Forecast:
     """Counts every allowed repair of every item."""
-    with supplied(options, SILENT) as supply, tempfile.TemporaryDirectory() as folder:
-        dataset = Dataset(dataset_path(options, supply))
+    reader = reader_for(options, SILENT)
+    dataset = Dataset(dataset_path(options, reader))
+    with tempfile.TemporaryDirectory() as folder:
         dataset.files = Attachments(Path(folder))
-        items = items_to_try(options, supply, dataset, Counter())
+        items = items_to_try(options, reader, dataset, Counter())
     bill = _Bill([dataset.requests_file], batch)
     judge = options.checks.judge
     for item in items:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sharder.records import Origin, Shard, ShardedInstruction
 from sharder.sources.base import Selection
-from sharder.sources.loading import Supply
+from sharder.sources.loading import SourceReader
 from sharder.store.attachments import Attachments
 from sharder.store.rows import Row
 from sharder.tasks.registry import task_named
@@ -13,8 +13,8 @@ FILES = Attachments(Path("files"))
 
 
 def read(source, path=None, **selection):
-    supply = Supply.find(source, Selection(**selection), path, starter=path is None)
-    return list(supply.read(FILES))
+    reader = SourceReader.find(source, Selection(**selection), path, starter=path is None)
+    return list(reader.read(FILES))
 
 
 def sharded(item):

@@ -16,7 +16,7 @@ import threading
 
 from sharder.records import Finding, Item, Json, Question, Shard, ShardedInstruction, digest
 from sharder.store.attachments import Attachments
-from sharder.store.blanks import is_blank
+from sharder.store.readiness import is_blank
 from sharder.store.rows import Row
 from sharder.support.templates import Prompts
 from sharder.tasks.base import Reading, Score, Scoring, Task

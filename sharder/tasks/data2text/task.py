@@ -7,7 +7,7 @@ from dataclasses import asdict
 from sharder.errors import ScoringError, Unshardable
 from sharder.records import Finding, Item, Json, Question, Shard, ShardedInstruction
 from sharder.store.attachments import Attachments
-from sharder.store.blanks import is_blank
+from sharder.store.readiness import is_blank
 from sharder.store.rows import Row
 from sharder.tasks.base import Score, Scoring, ScriptedTask
 from sharder.tasks.data2text.audit import audit

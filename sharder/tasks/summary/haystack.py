@@ -6,7 +6,7 @@ from typing import TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from sharder.records import Item, Json, ShardedInstruction, explain
-from sharder.store.blanks import is_blank
+from sharder.store.readiness import is_blank
 from sharder.store.rows import Row
 from sharder.tasks.summary.documents import documents_in, request, shard_text
 
