@@ -1,4 +1,9 @@
-"""Starting confined processes, from any thread."""
+"""Starting confined processes, from any thread.
+
+This does not use `support.processes`, which trusts its child: it unpickles the replies, passes on
+the environment with its keys, and reuses the process. Here a reply is only ever read as JSON, the
+environment is empty, and each job gets a fresh fork that has seen no other job's tests.
+"""
 
 import atexit
 import json

@@ -16,9 +16,9 @@ from sharder.records import Item
 from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.tasks.base import Scoring
-from sharder.tasks.database.engine import connect
+from sharder.tasks.database import engine
+from sharder.tasks.database.engine import connect, run_untrusted
 from sharder.tasks.database.fields import sql_fields
-from sharder.tasks.database.runner import runner
 from sharder.tasks.database.schema import DatabaseFile
 from sharder.tasks.database.suite import generated_cases
 from sharder.tasks.registry import task_named
@@ -151,16 +151,12 @@ def test_a_gold_query_that_fails_is_an_error():
 
 
 def test_ctrl_c_in_a_query_is_no_timeout(monkeypatch, ctrl_c):
-    started, popen = [], subprocess.Popen
-    monkeypatch.setattr(
-        subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[0]
-    )
     endless = "WITH RECURSIVE n(x) AS (SELECT 1 UNION ALL SELECT x FROM n) SELECT count(*) FROM n"
-    with runner() as run:
-        assert run("file::memory:", "SELECT 1", 3, 1) == [(1,)]
-        threading.Timer(0.1, started[0].send_signal, [signal.SIGINT]).start()
-        with pytest.raises(ScoringError):
-            run("file::memory:", endless, 100, 1)
+    monkeypatch.setattr(engine, "_idle", [])
+    assert run_untrusted("file::memory:", "SELECT 1", 3, 1) == [(1,)]
+    threading.Timer(0.1, os.kill, [engine._idle[0].call(os.getpid), signal.SIGINT]).start()
+    with pytest.raises(ScoringError):
+        run_untrusted("file::memory:", endless, 100, 1)
 
 
 def test_an_awkward_database_is_graded_too():

@@ -1,15 +1,17 @@
 """One query on one database, read-only and within limits.
 
-An answer is run by this file as a program of its own, since SQLite's memory limit holds for a
-whole process. So it imports only from the standard library.
+An answer runs in a child process, since SQLite's memory limit holds for a whole process. That
+process imports this file, which is why it imports so little.
 """
 
-import marshal
-import signal
 import sqlite3
 import sys
 import time
 import zlib
+from contextlib import closing
+
+from sharder.errors import ScoringError
+from sharder.support.processes import ChildFailed, ChildProcess
 
 Cell = int | float | str | bytes | None
 Rows = list[tuple[Cell, ...]]
@@ -100,23 +102,35 @@ def _authorize(action: int, table: str | None, *_: str | None) -> int:
     return sqlite3.SQLITE_OK if action in _READING or declaring else sqlite3.SQLITE_DENY
 
 
-def _serve() -> None:
-    """Answer each `(location, sql, seconds, max_rows)` on standard input with rows or a cause."""
-    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # or SQLite would report Ctrl-C as a timeout
-    sqlite3.connect(":memory:").execute(f"PRAGMA hard_heap_limit = {MAX_HEAP_BYTES}")
-    while True:  # until it is killed, or its input ends
-        location, *query = marshal.load(sys.stdin.buffer)
-        connection = connect(location)
-        outcome: Rows | str
+_idle: list[ChildProcess] = []
+"""There are as many processes as there have been queries at once."""
+
+
+def run_untrusted(location: Location, sql: str, seconds: float, max_rows: int) -> Rows:
+    """Like `run`, within a limit on memory too."""
+    try:
+        child = _idle.pop()
+    except IndexError:
+        child = ChildProcess(prepare=_limit_memory)
+    try:
+        outcome = child.call(_rows_or_cause, location, sql, seconds, max_rows)
+    except ChildFailed as failure:
+        raise ScoringError(f"the query could not be run: {failure}") from None
+    finally:
+        _idle.append(child)
+    if isinstance(outcome, str):
+        raise QueryFailed(outcome)
+    return outcome
+
+
+def _limit_memory() -> None:
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute(f"PRAGMA hard_heap_limit = {MAX_HEAP_BYTES}")
+
+
+def _rows_or_cause(location: Location, sql: str, seconds: float, max_rows: int) -> Rows | str:
+    with closing(connect(location)) as connection:
         try:
-            outcome = run(connection, *query)
+            return run(connection, sql, seconds, max_rows)
         except QueryFailed as failure:
-            outcome = str(failure)
-        connection.close()
-        sys.stdout.buffer.write(marshal.dumps(marshal.dumps(outcome)))
-        sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    _serve()
+            return str(failure)

@@ -8,9 +8,8 @@ from threading import Lock
 from sharder.errors import ScoringError
 from sharder.store.attachments import Attachments
 from sharder.tasks.base import Score
-from sharder.tasks.database.engine import MAX_ROWS, QueryFailed, Rows
+from sharder.tasks.database.engine import MAX_ROWS, QueryFailed, Rows, run_untrusted
 from sharder.tasks.database.results import expect
-from sharder.tasks.database.runner import Run, runner
 from sharder.tasks.database.schema import DatabaseFile
 from sharder.tasks.database.suite import ProbeDatabase, file_case, generated_cases
 
@@ -23,11 +22,10 @@ _preparing = Lock()  # so that answers to one question, graded at once, share th
 def score_query(answer: str, gold: str, database: DatabaseFile, suite: list[Path]) -> Score:
     """Try an answer on the real database, on generated ones, and on the files of a `suite`."""
     tried = 0
-    with runner() as run:
-        for tried, case in enumerate(_cases(gold, database, suite), 1):
-            if (fault := _fault(answer, case, run, is_real=tried == 1)) is not None:
-                name = "the real database" if tried == 1 else case.name
-                return Score(value=0, explanation=f"On {name}, {fault}.")
+    for tried, case in enumerate(_cases(gold, database, suite), 1):
+        if (fault := _fault(answer, case, is_real=tried == 1)) is not None:
+            name = "the real database" if tried == 1 else case.name
+            return Score(value=0, explanation=f"On {name}, {fault}.")
     where = f"{tried} databases" if tried > 1 else "the real database, the only one tried"
     return Score(value=100, explanation=f"The same result as the gold query on {where}.")
 
@@ -54,9 +52,9 @@ def _cases(gold: str, database: DatabaseFile, suite: list[Path]) -> Iterator[Pro
             yield case
 
 
-def _fault(answer: str, case: ProbeDatabase, run: Run, is_real: bool) -> str | None:
+def _fault(answer: str, case: ProbeDatabase, is_real: bool) -> str | None:
     def ask(sql: str, max_rows: int = MAX_ROWS) -> Rows:
-        return run(case.location, sql, case.seconds, max_rows)
+        return run_untrusted(case.location, sql, case.seconds, max_rows)
 
     try:
         rows = ask(answer, max(len(right.with_ties) for right in case.right) + SPARE_ROWS)

@@ -1,16 +1,9 @@
 """Whether two LaTeX answers mean the same. Safe to call from any thread, and bounded in time."""
 
-import atexit
-import json
 import re
-import subprocess
-import sys
-import threading
-from contextlib import suppress
 from itertools import accumulate
 from math import gcd
 
-from sharder.errors import ScoringError
 from sharder.tasks.general.sameness import same_text
 from sharder.tasks.latex import verifier
 from sharder.tasks.latex.notation import as_latex, for_the_parser, unstyled, without_unit, words_of
@@ -23,48 +16,6 @@ _WITH_COLONS = re.compile(r"\d{1,9}(?::\d{1,9})+")
 _RATIO = re.compile(r"\b(?:ratio|odds|proportion)", re.IGNORECASE)
 # The parser would read the rest without them.
 _DROPPED = re.compile(r"\\[lc]?dots|\.\.\.|…|\"|:|(?<![a-zA-Z_^\d])\d+_")
-
-
-class _Verifier:
-    """One process for all threads, since it takes a second to start and milliseconds to ask."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._process: subprocess.Popen[bytes] | None = None
-        atexit.register(self._stop)
-
-    def compare(self, gold: str, answer: str) -> bool | None:
-        with self._lock:
-            process = self._running()
-            assert process.stdin and process.stdout
-            with suppress(BrokenPipeError):
-                process.stdin.write(json.dumps([gold, answer, LIMIT_SECONDS]).encode() + b"\n")
-                process.stdin.flush()
-            if verdict := process.stdout.readline():
-                return bool(json.loads(verdict))
-            if (status := process.wait()) == verifier.OUT_OF_TIME:
-                return None
-            raise ScoringError(f"the comparison of formulas stopped with exit status {status}")
-
-    def _running(self) -> subprocess.Popen[bytes]:
-        if self._process is None or self._process.poll() is not None:
-            self._stop()
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", verifier.__file__],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                start_new_session=True,  # Ctrl-C is for the command, which finishes what it began
-            )
-        return self._process
-
-    def _stop(self) -> None:
-        if self._process:
-            self._process.kill()
-            with suppress(BrokenPipeError), self._process:
-                self._process = None
-
-
-_VERIFIER = _Verifier()
 
 
 def equivalent(gold: str, answer: str, question: str = "") -> bool | None:
@@ -82,7 +33,7 @@ def equivalent(gold: str, answer: str, question: str = "") -> bool | None:
             return True
         wanted, given = map(for_the_parser, pair)
         readable = _is_balanced(given) and not _DROPPED.search(f"{wanted} {given}")
-        if readable and (same := _VERIFIER.compare(wanted, given)) is not False:
+        if readable and (same := verifier.compare(wanted, given, LIMIT_SECONDS)) is not False:
             return same
     return False
 
