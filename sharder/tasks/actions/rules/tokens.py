@@ -25,7 +25,6 @@ _QUESTION = re.compile(
     r"|(?:^|, )(?:what|how|(?:can|could|would|will) (?:you|i))\b",
     re.IGNORECASE,
 )
-_RESUMES = re.compile(r"(?<=[.?]) (?=(?:Also|Then|Next|Finally|Lastly|Secondly|Thirdly),)")
 _BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)])\s+")
 
 
@@ -124,16 +123,9 @@ def _unwrapped(text: str) -> str:
     return text
 
 
-def _resumed(text: str, span: Span) -> Iterator[Span]:
-    """The stop of "etc." also ends a sentence when "Lastly," follows."""
-    cuts = [position for match in _RESUMES.finditer(text, *span) for position in match.span()]
-    edges = [span[0], *cuts, span[1]]
-    return zip(edges[::2], edges[1::2], strict=True)
-
-
 def _sentences(text: str, shape: str) -> Iterator[Span]:
     opened = None
-    for start, end in (part for span in sentences(text) for part in _resumed(text, span)):
+    for start, end in sentences(text):
         opened = start if opened is None else opened
         if shape[end - 1 : end + 1] != "\0\0":
             bullet = _BULLET.match(text, opened, end)
