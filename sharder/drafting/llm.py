@@ -23,8 +23,8 @@ from sharder.store.blanks import is_blank
 from sharder.support.limits import MAX_SHARDS, MIN_SHARDS
 from sharder.support.templates import Prompts
 from sharder.tasks.registry import task_named
-from sharder.text.blocks import blocks
 from sharder.text.language import ENGLISH, base_language, language_of
+from sharder.text.sentences import blocks
 from sharder.text.words import content_lemmas
 
 PROMPTS = Prompts(__file__)

@@ -10,8 +10,8 @@ from sharder.sources.download import HubFile, download
 from sharder.store.attachments import Attachments
 from sharder.store.rows import Row, read_rows
 from sharder.support.progress import Progress
-from sharder.tasks.database.fields import database_name, db_id, sql_fields
-from sharder.tasks.database.hardness import LEVELS, hardness
+from sharder.tasks.database.gold import LEVELS, hardness
+from sharder.tasks.database.schema import database_name, db_id, sql_fields
 
 QUESTIONS_REPO = "xlangai/spider"
 QUESTIONS_REVISION = "0c350918f3f29ec754f1181c65cdce76cd6c133c"

@@ -22,8 +22,7 @@ from sharder.store.files import replacing
 from sharder.store.rows import Row, read_rows
 from sharder.support.limits import MAX_INSTRUCTION_CHARS
 from sharder.support.progress import Progress
-from sharder.tasks.data2text.original import LABELS, full_prompt, spare_captions
-from sharder.tasks.data2text.table import TableCell, render
+from sharder.tasks.data2text.original import LABELS, TableCell, full_prompt, render, spare_captions
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from sharder.records import Finding, Item, Json, Question, Record, Shard, Sharde
 from sharder.store.attachments import Attachments, stored_name
 from sharder.store.rows import Row
 from sharder.support.templates import Prompts
-from sharder.tasks.general.rules.prose import shard_prose
 from sharder.tasks.mistakes import Mistakes, Revision, holds
+from sharder.tasks.prose import shard_prose
 from sharder.tasks.toolbox import Toolbox
 from sharder.tasks.unwrapping import own_turn
 

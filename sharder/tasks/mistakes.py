@@ -12,9 +12,8 @@ from decimal import Decimal
 from fractions import Fraction
 
 from sharder.records import Record, ShardedInstruction
-from sharder.text.facts import Number, numbers
 from sharder.text.language import ENGLISH, base_language
-from sharder.text.values import states
+from sharder.text.values import Number, numbers, states
 
 _QUOTES = ("''", '""', "“”", "‘’", "``")
 _CURRENCIES = "$€£"

@@ -20,7 +20,7 @@ TASKS = {
     "choice": "sharder.tasks.general.choice:Choice",
     "bleu": "sharder.tasks.general.bleu:Bleu",
     "judged": "sharder.tasks.general.judged:Judged",
-    "function": "sharder.tasks.function.task:Function",
+    "function": "sharder.tasks.general.function:Function",
 }
 
 

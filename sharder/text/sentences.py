@@ -1,10 +1,10 @@
-"""Where sentences begin and end."""
+"""Where sentences begin and end, and the blocks that are no prose."""
 
 import re
 from functools import lru_cache
 
 from sharder.records import Span
-from sharder.text.facts import quotes
+from sharder.text.values import quotes
 from sharder.text.words import readings, vocabulary
 
 _TITLES = vocabulary("mr mrs ms dr prof st mt jr sr vs v no e.g i.e approx")
@@ -80,3 +80,26 @@ def _ends_sentence(text: str, start: int, end: re.Match[str]) -> bool:
         is_word = len(last) == 1 and bool(readings(next_word.lower()))  # "plan B. Plan C"
         return next_word.istitle() and (is_word or next_word.lower() in _OPENERS)
     return end["stop"] != "..." or next_word.istitle()
+
+
+# Diagrams, tables and code mean something only when they are whole
+
+_BLOCK = re.compile(
+    r"""^[ \t]*(?P<fence>```|~~~).*\n(?s:.*?)^[ \t]*(?P=fence)
+    | \[asy\](?s:.{0,20000}?)\[/asy\]
+    | \\begin\{(?P<env>tabular|tikzpicture|verbatim)\}(?s:.{0,20000}?)\\end\{(?P=env)\}
+    | <table\b(?s:.{0,200000}?)</table>
+    | (?:^[ \t]*[|+].*[|+][ \t]*\r?(?:\n|\Z)){2,}  # rows of a table that is drawn in text
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+
+
+def blocks(text: str) -> list[Span]:
+    found = _BLOCK.finditer(text)
+    return [(m.end() - len(m[0].lstrip()), m.start() + len(m[0].rstrip())) for m in found]
+
+
+def without_blocks(text: str) -> str:
+    """With blank lines of the same length in their place, so that offsets still hold."""
+    return _BLOCK.sub(lambda block: "\n" * len(block[0]), text)

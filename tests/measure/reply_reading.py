@@ -20,7 +20,7 @@ from sharder.store.attachments import Attachments
 from sharder.support.progress import Progress
 from sharder.support.resources import USUAL
 from sharder.tasks.base import Scoring
-from sharder.tasks.general.options import with_options
+from sharder.tasks.general.choice import with_options
 from tests.conftest import read_lines
 
 

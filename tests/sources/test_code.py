@@ -15,7 +15,7 @@ from sharder.sources.loading import Supply
 from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.rows import Row
-from sharder.tasks.code import cases
+from sharder.tasks.code import gold as cases
 from sharder.tasks.registry import task_named
 from tests.conftest import read_lines, write_lines
 

@@ -14,7 +14,7 @@ from sharder.sources.base import Selection
 from sharder.sources.loading import Supply, fetch
 from sharder.store import places
 from sharder.store.attachments import Attachments
-from sharder.tasks.database.hardness import hardness
+from sharder.tasks.database.gold import hardness
 
 STARTER = places.STARTER / "spider"
 CINEMA = STARTER / "database/cinema/cinema.sqlite"

@@ -16,9 +16,8 @@ from sharder.sources.base import Selection, Skipped
 from sharder.sources.download import WebFile
 from sharder.sources.loading import fetch
 from sharder.store.places import STARTER
-from sharder.tasks.data2text.original import Original, spare_captions
-from sharder.tasks.data2text.scorer import bleu
-from sharder.tasks.data2text.table import TableCell, parse, render
+from sharder.tasks.data2text.original import Original, TableCell, parse, render, spare_captions
+from sharder.tasks.general.bleu import bleu
 from tests.conftest import read_lines, write_lines
 from tests.support.scripted import audited, edited, errors, exported, imported, read, sharded
 

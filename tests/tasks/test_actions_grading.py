@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from sharder.records import Item
 from sharder.store.attachments import Attachments
-from sharder.tasks.actions.fields import calls_fields
+from sharder.tasks.actions.gold import calls_fields
 from sharder.tasks.base import Scoring
 from sharder.tasks.registry import task_named
 

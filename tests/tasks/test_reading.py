@@ -14,7 +14,7 @@ from sharder.records import Item
 from sharder.store.attachments import Attachments
 from sharder.support.resources import USUAL
 from sharder.tasks.base import Scoring
-from sharder.tasks.general.options import with_options
+from sharder.tasks.general.choice import with_options
 from sharder.tasks.math.notation import value_of
 from sharder.tasks.registry import task_named
 from sharder.tasks.unwrapping import plain_characters

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import sharder
 from sharder.errors import Unshardable
 from sharder.tasks.registry import task_named
-from sharder.text.facts import numbers, quotes
+from sharder.text.values import numbers, quotes
 from sharder.text.words import content_lemmas
 
 

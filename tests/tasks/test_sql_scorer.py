@@ -18,8 +18,7 @@ from sharder.store.attachments import Attachments
 from sharder.tasks.base import Scoring
 from sharder.tasks.database import engine
 from sharder.tasks.database.engine import connect, run_untrusted
-from sharder.tasks.database.fields import sql_fields
-from sharder.tasks.database.schema import DatabaseFile
+from sharder.tasks.database.schema import DatabaseFile, sql_fields
 from sharder.tasks.database.suite import generated_cases
 from sharder.tasks.registry import task_named
 

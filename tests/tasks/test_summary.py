@@ -10,7 +10,7 @@ from sharder.sources.loading import fetch
 from sharder.store.places import STARTER
 from sharder.tasks.registry import task_named
 from sharder.tasks.summary.bullets import citations, read_bullets
-from sharder.tasks.summary.documents import documents_in
+from sharder.tasks.summary.haystack import documents_in
 from tests.conftest import write_lines
 from tests.support.chat_server import said
 from tests.support.scripted import audited, edited, errors, exported, imported, read, sharded

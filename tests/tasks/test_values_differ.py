@@ -6,7 +6,7 @@ from hypothesis import assume, given, seed, settings
 from hypothesis import strategies as st
 
 from sharder.records import Item
-from sharder.tasks.general.options import with_options
+from sharder.tasks.general.choice import with_options
 from tests.tasks.test_reading import exact, grade, latex, math
 
 

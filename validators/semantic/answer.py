@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sharder.records import Finding
-from sharder.text.facts import numbers
-from sharder.text.values import states
+from sharder.text.values import numbers, states
 from sharder.text.words import content_lemmas
 from sharder.validators.semantic.comparison import Comparison
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sharder.records import Finding
-from sharder.text.blocks import blocks
+from sharder.text.sentences import blocks
 from sharder.validators.semantic.comparison import Comparison, shortened
 
 

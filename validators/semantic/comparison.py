@@ -8,12 +8,10 @@ from functools import cached_property
 
 from sharder.records import ShardedInstruction
 from sharder.tasks.base import Task
-from sharder.text.blocks import without_blocks
-from sharder.text.clauses import statements
+from sharder.text.grammar import only_person, statements
 from sharder.text.language import ENGLISH
-from sharder.text.pronouns import only_person
 from sharder.text.quantities import Quantity
-from sharder.text.sentences import sentences
+from sharder.text.sentences import sentences, without_blocks
 from sharder.text.words import lemma
 from sharder.validators.semantic.passages import Passage, Use
 

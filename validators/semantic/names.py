@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from sharder.records import Finding
-from sharder.text.facts import quotes
-from sharder.text.values import states
+from sharder.text.values import quotes, states
 from sharder.validators.semantic.comparison import Comparison, Side
 from sharder.validators.semantic.passages import Passage, Term
 

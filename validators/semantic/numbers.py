@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from sharder.records import Finding
 from sharder.text.language import ENGLISH
-from sharder.text.quantities import Quantity, quantities
-from sharder.text.units import PERCENT
+from sharder.text.quantities import PERCENT, Quantity, quantities
 from sharder.text.values import is_negated
 from sharder.validators.semantic.comparison import Comparison, Side, shortened
 from sharder.validators.semantic.passages import Passage, Use, surroundings

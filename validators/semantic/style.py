@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sharder.records import Finding
-from sharder.text.clauses import statements
+from sharder.text.grammar import statements
 from sharder.text.sentences import sentences
 from sharder.validators.semantic.comparison import Comparison, Side
 from sharder.validators.semantic.passages import Passage

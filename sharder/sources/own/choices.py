@@ -10,7 +10,7 @@ from typing import Any
 from sharder.errors import FileError
 from sharder.sources.own.cells import sole, structured, text_of
 from sharder.sources.own.columns import MappedRow
-from sharder.tasks.general.options import find_options, with_options
+from sharder.tasks.general.choice import find_options, with_options
 from sharder.tasks.general.sameness import same_text
 
 SEVERAL = (

@@ -20,8 +20,8 @@ from sharder.sources.own.guessing import SCORERS
 from sharder.sources.own.numbers import NumberColumn, is_number
 from sharder.sources.sampling import SUBJECT
 from sharder.store.attachments import Attachments
-from sharder.tasks.function.loading import load_scorer
-from sharder.tasks.general.options import names_several
+from sharder.tasks.general.choice import names_several
+from sharder.tasks.general.function import load_scorer
 from sharder.tasks.registry import TASKS, task_named
 
 Fields = Callable[[MappedRow], Json]
@@ -161,7 +161,7 @@ def _code(cell: Any) -> str:
 
 
 def _sql(files: Attachments, entry: MappedRow) -> Json:
-    from sharder.tasks.database.fields import database_name, sql_fields
+    from sharder.tasks.database.schema import database_name, sql_fields
 
     if not (name := text_of(entry.context).replace("\\", "/")):
         raise ValueError("it names no SQLite file; give that column with --context-column")
@@ -177,7 +177,7 @@ def _sql(files: Attachments, entry: MappedRow) -> Json:
 
 
 def _calls(entry: MappedRow) -> Json:
-    from sharder.tasks.actions.fields import calls_fields
+    from sharder.tasks.actions.gold import calls_fields
 
     if is_empty(entry.context):
         raise ValueError("it has no function schemas; give that column with --context-column")

@@ -12,9 +12,7 @@ from functools import partial
 from typing import Any
 
 from sharder.records import Json
-from sharder.tasks.actions.calls import Names
-from sharder.tasks.actions.fields import parameters_of
-from sharder.tasks.actions.literals import bracketed, literal
+from sharder.tasks.actions.calls import Names, bracketed, literal, parameters_of
 
 _NAME = r"(?P<name>[\w.-]{1,200}+)"
 # A name, and then its arguments as one JSON object.

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from sharder.tasks.actions.calls import Call, Names, find_calls
 from sharder.tasks.base import Reading
-from sharder.tasks.general.declarations import retracts
+from sharder.tasks.replies import retracts
 from sharder.text.asking import seeks_details
 
 NEARBY = 300  # characters around a call that can say what it is there for

@@ -11,13 +11,12 @@ from sharder.records import Item, Json, Question, Shard, ShardedInstruction
 from sharder.store.attachments import Attachments
 from sharder.store.rows import Row
 from sharder.support.templates import Prompts
-from sharder.tasks.actions.calls import Names
+from sharder.tasks.actions.calls import Names, parameters_of
 from sharder.tasks.actions.dialects import with_json_calls
 from sharder.tasks.actions.extract import calls_meant, read_reply
-from sharder.tasks.actions.fields import calls_fields, parameters_of
-from sharder.tasks.actions.mentions import mentions
+from sharder.tasks.actions.gold import calls_fields, example, mistake
 from sharder.tasks.actions.rules.drafter import shard_request
-from sharder.tasks.actions.scorer import example, mistake
+from sharder.tasks.actions.rules.tokens import mentions
 from sharder.tasks.base import Reading, Score, Scoring, Task
 from sharder.tasks.mistakes import Mistakes, Revision
 from sharder.tasks.toolbox import Toolbox

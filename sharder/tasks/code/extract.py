@@ -9,8 +9,7 @@ from functools import cached_property
 
 from sharder.tasks.base import Reading
 from sharder.tasks.code import syntax
-from sharder.tasks.code.entry import is_scaffolding
-from sharder.tasks.general.declarations import retracts
+from sharder.tasks.replies import retracts
 
 MAX_BLOCKS = 100
 MAX_TRIMS = 8
@@ -52,7 +51,7 @@ class CodeBlock:
     @cached_property
     def functions(self) -> list[syntax.Function]:
         nodes = ast.walk(self.module) if self.module else ()
-        return [n for n in nodes if isinstance(n, syntax.Function) and not is_scaffolding(n)]
+        return [n for n in nodes if isinstance(n, syntax.Function) and not syntax.is_scaffolding(n)]
 
     @cached_property
     def solves(self) -> bool:

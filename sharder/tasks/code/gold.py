@@ -1,13 +1,19 @@
-"""Making `gold` from tests that are written in Python."""
+"""An item's tests: written in Python, or pairs of an input and an output."""
 
 import ast
+import base64
 import builtins
+import json
+import pickletools
 import re
 import sys
 import textwrap
+import zlib
 from collections import Counter
+from typing import Any, NamedTuple
 
-from sharder.records import Json
+from sharder.records import Item, Json
+from sharder.support.limits import MAX_ROW_BYTES
 from sharder.tasks.code import syntax
 
 
@@ -93,3 +99,67 @@ def _innermost_call(node: ast.AST) -> str | None:
         return None
     wraps = any(isinstance(argument, ast.Call) for argument in node.args)
     return None if wraps else node.func.id
+
+
+def shows_every_test(item: Item) -> bool:
+    """If the prompt does, a table of its examples would pass for a solution."""
+    gold = item.gold
+    if gold.get("kind") != "python":  # a contest's public tests are its statement's examples
+        return bool(gold.get("cases")) and not gold.get("private") and "tests" not in item.files
+    module = syntax.parse(str(gold.get("tests", "")))
+    asserts = [n for n in ast.walk(module) if isinstance(n, ast.Assert)] if module else []
+    prompt, tests = _squeezed(item.full), str(gold.get("tests"))
+    written = (ast.get_source_segment(tests, node.test) or "" for node in asserts)
+    return bool(asserts) and all(_squeezed(test) in prompt for test in written)
+
+
+def _squeezed(code: str) -> str:
+    return "".join(code.split())
+
+
+# Inputs and outputs, in LiveCodeBench's encodings
+
+_TEXT = {"SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8", "UNICODE"}
+_FRAMING = {"PROTO", "FRAME", "MEMOIZE", "PUT", "BINPUT", "STOP"}
+
+
+class InputOutput(NamedTuple):
+    input: str
+    output: str
+
+
+def decode_cases(encoded: str) -> list[InputOutput]:
+    """Reads JSON, or base64 of zlib of a pickled JSON string. Raises `ValueError`."""
+    if not (encoded := encoded.strip()):
+        return []
+    try:
+        return as_cases(json.loads(encoded if encoded[0] in "[{" else _unpack(encoded)))
+    except (zlib.error, RecursionError) as error:
+        raise ValueError(str(error)) from None
+
+
+def as_cases(tests: Any) -> list[InputOutput]:
+    if not isinstance(tests, list) or not all(
+        isinstance(test, dict)
+        and all(isinstance(test.get(key), str) for key in InputOutput._fields)
+        for test in tests
+    ):
+        raise ValueError('expected a list of tests, each with an "input" and an "output" as text')
+    return [InputOutput(test["input"], test["output"]) for test in tests]
+
+
+def _unpack(encoded: str) -> str:
+    inflater = zlib.decompressobj()
+    pickled = inflater.decompress(base64.b64decode(encoded), MAX_ROW_BYTES)
+    if not inflater.eof:
+        raise ValueError(f"the data is cut off, or unpacks to over {MAX_ROW_BYTES >> 20:,} MB")
+    # The pickle is only disassembled, never run.
+    texts = []
+    for opcode, argument, _ in pickletools.genops(pickled):
+        if opcode.name in _TEXT:
+            texts.append(str(argument))
+        elif opcode.name not in _FRAMING:
+            raise ValueError(f"the pickle holds more than a string ({opcode.name})")
+    if len(texts) != 1:
+        raise ValueError("the pickle does not hold one string")
+    return texts[0]

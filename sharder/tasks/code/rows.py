@@ -9,7 +9,7 @@ from sharder.records import Item, Json
 from sharder.store.attachments import Attachments
 from sharder.store.rows import Row
 from sharder.tasks.code import syntax
-from sharder.tasks.code.cases import InputOutput, decode_cases
+from sharder.tasks.code.gold import InputOutput, decode_cases
 from sharder.tasks.code.statement import split_starter, with_starter
 
 log = logging.getLogger(__name__)

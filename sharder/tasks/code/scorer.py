@@ -2,9 +2,11 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import permutations
 from threading import Event
 
 from sharder.errors import ScoringError
@@ -14,10 +16,14 @@ from sharder.sandbox.inside.reasons import OUT_OF_TIME
 from sharder.sandbox.launcher import open_sandbox
 from sharder.tasks.base import Score, Scoring
 from sharder.tasks.code import syntax
-from sharder.tasks.code.cases import InputOutput, as_cases, decode_cases
-from sharder.tasks.code.entry import entries, orders
 from sharder.tasks.code.extract import as_body, is_body
-from sharder.tasks.code.gold import left_to_the_answer, python_tests_gold
+from sharder.tasks.code.gold import (
+    InputOutput,
+    as_cases,
+    decode_cases,
+    left_to_the_answer,
+    python_tests_gold,
+)
 from sharder.tasks.code.statement import split_starter
 
 MAX_TIMEOUTS = 2
@@ -144,7 +150,7 @@ class Scorer:
             own=sorted(syntax.bound(module)),
         )
         helpers |= set(self.python_tests.borrowed if self.kind == "python" else ())
-        found = entries(module, name, None if expected is None else len(expected), helpers)
+        found = _entries(module, name, None if expected is None else len(expected), helpers)
         if name in syntax.defined(module) and name not in [entry.name for entry in found]:
             yield plain  # a class, or a function that was made by a call
             return
@@ -155,7 +161,7 @@ class Scorer:
                 "self"
             ]
             path = f"Solution.{entry.path}" if is_bare else entry.path
-            for order in [()] if shown else orders(entry, expected or ()):
+            for order in [()] if shown else _orders(entry, expected or ()):
                 yield replace(plain, entry=path, order=order)
 
     def _entry_point(self) -> str:
@@ -188,7 +194,7 @@ class Scorer:
             output, failure = runs.run_program(self.sandbox, code, case.input.replace("\r\n", "\n"))
             if failure:
                 return f"{failure} in test {number}"
-            if not same_output(output, case.output):
+            if not _same_output(output, case.output):
                 got, expected = output.strip()[:60], case.output.strip()[:60]
                 return f"failed test {number}: it printed {got!r}, not {expected!r}"
         return None
@@ -212,7 +218,7 @@ def _started(code: str) -> str:
     return f"{code}\n{idle[0]}()" if len(idle) == 1 and not acts and not prints else code
 
 
-def same_output(got: str, expected: str) -> bool:
+def _same_output(got: str, expected: str) -> bool:
     """Line by line and word by word. Only where a fraction is expected may a number be near."""
     got_lines, expected_lines = got.strip().split("\n"), expected.strip().split("\n")
     return len(got_lines) == len(expected_lines) and all(
@@ -229,3 +235,100 @@ def _same_word(got: str, expected: str) -> bool:
     if not number[1]:
         return "." in got and got.rstrip("0") == f"{expected}."
     return abs(float(got) - float(expected)) <= TOLERANCE * max(1, abs(float(expected)))
+
+
+# Which of an answer's functions the tests call, and in what order it takes its arguments
+
+MAX_PERMUTED = 7
+MAX_ORDERS = 120
+
+
+@dataclass(frozen=True)
+class EntryFunction:
+    path: str
+    """A function's name, or `Class.method`."""
+    node: syntax.Function | ast.Lambda
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition(".")[2]
+
+    def takes(self, count: int) -> bool:
+        most = len(syntax.parameters(self.node))
+        least = most - len(self.node.args.defaults)
+        return least <= count and (count <= most or self.node.args.vararg is not None)
+
+
+def _entries(
+    module: ast.Module, name: str, count: int | None, helpers: set[str]
+) -> list[EntryFunction]:
+    """The function to test, chosen without running anything.
+
+    There are two if `name` is defined but serves another function: a model that never saw the
+    name may have given it to a helper.
+    """
+    defined = list({entry.path: entry for entry in _definitions(module)}.values())
+    defined = [e for e in defined if e.name == name or not _only_reports(e.node)] or defined
+    called = set[str]().union(*(_mentions(entry.node) - {entry.name} for entry in defined))
+    others = [entry for entry in defined if entry.name not in helpers | {name}]
+    fitting = [entry for entry in others if count is None or entry.takes(count)]
+    roots = [entry for entry in fitting if entry.name not in called]
+    if named := [entry for entry in defined if entry.name == name]:
+        return [named[-1], *[root for root in roots if name in _mentions(root.node)][-1:]]
+    inside = {entry.node for entry in defined}
+    shown = _mentions(module, skipping=inside)
+
+    def likelihood(entry: EntryFunction) -> tuple[bool, ...]:
+        has_helpers = bool(_mentions(entry.node) & {e.name for e in defined} - {entry.name})
+        return not entry.name.startswith("_"), entry.name in shown, has_helpers
+
+    return sorted(roots or fitting or others, key=likelihood)[-1:]
+
+
+def _orders(entry: EntryFunction, expected: Sequence[str]) -> list[tuple[int, ...]]:
+    """Ways to hand over the arguments: as they are, then by how well the names agree."""
+    own = syntax.parameters(entry.node)[: len(expected)]
+    if len(own) != len(expected) or len(own) > MAX_PERMUTED:
+        return [()]
+    likeness = [[SequenceMatcher(None, a, b).ratio() for b in expected] for a in own]
+    same, *others = permutations(range(len(own)))
+    others.sort(key=lambda order: -sum(row[i] for row, i in zip(likeness, order, strict=True)))
+    return [same, *others][:MAX_ORDERS]
+
+
+def _definitions(module: ast.Module) -> Iterator[EntryFunction]:
+    for node in module.body:
+        match node:
+            case ast.FunctionDef() | ast.AsyncFunctionDef() if not syntax.is_scaffolding(node):
+                yield EntryFunction(node.name, node)
+            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda() as function):
+                yield EntryFunction(name, function)
+            case ast.ClassDef() if _needs_no_arguments(node):
+                for method in syntax.functions(node):
+                    if not method.name.startswith("__") and not syntax.is_scaffolding(method):
+                        yield EntryFunction(f"{node.name}.{method.name}", method)
+
+
+def _only_reports(function: ast.AST) -> bool:
+    """It prints or asserts, and returns nothing, as one that tries out the solution does."""
+    nodes = list(ast.walk(function))
+    if any(isinstance(node, ast.Return | ast.Yield) and node.value for node in nodes):
+        return False
+    return "print" in syntax.used(function) or any(isinstance(node, ast.Assert) for node in nodes)
+
+
+def _needs_no_arguments(kind: ast.ClassDef) -> bool:
+    return all(
+        EntryFunction("", f).takes(0) for f in syntax.functions(kind) if f.name == "__init__"
+    )
+
+
+def _mentions(node: ast.AST, skipping: set[syntax.Function | ast.Lambda] | None = None) -> set[str]:
+    """Names that are read, or called as methods, other than a function's own variables."""
+    names, pending = set(), [node]
+    while pending:
+        match child := pending.pop():
+            case ast.Name(id=name, ctx=ast.Load()) | ast.Call(func=ast.Attribute(attr=name)):
+                names.add(name)
+        pending += [n for n in ast.iter_child_nodes(child) if n not in (skipping or ())]
+    return names if isinstance(node, ast.Module) else names - syntax.bound(node)

@@ -1,6 +1,7 @@
 """What a piece of Python defines and uses, found without running it."""
 
 import ast
+import re
 import threading
 import warnings
 
@@ -73,6 +74,14 @@ def is_stub(function: Function) -> bool:
         or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
         for node in function.body
     )
+
+
+def is_scaffolding(function: Function) -> bool:
+    """A test or a demonstration."""
+    takes_nothing = not parameters(function) and not function.args.vararg
+    name = re.search(r"^main$|^_*test|tests?$|^run|demo|example|^check", function.name.lower())
+    is_check = function.name == "check" and parameters(function) == ["candidate"]
+    return is_check or (takes_nothing and name is not None)
 
 
 def stub_of(prompt: str) -> tuple[ast.Module, Function] | None:

@@ -10,6 +10,7 @@
 Further cases, in LiveCodeBench's encoding, are in `gold["private"]` or, if long, `files["tests"]`.
 """
 
+import ast
 import asyncio
 import re
 import threading
@@ -20,15 +21,14 @@ from sharder.store.blanks import is_blank
 from sharder.store.rows import Row
 from sharder.support.templates import Prompts
 from sharder.tasks.base import Reading, Score, Scoring, Task
-from sharder.tasks.code import rows, syntax
+from sharder.tasks.code import rows, rules, syntax
 from sharder.tasks.code.extract import read_reply
-from sharder.tasks.code.mistakes import CodeMistakes
-from sharder.tasks.code.rules import drafter
+from sharder.tasks.code.gold import shows_every_test
 from sharder.tasks.code.scorer import Scorer
-from sharder.tasks.code.shown import shows_every_test
 from sharder.tasks.code.statement import read_statement
-from sharder.tasks.mistakes import Revision
+from sharder.tasks.mistakes import Mistakes, Revision
 from sharder.tasks.unwrapping import unwrap_code
+from sharder.text.values import Number
 
 PROMPTS = Prompts(__file__)
 CASES_SHOWN = 3
@@ -92,13 +92,13 @@ class Code(Task):
         return str(item.gold.get("tests", "")).strip() or "\n\n".join(shown)
 
     def shard_by_rule(self, item: Item) -> list[Shard]:
-        return drafter.shard_statement(item.full, _is_program(item))
+        return rules.shard_statement(item.full, _is_program(item))
 
     def required_text(self, item: Item) -> str:
-        return drafter.required_text(item.full)
+        return rules.required_text(item.full)
 
     def audit(self, instruction: ShardedInstruction) -> list[Finding]:
-        name = drafter.distinctive_name(read_statement(instruction.full))
+        name = rules.distinctive_name(read_statement(instruction.full))
         message = f"It names the function {name}, which only the original should."
         return [
             Finding(kind="signature", severity="warning", message=message, shard=number, words=name)
@@ -124,3 +124,31 @@ class Code(Task):
 
 def _is_program(question: Question) -> bool:
     return bool(question.context.get("stdin"))
+
+
+# In Revised, the user misstates a number that is a constant of the gold solution
+
+_EXAMPLE = re.compile(r"\bexamples?\b|\bfor instance\b|\be\.g\.|\w\(.*\)|\[", re.I)
+
+
+class CodeMistakes(Mistakes):
+    def __init__(self, instruction: ShardedInstruction) -> None:
+        constants = _constants(instruction.gold.get("solution", ""))
+        super().__init__(instruction, needs=constants, gold="; ".join(constants))
+        # An example has numbers of its own, and a user who misstates one asks for nothing else.
+        self.texts = ["" if _EXAMPLE.search(text) else text for text in self.texts]
+
+    def is_clear(self, shard: str, number: Number) -> bool:
+        """Only digits in running prose: not a bound on the input, a formula, or one of a list."""
+        follows_word = re.search(r"[a-z] $", shard[: number.start])
+        goes_on = re.match(r" [a-z]|[.,;]?$|[.,;] [A-Za-z]", shard[number.end :])
+        return bool(follows_word and goes_on) and number.text.isdigit()
+
+
+def _constants(code: str) -> list[str]:
+    try:
+        nodes = ast.walk(ast.parse(f"if True:\n{code}" if code[:1].isspace() else code))
+    except (SyntaxError, ValueError):
+        return []
+    values = (node.value for node in nodes if isinstance(node, ast.Constant))
+    return [str(value) for value in values if type(value) is int]

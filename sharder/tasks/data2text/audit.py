@@ -8,8 +8,16 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 
 from sharder.records import Finding, ShardedInstruction
-from sharder.tasks.data2text.original import LABELS, WORD_LIMIT, Original
-from sharder.tasks.data2text.table import TABLE, Cells, TableCell, parse, without_highlights
+from sharder.tasks.data2text.original import (
+    LABELS,
+    TABLE,
+    WORD_LIMIT,
+    Cells,
+    Original,
+    TableCell,
+    parse,
+    without_highlights,
+)
 from sharder.tasks.ledger import CrossedOff, Ledger, finding, phrase, says
 
 _FRAMING = (
@@ -82,7 +90,7 @@ def _cells(expected: Cells, found: Cells, row: int, shard: int) -> Iterator[Find
         for column, (old, new) in enumerate(zip(expected, found, strict=True), 1):
             if old != new:
                 kind, fault = _difference(old, new, shard)
-                yield finding(kind, f"TableCell {column} of row {row} {fault}.", shard, new.value)
+                yield finding(kind, f"Cell {column} of row {row} {fault}.", shard, new.value)
         return
     for cell in Counter(expected) - Counter(found):
         yield finding("lost", f"Row {row} lacks a cell.", shard, cell.value)

@@ -11,9 +11,15 @@ from sharder.store.blanks import is_blank
 from sharder.store.rows import Row
 from sharder.tasks.base import Score, Scoring, ScriptedTask
 from sharder.tasks.data2text.audit import audit
-from sharder.tasks.data2text.original import PROMPTS, Original, full_prompt
-from sharder.tasks.data2text.scorer import bleu
-from sharder.tasks.data2text.table import TABLE, parse, without_highlights
+from sharder.tasks.data2text.original import (
+    PROMPTS,
+    TABLE,
+    Original,
+    full_prompt,
+    parse,
+    without_highlights,
+)
+from sharder.tasks.general.bleu import bleu
 
 
 class DataToText(ScriptedTask):

@@ -11,7 +11,7 @@ from itertools import islice
 
 from sharder.tasks.base import Reading
 from sharder.tasks.database.parsing import tokens
-from sharder.tasks.general.declarations import retracts
+from sharder.tasks.replies import retracts
 from sharder.text.asking import seeks_details
 
 MAX_BARE_QUERIES = 40  # the last so many starts are tried, which keeps the work linear

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from random import Random
 
-from sharder.tasks.database.aims import Aims
+from sharder.tasks.database.aims import Aims, as_number, shifted
 from sharder.tasks.database.engine import Cell
 from sharder.tasks.database.parsing import quoted
 from sharder.tasks.database.survey import Facts, Link, Place, Row, Survey
-from sharder.tasks.database.values import as_number, shifted
 
 
 def empty_image(survey: Survey) -> bytes:

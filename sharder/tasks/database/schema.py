@@ -1,5 +1,6 @@
-"""What a SQLite file declares."""
+"""What a SQLite file declares, and the fields of an item that asks about it."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -9,6 +10,9 @@ from pathlib import Path
 from typing import Self
 
 from sharder.errors import FileError
+from sharder.records import Attachment, Json
+from sharder.store.attachments import Attachments
+from sharder.store.rows import Row
 from sharder.tasks.database.parsing import quoted
 
 
@@ -70,7 +74,7 @@ def tables_of(connection: sqlite3.Connection) -> list[SqlTable]:
     return [_table(connection, name) for (name,) in names.fetchall()]
 
 
-def schema_text(path: Path) -> str:
+def _schema_text(path: Path) -> str:
     """Compact CREATE statements, for a prompt."""
     with reading(path) as connection:
         statements = [_statement(table) for table in tables_of(connection)]
@@ -131,3 +135,28 @@ def _name(name: str) -> str:
             except sqlite3.Error:
                 pass
     return quoted(name)
+
+
+# An item's fields, for any source
+
+
+def sql_fields(
+    sql: str, database: Path, files: Attachments
+) -> tuple[Json, Json, dict[str, Attachment]]:
+    """The `context`, `gold` and `files` of a question that `sql` answers on a SQLite file."""
+    if not database.is_file():
+        raise FileError(database, "no such database")
+    context = {"schema": _schema_text(database)}
+    attachment = files.add_file(f"database/{database.stem}/{database.name}", database)
+    return context, {"sql": sql}, {"database": attachment}
+
+
+def db_id(row: Row) -> str:
+    if not re.fullmatch(r"\w[\w .-]*", name := row.get("db_id", str)):
+        raise row.error(f'"{name}" is not the name of a database')
+    return name
+
+
+def database_name(name: str) -> str:
+    """Where Spider keeps a database."""
+    return f"database/{name}/{name}.sqlite"

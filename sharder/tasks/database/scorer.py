@@ -1,7 +1,9 @@
 """Whether a query means what the gold query means, as far as data can tell."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from threading import Lock
 
@@ -9,6 +11,7 @@ from sharder.errors import ScoringError
 from sharder.store.attachments import Attachments
 from sharder.tasks.base import Score
 from sharder.tasks.database.engine import MAX_ROWS, QueryFailed, Rows, run_untrusted
+from sharder.tasks.database.parsing import SqlToken, tokens
 from sharder.tasks.database.results import expect
 from sharder.tasks.database.schema import DatabaseFile
 from sharder.tasks.database.suite import ProbeDatabase, file_case, generated_cases
@@ -68,3 +71,44 @@ def _fault(answer: str, case: ProbeDatabase, is_real: bool) -> str | None:
             if case.right[0].accepts(expect(answer, ask).with_ties):
                 return None
     return case.right[0].difference(rows)
+
+
+# Differences that `--protocol paper` ignores, such as DISTINCT. Wrong constants still fail.
+
+
+def score_leniently(answer: str, gold: str, database: DatabaseFile, suite: list[Path]) -> Score:
+    if (score := score_query(answer, gold, database, suite)).value:
+        return score
+    answer = _mended(answer, gold)
+    pairs = [(answer, gold), (_without_distinct(answer), _without_distinct(gold))]
+    for pair in dict.fromkeys(pairs):
+        if (lenient := score_query(*pair, database, suite)).value:
+            note = f"Right only under --protocol paper. {lenient.explanation}"
+            return lenient.replace(explanation=note)
+    return score
+
+
+def _without_distinct(sql: str) -> str:
+    pairs = pairwise(tokens(sql))
+    doomed = {b for a, b in pairs if b.upper == "DISTINCT" and a.upper not in ("IS", "NOT")}
+    return _rewritten(sql, lambda token: "" if token in doomed else token.text)
+
+
+def _mended(answer: str, gold: str) -> str:
+    """The answer with `> =` closed up, and its strings in the gold query's case and spacing."""
+    strings = (token.string for token in tokens(gold) if token.string)
+    spellings = {text.strip().casefold(): text.replace("'", "''") for text in strings}
+
+    def respelled(token: SqlToken) -> str:
+        text = spellings.get((token.string or "").strip().casefold()) if token.string else None
+        return token.text if text is None or text == token.string else f"'{text}'"
+
+    return _rewritten(re.sub(r"([<>!]) =", r"\1=", answer), respelled)
+
+
+def _rewritten(sql: str, change: Callable[[SqlToken], str]) -> str:
+    parts, end = [], 0
+    for token in tokens(sql):
+        parts += [sql[end : token.start], change(token)]
+        end = token.end
+    return "".join(parts)

@@ -16,15 +16,17 @@ from sharder.store.attachments import Attachments
 from sharder.store.rows import Row
 from sharder.support.templates import Prompts
 from sharder.tasks.base import Reading, Score, Scoring, Task
-from sharder.tasks.database.checks import literals, lost_ordering, names
 from sharder.tasks.database.extract import read_reply
-from sharder.tasks.database.fields import database_name, db_id
-from sharder.tasks.database.hardness import hardness
-from sharder.tasks.database.leniency import mended, without_distinct
+from sharder.tasks.database.gold import hardness, literals, lost_ordering, names
 from sharder.tasks.database.parsing import parse, quoted
 from sharder.tasks.database.rules.drafter import shard_question
-from sharder.tasks.database.schema import DatabaseFile, reading, tables_of
-from sharder.tasks.database.scorer import SUITE_FOLDERS, official_suite, score_query
+from sharder.tasks.database.schema import DatabaseFile, database_name, db_id, reading, tables_of
+from sharder.tasks.database.scorer import (
+    SUITE_FOLDERS,
+    official_suite,
+    score_leniently,
+    score_query,
+)
 from sharder.tasks.database.suite import check_generable, file_case
 from sharder.tasks.mistakes import Mistakes, Revision
 from sharder.tasks.unwrapping import unwrap_code
@@ -124,16 +126,8 @@ def _parses(sql: str) -> bool:
 def _score(item: Item, answer: str, scoring: Scoring) -> Score:
     gold, database = item.gold["sql"], DatabaseFile.at(_database(item, scoring.files))
     suite = official_suite(_name(item), scoring.files)
-    score = score_query(answer, gold, database, suite)
-    if score.value or scoring.protocol != "paper":
-        return score
-    answer = mended(answer, gold)
-    for pair in dict.fromkeys([(answer, gold), (without_distinct(answer), without_distinct(gold))]):
-        if (lenient := score_query(*pair, database, suite)).value:
-            return lenient.replace(
-                explanation=f"Right only under --protocol paper. {lenient.explanation}"
-            )
-    return score
+    scorer = score_leniently if scoring.protocol == "paper" else score_query
+    return scorer(answer, gold, database, suite)
 
 
 def _database(item: Item, files: Attachments) -> Path:

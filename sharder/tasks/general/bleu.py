@@ -1,12 +1,12 @@
 """Free text, scored by its overlap with the `references` in `gold`."""
 
 import asyncio
+from collections.abc import Sequence
 
 from sharder.records import Item, Question
 from sharder.support.templates import Prompts
 from sharder.tasks.base import Reading, Score, Scoring, Task
-from sharder.tasks.data2text.scorer import bleu
-from sharder.tasks.general.replies import whole_reply
+from sharder.tasks.replies import whole_reply
 
 PROMPTS = Prompts(__file__)
 
@@ -34,3 +34,17 @@ class Bleu(Task):
 
     def secrets(self, item: Item) -> list[str]:
         return list(item.gold["references"])
+
+
+def bleu(reply: str, references: Sequence[str]) -> float:
+    """From 0 to 100: sacreBLEU's corpus score of the reply alone, as in the paper's code."""
+    from sacrebleu.metrics.bleu import BLEU
+
+    reply, references = reply.strip(), [reference.strip() for reference in references]
+    if not reply:
+        return 0.0
+    # sacreBLEU gives such a reply 100.00000000000004, or 0 if it has fewer than four tokens.
+    if reply in references:
+        return 100.0
+    score = BLEU().corpus_score([reply], [[reference] for reference in references]).score
+    return min(score, 100.0)

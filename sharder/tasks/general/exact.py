@@ -5,7 +5,9 @@ import re
 from sharder.records import Item, Question
 from sharder.support.templates import Prompts
 from sharder.tasks.base import Reading, Score, Scoring, Task
-from sharder.tasks.general.declarations import (
+from sharder.tasks.general.choice import names_several
+from sharder.tasks.general.sameness import normalized, same_text
+from sharder.tasks.replies import (
     READ_CHARS,
     Declaration,
     declarations,
@@ -13,8 +15,6 @@ from sharder.tasks.general.declarations import (
     stands_by,
     withdraws,
 )
-from sharder.tasks.general.options import names_several
-from sharder.tasks.general.sameness import normalized, same_text
 from sharder.tasks.unwrapping import unwrap_answer
 from sharder.text.asking import declines
 

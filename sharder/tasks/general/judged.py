@@ -10,8 +10,8 @@ from sharder.models.structured import HELPER_TOKENS, BadReply, ask_json, object_
 from sharder.records import Item, Json, Question
 from sharder.support.templates import Prompts
 from sharder.tasks.base import Reading, Score, Scoring, Task
-from sharder.tasks.general.replies import whole_reply
 from sharder.tasks.general.rubric import Criterion, Rubric, read_rubric
+from sharder.tasks.replies import whole_reply
 
 PROMPTS = Prompts(__file__)
 _VERDICT = object_schema(reason={"type": "string"}, correct={"type": "boolean"})

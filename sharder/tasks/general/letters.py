@@ -5,7 +5,9 @@ from collections.abc import Mapping
 
 from sharder.records import Question
 from sharder.tasks.base import Reading
-from sharder.tasks.general.declarations import (
+from sharder.tasks.general.sameness import is_symbol, normalized, same_text, unescaped
+from sharder.tasks.math.notation import in_symbols
+from sharder.tasks.replies import (
     READ_CHARS,
     Declaration,
     declarations,
@@ -14,8 +16,6 @@ from sharder.tasks.general.declarations import (
     takes_back,
     withdraws,
 )
-from sharder.tasks.general.sameness import is_symbol, normalized, same_text, unescaped
-from sharder.tasks.math.wording import in_symbols
 from sharder.text.asking import declines, is_question
 
 Options = Mapping[str, str]
@@ -47,7 +47,8 @@ _REFUSED_AFTER = re.compile(
     re.MULTILINE,
 )
 _NONE_OR_ALL = re.compile(
-    r"(none|all)(?: of (?:the|them|these|those)(?: (?:above|given|listed|options|choices|answers))*)?"
+    r"(none|all)(?: of (?:the|them|these|those)"
+    r"(?: (?:above|given|listed|options|choices|answers))*)?"
     r"(?: (?:is|are) (?:correct|right|true))?"
 )
 _ABSTAINS = re.compile(

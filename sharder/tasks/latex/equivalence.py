@@ -7,7 +7,7 @@ from math import gcd
 from sharder.tasks.general.sameness import same_text
 from sharder.tasks.latex import verifier
 from sharder.tasks.latex.notation import as_latex, for_the_parser, unstyled, without_unit, words_of
-from sharder.tasks.math.percent import asks_for_percent
+from sharder.tasks.math.notation import asks_for_percent
 
 LIMIT_SECONDS = 10.0
 

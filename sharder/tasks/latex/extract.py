@@ -4,7 +4,8 @@ import re
 
 from sharder.records import Question
 from sharder.tasks.base import Reading
-from sharder.tasks.general.declarations import (
+from sharder.tasks.math.notation import in_symbols
+from sharder.tasks.replies import (
     READ_CHARS,
     Declaration,
     declarations,
@@ -13,7 +14,6 @@ from sharder.tasks.general.declarations import (
     stands_by,
     withdraws,
 )
-from sharder.tasks.math.wording import in_symbols
 from sharder.text.asking import declines, is_question
 
 _FORMULA = re.compile(

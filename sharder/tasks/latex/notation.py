@@ -5,8 +5,8 @@ import re
 from fractions import Fraction
 from unicodedata import normalize
 
-from sharder.tasks.math.wording import in_symbols
-from sharder.text.units import UNITS
+from sharder.tasks.math.notation import in_symbols
+from sharder.text.quantities import UNITS
 
 _SYMBOLS = str.maketrans(
     {

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from fractions import Fraction
 
-from sharder.tasks.general.declarations import Declaration, declarations
 from sharder.tasks.math.statements import Figure, Problem, ReplyStatement
+from sharder.tasks.replies import Declaration, declarations
 from sharder.text.asking import is_question
 
 SUPPOSES = re.compile(

@@ -15,7 +15,7 @@ from typing import Self
 
 from sharder.records import Item, ShardedInstruction
 from sharder.tasks.mistakes import Mistakes, forms_of, is_percent
-from sharder.text.facts import numbers
+from sharder.text.values import numbers
 
 _STEP = re.compile(r"<<([^<>=]{1,200})=[^<>=]*>>")
 _OPERATORS: dict[type, Callable[[Fraction, Fraction], Fraction]] = {

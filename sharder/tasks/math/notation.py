@@ -1,12 +1,10 @@
-"""Removes Markdown and LaTeX, to find the one number in an answer."""
+"""The one number in an answer, whatever Markdown, LaTeX, words or percent sign it comes with."""
 
 import re
 from fractions import Fraction
 from functools import lru_cache
 
-from sharder.tasks.math.numerals import FUNCTIONS, numerals
-from sharder.tasks.math.spelled import in_digits
-from sharder.tasks.math.wording import in_symbols
+from sharder.tasks.math.numerals import FUNCTIONS, in_digits, numerals
 from sharder.tasks.unwrapping import GROUP_SPACE, plain_characters
 
 ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b")
@@ -61,3 +59,84 @@ def value_of(answer: str, language: str, question: str = "") -> Fraction | None:
 def _with_slash(fraction: re.Match[str]) -> str:
     whole, top, bottom = (part.strip("{ }") for part in fraction.groups(""))
     return f"{whole} {top}/{bottom}" if whole else f"{top}/{bottom}"
+
+
+# Words that are part of a number: "minus 4" and "1 in 4"
+
+_NUMBER = r"[$€£]?\.?\d"
+# Elsewhere "minus" subtracts, and a dash opens an entry in a list.
+_BEFORE_A_VALUE = (
+    r"\A\W*?|[=≈:(]|\b(?:is|are|was|were|be|to|at|of|about|get|gives|equals|reach(?:es)?|so"
+    r"|ist|sind|beträgt|est|es|è|é)\b"
+)
+_SIGNS = [
+    (re.compile(pattern), signed)
+    for pattern, signed in (
+        (rf"(?:(?<!non-)\bneg(?:ative)?[ -]+|[负負]|零下|マイナス)(?={_NUMBER})", " -"),
+        (rf"({_BEFORE_A_VALUE}) *(?:minus|moins|men?os?|минус) +(?={_NUMBER})", r"\1 -"),
+        (rf"\A(\D*)\bminus +(?={_NUMBER}[\d.,]*+[^\d=]*\Z)", r"\1-"),
+        (rf"(\A|[=≈:]|\bis\b) *\+(?={_NUMBER})", r"\1 "),
+        (rf"([=≈(]|\bis\b|\A\$) *(?:[-–] +|—)(?={_NUMBER})", r"\1 -"),
+        (r"(?<![\w)] )(?<![\w)])-\(([\d.,/]+)\)", r"-\1"),
+    )
+]
+_BELOW = re.compile(
+    r"(?<![-\d.,])(\d[\d.,]*[^\d.,;:]{0,20}?) "
+    r"(?:(?:below|under) (?:zero|0|freezing|sea level)\b|below(?=\.?\Z))"
+)
+_ASKS_HOW_FAR_BELOW = re.compile(r"\b(?:below|under|deep|depth)\b")
+PART_OF_WHOLE = re.compile(
+    r"(?<![\d.,/])(\d+)(?: [a-z]+)??[ -](?:in|out[ -]of|of|over)[ -](?:every |the )?(\d+)"
+    r"(?![\d/%]|[.,]\d)"
+)
+_ASKS_FOR_SHARE = re.compile(
+    r"^(?!.*how many).*\b(?:probab|chance|likel|fraction|proportion|share of)", re.DOTALL
+)
+
+
+def in_symbols(text: str, question: str = "") -> str:
+    """For a text in lower case. What its words mean depends on what was asked.
+
+    "7 below zero" is 7 for "how far below", and "3 out of 4" is 3 for "how many".
+    """
+    asked = _asking_part(question)
+    for pattern, signed in _SIGNS:
+        text = pattern.sub(signed, text)
+    if not _ASKS_HOW_FAR_BELOW.search(asked):
+        text = _BELOW.sub(r"-\1", text)
+    if _ASKS_FOR_SHARE.match(asked):
+        text = PART_OF_WHOLE.sub(r"\1/\2", text)
+    return text.strip()
+
+
+@lru_cache(maxsize=4096)
+def _asking_part(question: str, sentences: int = 1) -> str:
+    """The last question and what follows it, or else the last sentences."""
+    parts = re.split(r"(?<=[.!?])\s+", question.strip().lower())
+    start = max((at for at, one in enumerate(parts) if "?" in one), default=-sentences)
+    return " ".join(parts[start:])
+
+
+# A percent sign: `25%` is 25 if a percentage was asked for, and else 0.25
+
+PERCENT = re.compile(r" ?(?:%|per ?cent\b|pct\b)")
+"""Matches after a number."""
+
+_PERCENT_WORDS = re.compile(
+    r"(?<!\d)(?<!\d[ \\])(?<!\d \\)(?:%|per ?cent)"
+    r"|prozent|pour ?cent|por ?c[ie]+nt|процент|百分|パーセント"
+)
+
+
+def asks_for_percent(question: str) -> bool:
+    return _PERCENT_WORDS.search(_asking_part(question, sentences=2)) is not None
+
+
+def meanings(number: Fraction, gold: Fraction, question: str) -> list[Fraction]:
+    """What a percentage may equal, where the gold answer has no percent sign."""
+    if asks_for_percent(question):
+        return [number]
+    if "how many" in _asking_part(question, sentences=2):
+        return []
+    # "What is the interest rate?" may well have the gold answer 5, but no probability does.
+    return [number / 100, number] if abs(gold) > 1 else [number / 100]

@@ -5,12 +5,9 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, lru_cache
 
-from sharder.tasks.general.declarations import ABBREVIATED
-from sharder.tasks.math.notation import ORDINAL, plain
-from sharder.tasks.math.numerals import Numeral, numerals, scale_words
-from sharder.tasks.math.percent import PERCENT
-from sharder.tasks.math.spelled import in_digits
-from sharder.tasks.math.wording import in_symbols
+from sharder.tasks.math.notation import ORDINAL, PERCENT, in_symbols, plain
+from sharder.tasks.math.numerals import Numeral, in_digits, numerals, scale_words
+from sharder.tasks.replies import ABBREVIATED
 from sharder.tasks.unwrapping import plain_characters
 
 MIXED_UNITS = re.compile(

@@ -9,15 +9,14 @@ from sharder.store.attachments import Attachments
 from sharder.store.rows import Row
 from sharder.support.templates import Prompts
 from sharder.tasks.base import Reading, Score, Scoring, Task
-from sharder.tasks.general.declarations import language_code
 from sharder.tasks.math.extract import read_reply
 from sharder.tasks.math.mistakes import MathMistakes
-from sharder.tasks.math.notation import plain, value_of
-from sharder.tasks.math.percent import PERCENT, meanings
+from sharder.tasks.math.notation import PERCENT, meanings, plain, value_of
 from sharder.tasks.mistakes import Revision, holds
+from sharder.tasks.replies import language_code
 from sharder.tasks.unwrapping import unwrap_answer
-from sharder.text.facts import numbers
 from sharder.text.language import ENGLISH
+from sharder.text.values import numbers
 
 PROMPTS = Prompts(__file__)
 

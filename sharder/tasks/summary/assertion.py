@@ -10,8 +10,8 @@ from fractions import Fraction
 from itertools import pairwise
 
 from sharder.text.entailment import ENGLISH_ENTAILER, entail
-from sharder.text.facts import numbers
 from sharder.text.sentences import sentences
+from sharder.text.values import numbers
 from sharder.text.word_order import order_gain
 from sharder.text.words import STOP_WORDS, content_lemmas
 

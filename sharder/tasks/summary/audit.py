@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from sharder.records import Finding, ShardedInstruction
 from sharder.tasks.ledger import CrossedOff, Ledger, finding, phrase, says
-from sharder.tasks.summary.documents import DOCUMENT, WORD_LIMIT, documents_in, shard_text
+from sharder.tasks.summary.haystack import DOCUMENT, WORD_LIMIT, documents_in, shard_text
 
 _EXCERPT_WORDS = 8
 _NO_CONTEXT = {"topic": "", "query": ""}

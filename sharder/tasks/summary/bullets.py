@@ -1,11 +1,15 @@
-"""A summary as bullets with citations, cut to the word limit."""
+"""A summary as bullets with citations, and a judge model's view of which covers each insight."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from sharder.tasks.summary.documents import WORD_LIMIT
+from sharder.models.base import Message, Model, Request
+from sharder.models.structured import HELPER_TOKENS, BadReply, ask_json, object_schema
+from sharder.records import Json
+from sharder.tasks.summary.haystack import PROMPTS, WORD_LIMIT
 
 _WIDEST_RANGE = 100  # a whole haystack; of a wider range, only the two ends count
 _REFERENCE = r"(?:doc(?:ument)?s?\.? ?|[#^])?\d{1,6}"
@@ -79,3 +83,52 @@ def _trimmed(lines: Sequence[str]) -> list[str]:
         " ".join(line[: end - start])
         for line, (start, end) in zip(words, pairwise(ends), strict=True)
     ]
+
+
+# Asking a judge model
+
+_DEGREES = {"full": 1.0, "partial": 0.5, "none": 0.0}
+_ENTRY = object_schema(
+    insight={"type": "integer"},
+    coverage={"type": "string", "enum": list(_DEGREES)},
+    bullet={"type": ["integer", "null"]},
+)
+_SCHEMA = object_schema(insights={"type": "array", "items": _ENTRY})
+
+
+@dataclass(frozen=True)
+class Coverage:
+    degree: float
+    """1 or 0.5. An insight that is not covered has no `Coverage`."""
+    bullet: int
+    """The index of the bullet that covers it."""
+
+
+async def ask_judge(
+    judge: Model, insights: Sequence[str], bullets: Sequence[str]
+) -> list[Coverage | None]:
+    """One request for all the insights. Raises `BadReply` if the judge keeps failing."""
+
+    def read(judgement: Json) -> list[Coverage | None]:
+        entries = sorted(judgement["insights"], key=lambda entry: entry["insight"])
+        if [entry["insight"] for entry in entries] != list(range(1, len(insights) + 1)):
+            raise BadReply(f"Give one entry for each of the insights 1 to {len(insights)}.")
+        return [_coverage(entry, len(bullets)) for entry in entries]
+
+    case = {"bullets": dict(enumerate(bullets, 1)), "insights": dict(enumerate(insights, 1))}
+    messages: list[Message] = [
+        {"role": "system", "content": PROMPTS.render("judge")},
+        {"role": "user", "content": json.dumps(case, ensure_ascii=False, indent=1)},
+    ]
+    request = Request(messages, max_tokens=HELPER_TOKENS, schema=_SCHEMA)
+    return await ask_json(judge, request, read, vital=True)
+
+
+def _coverage(entry: Json, bullets: int) -> Coverage | None:
+    if not (degree := _DEGREES[entry["coverage"]]):
+        return None
+    if entry["bullet"] not in range(1, bullets + 1):
+        raise BadReply(
+            f"Insight {entry['insight']} is covered, so it needs a bullet from 1 to {bullets}."
+        )
+    return Coverage(degree, int(entry["bullet"]) - 1)

@@ -10,8 +10,7 @@ from math import fsum
 
 from sharder.errors import ScoringError
 from sharder.tasks.summary.assertion import Term, asserts, dismisses, load_models, terms_of
-from sharder.tasks.summary.bullets import Bullet
-from sharder.tasks.summary.judge import Coverage
+from sharder.tasks.summary.bullets import Bullet, Coverage
 from sharder.text.embedding import embed, embedding_model, similarity
 from sharder.text.entailment import ENGLISH_ENTAILER
 from sharder.text.language import ENGLISH, language_of

@@ -16,8 +16,7 @@ from sharder.store.rows import Row
 from sharder.tasks.base import Score, Scoring, ScriptedTask
 from sharder.tasks.summary import haystack
 from sharder.tasks.summary.audit import audit
-from sharder.tasks.summary.bullets import citations, read_bullets
-from sharder.tasks.summary.documents import DOCUMENT, PROMPTS, documents_in, shard_text
+from sharder.tasks.summary.bullets import ask_judge, citations, read_bullets
 from sharder.tasks.summary.embedded import (
     NEEDS_JUDGE,
     can_read,
@@ -25,7 +24,7 @@ from sharder.tasks.summary.embedded import (
     get_ready,
     model_names,
 )
-from sharder.tasks.summary.judge import ask_judge
+from sharder.tasks.summary.haystack import DOCUMENT, PROMPTS, documents_in, shard_text
 
 DOCUMENTS_PER_SHARD = 2
 

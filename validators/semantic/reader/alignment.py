@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sharder.text.embedding import Matrix
-from sharder.text.facts import numbers
+from sharder.text.values import numbers
 from sharder.validators.semantic.comparison import Comparison, Side
 from sharder.validators.semantic.passages import Passage
 from sharder.validators.semantic.reader.networks import Encoded, products

@@ -3,9 +3,9 @@
 from functools import lru_cache
 from itertools import pairwise
 
-from sharder.text.facts import quotes
 from sharder.text.language import ENGLISH
 from sharder.text.sentences import sentences
+from sharder.text.values import quotes
 from sharder.text.words import lemma, vocabulary
 from sharder.validators.semantic.comparison import Comparison
 from sharder.validators.semantic.passages import Passage, Term

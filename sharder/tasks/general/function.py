@@ -9,17 +9,31 @@ import inspect
 import json
 import re
 import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from sharder.errors import ScoringError, Stop
-from sharder.records import Item, Question, digest
+from sharder.records import Item, Json, Question, digest
+from sharder.store.files import sha256
+from sharder.support.plugins import load_own
 from sharder.tasks.base import Reading, Score, Scoring, Task
-from sharder.tasks.function.loading import OwnScorer, is_reference, load_scorer
-from sharder.tasks.general.declarations import is_english
-from sharder.tasks.general.replies import whole_reply
+from sharder.tasks.replies import is_english, whole_reply
 from sharder.text.asking import is_question, requests_details
 
 _WANTS_A_QUESTION = re.compile(r"\b(?:question|ask|riddle|quiz|request|clarif)", re.IGNORECASE)
+_REFERENCE = re.compile(r"\w+(?:\.\w+)*:\w+(?:\.\w+)*")
+
+
+@dataclass(frozen=True)
+class OwnScorer:
+    function: Callable[[Json, str], Any]
+    file: Path | None
+
+    @property
+    def code_hash(self) -> str:
+        return sha256(self.file) if self.file and self.file.is_file() else ""
 
 
 class Function(Task):
@@ -54,7 +68,7 @@ class Function(Task):
         return Score(value=_points(result, item.gold["scorer"]))
 
     def grader_version(self, scoring: Scoring) -> int:
-        references = filter(is_reference, scoring.scorers)  # sharder.toml may hold `build`'s
+        references = filter(_is_reference, scoring.scorers)  # sharder.toml may hold `build`'s
         hashes = sorted({load_scorer(reference).code_hash for reference in references})
         return int(digest(self.version, hashes)[:12], 16)
 
@@ -71,7 +85,7 @@ def _only_asks(reply: str) -> bool:
 
 
 def _scorer(item: Item, scoring: Scoring) -> OwnScorer:
-    if not is_reference(reference := str(item.gold.get("scorer"))):
+    if not _is_reference(reference := str(item.gold.get("scorer"))):
         raise Stop(f"{item.id} does not name its scorer as MODULE:NAME.")
     if reference not in scoring.scorers:
         raise Stop(
@@ -98,3 +112,17 @@ def _points(result: Any, reference: str) -> float:
     raise ScoringError(
         f"{reference} returned {repr(result)[:60]}, not True, False or a number from 0 to 100"
     )
+
+
+def _is_reference(text: str) -> bool:
+    return bool(_REFERENCE.fullmatch(text))
+
+
+def load_scorer(reference: str) -> OwnScorer:
+    """Only for a name that the user gave, never for one that was read from a dataset."""
+    function, file = load_own(reference, "scorer")
+    try:
+        inspect.signature(function).bind("row", "reply")
+    except (TypeError, ValueError):
+        raise Stop(f"The scorer {reference} must be a function of (row, reply).") from None
+    return OwnScorer(function, file)

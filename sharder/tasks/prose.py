@@ -5,12 +5,9 @@ from collections.abc import Iterator
 
 from sharder.errors import Unshardable
 from sharder.records import Shard, Span
-from sharder.text.blocks import blocks, without_blocks
-from sharder.text.clauses import statements
-from sharder.text.facts import numbers
-from sharder.text.grammar import is_request, main_verb
-from sharder.text.pronouns import only_person, with_name
-from sharder.text.sentences import as_sentence, masked, sentences, trimmed
+from sharder.text.grammar import is_request, main_verb, only_person, statements, with_name
+from sharder.text.sentences import as_sentence, blocks, masked, sentences, trimmed, without_blocks
+from sharder.text.values import numbers
 from sharder.text.words import AUXILIARIES, words
 
 _CONDITION = r"(?:if|given that|given|assuming that|assuming|knowing that|considering that|since)"

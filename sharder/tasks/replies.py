@@ -8,7 +8,8 @@ import re
 from dataclasses import dataclass
 
 from sharder.records import Question
-from sharder.text.asking import cannot_answer, is_question, requests_details
+from sharder.tasks.base import Reading
+from sharder.text.asking import cannot_answer, declines, is_question, requests_details
 from sharder.text.language import ENGLISH
 
 READ_CHARS = 50_000
@@ -212,3 +213,17 @@ def _phrase(reply: str, marker: re.Match[str], limit: int) -> Declaration | None
         ends = [end.end() for end in _SENTENCE_END.finditer(reply, start, max(start, limit))]
         line = reply[start : ends[-1]] if ends else ""
     return Declaration(line.rstrip(), marker.start(), start + len(line.rstrip()), boxed=False)
+
+
+# Free text, where the whole reply is the answer
+
+BRIEF_CHARS = 600  # a longer reply has done some work, whatever it goes on to ask
+
+
+def whole_reply(reply: str) -> Reading:
+    """The reply, unless it only asks or declines."""
+    if not reply.strip():
+        return Reading(None)
+    if declines(reply):
+        return Reading(None if len(reply) <= BRIEF_CHARS else reply, sure=False)
+    return Reading(reply)

@@ -1,1 +1,0 @@
-"""The rule drafter for programming problems."""

@@ -1,1 +1,0 @@
-"""Items that a Python function of the user's own grades."""

@@ -1,1 +1,0 @@
-"""The rule drafter for prose, which math and users' own tasks share."""
