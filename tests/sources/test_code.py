@@ -15,7 +15,7 @@ from sharder.sources.loading import Supply
 from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.rows import Row
-from sharder.tasks.code import gold as cases
+from sharder.tasks.code import gold
 from sharder.tasks.registry import task_named
 from tests.conftest import read_lines, write_lines
 
@@ -124,14 +124,14 @@ def test_a_pickle_is_never_run(tmp_path):
             return Path.touch, (tmp_path / "touched",)
 
     with pytest.raises(ValueError, match="more than a string"):
-        cases.decode_cases(packed(Touches()))
+        gold.decode_cases(packed(Touches()))
     assert not (tmp_path / "touched").exists()
 
 
 def test_unpacking_is_bounded(monkeypatch):
-    monkeypatch.setattr(cases, "MAX_ROW_BYTES", 1 << 20)
+    monkeypatch.setattr(gold, "MAX_ROW_BYTES", 1 << 20)
     with pytest.raises(ValueError, match="over 1 MB"):
-        cases.decode_cases(packed(" " * (2 << 20)))
+        gold.decode_cases(packed(" " * (2 << 20)))
 
 
 @pytest.mark.parametrize("source", ["humaneval", "livecodebench"])

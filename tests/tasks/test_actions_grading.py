@@ -7,11 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sharder.records import Item
-from sharder.store.attachments import Attachments
-from sharder.tasks.actions.gold import calls_fields
-from sharder.tasks.base import Scoring
-from sharder.tasks.registry import task_named
+from tests.tasks.inside import Attachments, Item, Scoring, calls_fields, task_named
 
 TASK = task_named("actions")
 RENT = {

@@ -7,10 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sharder.errors import Unshardable
-from sharder.records import Item
-from sharder.tasks.actions.gold import calls_fields
-from sharder.tasks.registry import task_named
+from tests.tasks.inside import Item, Unshardable, calls_fields, task_named
 
 TASK = task_named("actions")
 

@@ -6,13 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sharder.errors import ScoringError
-from sharder.records import Item
-from sharder.sandbox import runs
-from sharder.store.attachments import Attachments
-from sharder.tasks.base import Scoring
-from sharder.tasks.code.gold import python_tests_gold
-from sharder.tasks.registry import task_named
+from tests.tasks.inside import (
+    Attachments,
+    Item,
+    Scoring,
+    ScoringError,
+    python_tests_gold,
+    runs,
+    task_named,
+)
 
 CODE = task_named("code")
 PROMPT = '''from typing import List

@@ -3,7 +3,7 @@
 import pytest
 
 import sharder
-from sharder.tasks.registry import task_named
+from tests.tasks.inside import task_named
 
 CALL, QUERY = '[get_weather(city="Paris")]', "SELECT name FROM singer WHERE age > 30"
 FENCED = f"The query would look like this:\n```sql\n{QUERY}\n```"

@@ -7,11 +7,8 @@ from pathlib import Path
 import pytest
 
 import sharder
-from sharder.errors import SharderError
-from sharder.store.attachments import Attachments
-from sharder.tasks.base import Scoring
-from sharder.tasks.registry import task_named
 from tests.conftest import write_lines
+from tests.tasks.inside import Attachments, Scoring, SharderError, task_named
 
 ROW = {"prompt": "Write a note. It is about figs. Keep it short.", "words": ["fig", "plum"]}
 CHECKS = """

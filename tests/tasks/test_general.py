@@ -7,22 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sharder.records import Item, Origin, Shard, ShardedInstruction
-from sharder.tasks.registry import task_named
 from tests.conftest import write_lines
 from tests.support.chat_server import said
+from tests.tasks.inside import Item, Origin, Shard, ShardedInstruction, outcomes, task_named
 
 STEM = "A bird is small. The bird has a colored chest. Which color is the chest?"
 BIRD = {"question": STEM, "choices": ["red", "dark red", "blue", "E. coli"], "answer": "B"}
-
-
-def outcomes(score, row, replies, *arguments):
-    """The score of each reply, or None where it is no attempt."""
-    file = write_lines(Path("own.jsonl"), [row])
-    rows = score("custom", [("custom/0", reply) for reply in replies], "--from", file, *arguments)
-    return {
-        r: row["score"] if row["attempt"] else None for r, row in zip(replies, rows, strict=True)
-    }
 
 
 def test_a_choice_is_read_by_letter_or_by_text(score):

@@ -8,10 +8,8 @@ from pathlib import Path
 import pytest
 
 import sharder
-from sharder.records import Item
-from sharder.tasks.registry import task_named
 from tests.conftest import ROOT, write_lines
-from tests.tasks.test_general import outcomes
+from tests.tasks.inside import Item, outcomes, task_named
 
 COLOURS = ["red", "green", "blue", "grey"]
 LISTED = "Select all that apply.\nA. red\nB. green\nC. blue\nD. grey"

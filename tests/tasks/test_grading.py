@@ -7,13 +7,8 @@ from pathlib import Path
 import pytest
 
 import sharder
-from sharder.benchmark.simulation.conversation import Turn, Utterance
-from sharder.benchmark.simulation.grading import Grade
-from sharder.benchmark.simulation.user import VerbatimUser
-from sharder.records import Item
-from sharder.tasks.registry import task_named
 from tests.conftest import write_lines
-from tests.tasks.test_general import outcomes
+from tests.tasks.inside import Grade, Item, Turn, Utterance, VerbatimUser, outcomes, task_named
 
 ROW = {
     "question": "A teacher has 120 stickers. Each pupil gets 6. None are left. How many pupils?",

@@ -2,8 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from sharder.tasks.latex import equivalence
-from sharder.tasks.latex.equivalence import equivalent
+from tests.tasks.inside import equivalence, equivalent
 
 
 def test_each_thread_gets_its_own_verdict():

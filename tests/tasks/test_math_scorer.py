@@ -6,14 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sharder.errors import ScoringError
-from sharder.records import Item
-from sharder.store.attachments import Attachments
-from sharder.tasks.base import Scoring
-from sharder.tasks.math.notation import value_of
-from sharder.tasks.math.task import Math
 from tests.conftest import write_lines
+from tests.tasks.inside import Attachments, Item, Scoring, ScoringError, task_named, value_of
 
+TASK = task_named("math")
 QUESTION = "A ferry takes 6 cars a trip, and 30 cars wait. How many trips does it make?"
 
 
@@ -22,11 +18,11 @@ def item(gold="5"):
 
 
 def read(reply):
-    return Math().extract(item().question(), reply)
+    return TASK.extract(item().question(), reply)
 
 
 def points(answer, gold, folder):
-    return asyncio.run(Math().score(item(gold), answer, Scoring(Attachments(folder)))).value
+    return asyncio.run(TASK.score(item(gold), answer, Scoring(Attachments(folder)))).value
 
 
 @pytest.mark.parametrize(
@@ -110,7 +106,7 @@ def test_what_a_judge_copies_is_compared_exactly(answer, gold, value, tmp_path):
 
 def test_a_gold_answer_that_is_no_number_is_refused(tmp_path):
     with pytest.raises(ScoringError, match="not one number"):
-        Math().prepare(item("several"), Scoring(Attachments(tmp_path)))
+        TASK.prepare(item("several"), Scoring(Attachments(tmp_path)))
 
 
 def test_an_intermediate_value_earns_nothing(score, tmp_path):

@@ -1,56 +1,32 @@
 """Replies from wrapping to score, and when the rules may be sure. The replies are model-written."""
 
-import asyncio
 from fractions import Fraction
-from pathlib import Path
 
 import pytest
 from babel.numbers import format_decimal
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sharder.benchmark.simulation.services import open_services
-from sharder.records import Item
-from sharder.store.attachments import Attachments
-from sharder.support.resources import USUAL
-from sharder.tasks.base import Scoring
-from sharder.tasks.general.choice import with_options
-from sharder.tasks.math.notation import value_of
-from sharder.tasks.registry import task_named
-from sharder.tasks.unwrapping import plain_characters
+from tests.tasks.inside import (
+    Item,
+    exact,
+    grade,
+    latex,
+    math,
+    plain_characters,
+    task_named,
+    unwrapped,
+    value_of,
+    with_options,
+)
 
 SURE, GUESS, EITHER = {"rule"}, {"guess"}, {"rule", "guess"}
-FERRY = "A ferry takes 6 cars a trip, and 30 cars wait. How many trips does it make?"
 METALS = ["Iron", "Zinc", "Mercury", "Tin", "Lead", "Gold", "Silver", "Copper", "Nickel", "Cobalt"]
-
-
-def unwrapped(item, reply):
-    return task_named(item.task).unwrap(item, reply)
-
-
-def grade(item, reply):
-    async def graded():
-        async with open_services(USUAL, None) as services:
-            return await services.grader(Scoring(Attachments(Path())), None).grade(item, reply)
-
-    return asyncio.run(graded())
-
-
-def math(gold, full=FERRY, language=None):
-    return Item(id="1", task="math", full=full, gold={"answer": gold}, language=language)
 
 
 def choice(letter, language=None):
     full = with_options("Which metal is it?", METALS)
     return Item(id="1", task="choice", full=full, gold={"answer": letter}, language=language)
-
-
-def exact(answer, language=None):
-    return Item(id="1", task="exact", full="Where?", gold={"answers": [answer]}, language=language)
-
-
-def latex(answer):
-    return Item(id="1", task="latex", full="Find it.", gold={"answer": answer})
 
 
 def check(item, reply, score, by):

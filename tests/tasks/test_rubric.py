@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sharder.tasks.general.rubric import read_rubric
 from tests.conftest import write_lines
 from tests.support.chat_server import said
+from tests.tasks.inside import read_rubric
 
 WEIGHED = ["Vegan (2 points)", "No peanuts (3 points)"]
 

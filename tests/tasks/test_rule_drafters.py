@@ -9,10 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sharder
-from sharder.errors import Unshardable
-from sharder.tasks.registry import task_named
-from sharder.text.values import numbers, quotes
-from sharder.text.words import content_lemmas
+from tests.tasks.inside import Unshardable, content_lemmas, numbers, quotes, task_named
 
 
 def shards(task, full, **gold):

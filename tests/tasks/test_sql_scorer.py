@@ -11,16 +11,20 @@ from pathlib import Path
 
 import pytest
 
-from sharder.errors import ScoringError
-from sharder.records import Item
-from sharder.store import places
-from sharder.store.attachments import Attachments
-from sharder.tasks.base import Scoring
-from sharder.tasks.database import engine
-from sharder.tasks.database.engine import connect, run_untrusted
-from sharder.tasks.database.schema import DatabaseFile, sql_fields
-from sharder.tasks.database.suite import generated_cases
-from sharder.tasks.registry import task_named
+from tests.tasks.inside import (
+    Attachments,
+    DatabaseFile,
+    Item,
+    Scoring,
+    ScoringError,
+    connect,
+    engine,
+    generated_cases,
+    places,
+    run_untrusted,
+    sql_fields,
+    task_named,
+)
 
 CINEMA = places.STARTER / "spider/database/cinema/cinema.sqlite"
 JOINED = "FROM studio s JOIN film f ON s.studio_id = f.studio_id"

@@ -4,12 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sharder.records import Shard, ShardedInstruction
-from sharder.store import places
-from sharder.store.attachments import Attachments
-from sharder.store.rows import Row
-from sharder.tasks.base import Reading
-from sharder.tasks.registry import task_named
+from tests.tasks.inside import (
+    Attachments,
+    Reading,
+    Row,
+    Shard,
+    ShardedInstruction,
+    places,
+    task_named,
+)
 
 TASK = task_named("database")
 SQL = "SELECT title FROM film WHERE genre = 'Drama'"

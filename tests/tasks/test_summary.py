@@ -5,16 +5,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sharder.errors import FileError
-from sharder.sources.loading import fetch
-from sharder.store.places import STARTER
-from sharder.tasks.registry import task_named
-from sharder.tasks.summary.bullets import citations, read_bullets
-from sharder.tasks.summary.haystack import documents_in
 from tests.conftest import write_lines
 from tests.support.chat_server import said
 from tests.support.scripted import audited, edited, errors, exported, imported, read, sharded
 from tests.support.spoiled_bullets import DENIALS, HONEST, SALADS, TERSE
+from tests.tasks.inside import (
+    STARTER,
+    FileError,
+    citations,
+    documents_in,
+    fetch,
+    read_bullets,
+    task_named,
+)
 
 TOPIC = json.loads((STARTER / "summhay/topic_tram.json").read_text(encoding="utf-8"))
 TASK = task_named("summary")

@@ -5,9 +5,7 @@ import pytest
 from hypothesis import assume, given, seed, settings
 from hypothesis import strategies as st
 
-from sharder.records import Item
-from sharder.tasks.general.choice import with_options
-from tests.tasks.test_reading import exact, grade, latex, math
+from tests.tasks.inside import Item, exact, grade, latex, math, with_options
 
 
 def misgraded(item, right, wrong, form="{}"):

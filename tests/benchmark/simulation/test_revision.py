@@ -12,15 +12,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sharder
-from sharder.records import ShardedInstruction
-from sharder.store.attachments import Attachments
-from sharder.tasks.database.schema import sql_fields
-from sharder.tasks.mistakes import Revision, wrong_numbers
-from sharder.tasks.registry import task_named
-from sharder.text.values import numbers
 from tests.conftest import write_lines
 from tests.support.chat_server import said
 from tests.support.known_assistants import answer, heard, listens, worked_crates
+from tests.tasks.inside import (
+    Attachments,
+    Revision,
+    ShardedInstruction,
+    numbers,
+    sql_fields,
+    task_named,
+    wrong_numbers,
+)
 
 FILES = Attachments(Path("files"))
 
