@@ -41,6 +41,7 @@ _REFUSED_BEFORE = re.compile(
     r"(?: option)? \(?(?:[A-Z]\)?(?:,|,? or|,? and) \(?)*\Z",
     re.IGNORECASE,
 )
+_ENDS_REFUSAL = re.compile(r"(\bno[rt] \(?[A-Z]\)?);")  # "not B; C" is no list of two
 _REFUSED_AFTER = re.compile(
     r"(?:[^.;,\n]|^\.){0,60}?(?:\b(?:wrong|incorrect|false|tempting|no$)"
     r"|(?:is|are|does)(?: not|n't))",
@@ -124,6 +125,10 @@ def _names_several(options: Options, text: str) -> bool:
     return len(named) > 1 and not _with_text(options, text)
 
 
+def _is_only_letters(text: str) -> bool:
+    return _SEVERAL.fullmatch(text.rstrip(".")) is not None
+
+
 def _letters_alone(options: Options, text: str) -> str:
     """With "B" for "B. Frog"."""
     for letter, option in options.items():
@@ -166,7 +171,7 @@ def _undeclared(question: Question, options: Options, reply: str) -> Reading:
             line for line in _LISTED.findall(text) if re.search(r"(?i)\b(?:yes|correct)\b|✓", line)
         ]
         text = "\n".join([*kept[:2], _LISTED.sub("", text)])
-    elif _names_several(options, text) and len(text.split()) <= 5:
+    elif _names_several(options, text) and (len(text.split()) <= 5 or _is_only_letters(text)):
         return Reading(None, sure=False, hedged=True)
     elif (letter := _opening(options, text)) and not text.startswith(" is ", 1):
         alone = len(normalized(_without_option(options[letter], text)).strip("()[].:")) <= 1
@@ -214,7 +219,8 @@ def _correction(options: Options, text: str) -> str | None:
 
 def _likeliest(options: Options, text: str) -> str | None:
     """The last letter that is not turned down, or else the one option whose words are there."""
-    decided = _ALTERNATIVES.sub("", _letters_alone(options, text))  # "C or D" chooses neither
+    bare = _ENDS_REFUSAL.sub(r"\1.", _letters_alone(options, text))
+    decided = _ALTERNATIVES.sub("", bare)  # "C or D" chooses neither
     if named := _letters(options, decided, accepted=True):
         singled_out = [letter for letter in named if _is_singled_out(letter, text)]
         marked = [letter for letter in named if f"({letter})" in text or f"ption {letter}" in text]
