@@ -11,7 +11,9 @@ from sharder.benchmark.simulation.user import VerbatimUser
 from sharder.errors import FileError, ScoringError, SharderError, Unshardable
 from sharder.records import Item, Origin, Shard, ShardedInstruction
 from sharder.sandbox import runs
+from sharder.sources.base import Selection
 from sharder.sources.loading import fetch
+from sharder.sources.registry import source_named
 from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.places import STARTER
@@ -72,3 +74,10 @@ def exact(answer, language=None):
 
 def latex(answer):
     return Item(id="1", task="latex", full="Find it.", gold={"answer": answer})
+
+
+def items_of(name, path):
+    """Those that a default `build` tries."""
+    source = source_named(name)
+    found = source.read(path, source.complete(Selection()), Attachments(Path("files")))
+    return [item for item in found if isinstance(item, Item)]

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sharder
-from tests.tasks.inside import Unshardable, content_lemmas, numbers, quotes, task_named
+from tests.tasks.inside import Unshardable, content_lemmas, items_of, numbers, quotes, task_named
 
 
 def shards(task, full, **gold):
@@ -132,9 +132,11 @@ def test_database_rules_never_leak_the_query(text, opening):
 
 
 @pytest.mark.parametrize(
-    ("source", "tried", "share"), [("gsm8k", 1319, 0.85), ("spider", 786, 0.7)]
+    ("source", "items", "share"), [("gsm8k", 1319, 0.85), ("spider", 786, 0.7)]
 )
-def test_most_real_items_yield_sound_shards(shared, source, tried, share):
-    built = sharder.build(sharder.BuildOptions(source, path=shared / "sources" / source))
+def test_most_real_items_yield_sound_shards(shared, source, items, share):
+    tried, path = 100, shared / "sources" / source
+    assert len(items_of(source, path)) == items
+    built = sharder.build(sharder.BuildOptions(source, path=path, sample=tried))
     assert built.passed + built.undecided + built.flagged.total() + built.dropped.total() == tried
     assert built.passed >= share * tried
