@@ -10,7 +10,8 @@ import pytest
 from sharder import Item, fetch
 from sharder.errors import FileError
 from sharder.sources import spider
-from sharder.tasks.database.hardness import hardness
+from sharder.sources.loading import fetch
+from sharder.tasks.database.gold import hardness
 from tests.sources.reading import (
     FILES,
     STARTER,

@@ -13,7 +13,7 @@ from sharder.jobs.grader import Grade
 from sharder.records import Item
 from sharder.tasks.registry import task_named
 from tests.conftest import write_lines
-from tests.tasks.test_general import outcomes
+from tests.tasks.inside import Grade, Item, Turn, Utterance, VerbatimUser, outcomes, task_named
 
 ROW = {
     "question": "A teacher has 120 stickers. Each pupil gets 6. None are left. How many pupils?",

@@ -14,7 +14,7 @@ from sharder.errors import FileError
 from sharder.sources.custom.cells import sole, structured, text_of
 from sharder.sources.custom.columns import MappedRow
 from sharder.store.table import TableRow
-from sharder.tasks.general.options import find_options, with_options
+from sharder.tasks.general.choice import find_options, with_options
 from sharder.tasks.general.sameness import same_text
 from sharder.text.language import ENGLISH
 

@@ -26,9 +26,9 @@ from sharder.sources.custom.columns import ENTRY_POINT, SET_UP, MappedRow
 from sharder.sources.sampling import SUBJECT
 from sharder.store.attachments import Attachments
 from sharder.store.table import column_key
-from sharder.tasks.function.loading import load_scorer
+from sharder.tasks.general.choice import names_several
 from sharder.tasks.general.exact import SHORT_WORDS
-from sharder.tasks.general.options import names_several
+from sharder.tasks.general.function import load_scorer
 from sharder.tasks.registry import TASKS, task_named
 
 MOST = 0.75
@@ -196,7 +196,7 @@ def _code(cell: Any) -> str:
 
 
 def _sql(entry: MappedRow, column: AnswerColumn) -> Json:
-    from sharder.tasks.database.fields import database_name, sql_fields
+    from sharder.tasks.database.schema import database_name, sql_fields
 
     if not (name := text_of(entry.context).replace("\\", "/")):
         raise ValueError("it names no SQLite file; give that column with --context-column")
@@ -212,7 +212,7 @@ def _sql(entry: MappedRow, column: AnswerColumn) -> Json:
 
 
 def _calls(entry: MappedRow, _: AnswerColumn) -> Json:
-    from sharder.tasks.actions.fields import calls_fields
+    from sharder.tasks.actions.gold import calls_fields
 
     if is_empty(entry.context):
         raise ValueError("it has no function schemas; give that column with --context-column")

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 
 from sharder.records import Question
 from sharder.tasks.base import Reading
-from sharder.tasks.general.declarations import (
+from sharder.tasks.general.sameness import is_symbol, normalized, same_text, unescaped
+from sharder.tasks.math.notation import in_symbols
+from sharder.tasks.replies import (
     READ_CHARS,
     Declaration,
     declarations,
@@ -14,8 +16,6 @@ from sharder.tasks.general.declarations import (
     takes_back,
     withdraws,
 )
-from sharder.tasks.general.sameness import is_symbol, normalized, same_text, unescaped
-from sharder.tasks.math.wording import in_symbols
 from sharder.text.asking import declines, is_question
 
 Options = Mapping[str, str]
@@ -41,13 +41,15 @@ _REFUSED_BEFORE = re.compile(
     r"(?: option)? \(?(?:[A-Z]\)?(?:,|,? or|,? and) \(?)*\Z",
     re.IGNORECASE,
 )
+_ENDS_REFUSAL = re.compile(r"(\bno[rt] \(?[A-Z]\)?);")  # "not B; C" is no list of two
 _REFUSED_AFTER = re.compile(
     r"(?:[^.;,\n]|^\.){0,60}?(?:\b(?:wrong|incorrect|false|tempting|no$)"
     r"|(?:is|are|does)(?: not|n't))",
     re.MULTILINE,
 )
 _NONE_OR_ALL = re.compile(
-    r"(none|all)(?: of (?:the|them|these|those)(?: (?:above|given|listed|options|choices|answers))*)?"
+    r"(none|all)(?: of (?:the|them|these|those)"
+    r"(?: (?:above|given|listed|options|choices|answers))*)?"
     r"(?: (?:is|are) (?:correct|right|true))?"
 )
 _ABSTAINS = re.compile(
@@ -123,6 +125,10 @@ def _names_several(options: Options, text: str) -> bool:
     return len(named) > 1 and not _with_text(options, text)
 
 
+def _is_only_letters(text: str) -> bool:
+    return _SEVERAL.fullmatch(text.rstrip(".")) is not None
+
+
 def _letters_alone(options: Options, text: str) -> str:
     """With "B" for "B. Frog"."""
     for letter, option in options.items():
@@ -165,7 +171,7 @@ def _undeclared(question: Question, options: Options, reply: str) -> Reading:
             line for line in _LISTED.findall(text) if re.search(r"(?i)\b(?:yes|correct)\b|✓", line)
         ]
         text = "\n".join([*kept[:2], _LISTED.sub("", text)])
-    elif _names_several(options, text) and len(text.split()) <= 5:
+    elif _names_several(options, text) and (len(text.split()) <= 5 or _is_only_letters(text)):
         return Reading(None, sure=False, hedged=True)
     elif (letter := _opening(options, text)) and not text.startswith(" is ", 1):
         alone = len(normalized(_without_option(options[letter], text)).strip("()[].:")) <= 1
@@ -213,7 +219,8 @@ def _correction(options: Options, text: str) -> str | None:
 
 def _likeliest(options: Options, text: str) -> str | None:
     """The last letter that is not turned down, or else the one option whose words are there."""
-    decided = _ALTERNATIVES.sub("", _letters_alone(options, text))  # "C or D" chooses neither
+    bare = _ENDS_REFUSAL.sub(r"\1.", _letters_alone(options, text))
+    decided = _ALTERNATIVES.sub("", bare)  # "C or D" chooses neither
     if named := _letters(options, decided, accepted=True):
         singled_out = [letter for letter in named if _is_singled_out(letter, text)]
         marked = [letter for letter in named if f"({letter})" in text or f"ption {letter}" in text]
