@@ -10,11 +10,9 @@ from sharder.cli import options as opt
 from sharder.cli.output import say, say_usage, suggest
 from sharder.cli.review_summary import estimate_text, suggest_after
 from sharder.errors import SharderError
-from sharder.review.decisions import Decision, Reviewer, decide, only_a_copy
+from sharder.review.decisions import Decision, Reviewer, ReviewSession, decide, only_a_copy
 from sharder.review.jobs import Redrafter
-from sharder.review.queue import Filter, by_doubt
-from sharder.review.sampling import draw, estimates
-from sharder.review.session import ReviewSession
+from sharder.review.queue import Filter, by_doubt, draw, estimates
 from sharder.store.dataset import Dataset
 from sharder.store.places import HUB
 from sharder.store.readiness import Census

@@ -1,7 +1,7 @@
 """The closing lines of `review` and `status`: the sample's estimate, and the next command."""
 
 from sharder.cli.output import suggest
-from sharder.review.sampling import FaultEstimate
+from sharder.review.queue import FaultEstimate
 from sharder.store.places import HUB
 from sharder.store.readiness import Census
 

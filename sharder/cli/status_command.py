@@ -13,7 +13,7 @@ from sharder.cli.review_summary import estimate_text, suggest_after
 from sharder.errors import SharderError
 from sharder.models.batch.ledger import pending_batches
 from sharder.records import Json, ShardedInstruction
-from sharder.review.sampling import estimates
+from sharder.review.queue import estimates
 from sharder.store.dataset import Dataset
 from sharder.store.readiness import Census, usable
 from sharder.support.plural import counted

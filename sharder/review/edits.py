@@ -1,13 +1,19 @@
 """Edits to an instruction's shards. Each returns new shards, and counts positions from 0."""
 
+import os
 import re
+import shlex
+import subprocess
+from collections.abc import Iterator
 from itertools import accumulate
+from pathlib import Path
 
 from sharder.errors import SharderError
 from sharder.records import Shard, ShardedInstruction, Span
-from sharder.review.overlap import stems, stems_at
 from sharder.store.blanks import is_blank
 from sharder.support.limits import MAX_INSTRUCTION_CHARS
+from sharder.support.terminal import printable
+from sharder.text.words import STOP_WORDS
 
 Shards = tuple[Shard, ...]
 
@@ -113,3 +119,90 @@ def _divided(full: str, span: Span, first: str, second: str) -> tuple[Span | Non
     end, start = gap.span() if gap else between
     left, right = (span[0], end), (start, span[1])
     return (left, right) if margins[last] >= 0 else (right, left)
+
+
+# Which words two texts share, for spans and highlights. It is rough, since it must be instant.
+
+_WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+(?:['’][^\W\d_]+)?")
+_ENDING = re.compile(r"(?<=..)(?:ings?|ed)$")
+STEM_LETTERS = 6
+
+
+def stems_at(text: str, start: int = 0, end: int | None = None) -> Iterator[tuple[str, Span]]:
+    """The stem and place of each number, and of each word that carries meaning."""
+    for match in _WORD.finditer(text, start, len(text) if end is None else end):
+        word = match[0].lower().replace("’", "'")
+        if word[0].isdigit():
+            yield word.replace(",", ""), match.span()
+        elif (word := word.partition("'")[0]) not in STOP_WORDS:
+            stem = _ENDING.sub("", word).rstrip("eisy") or word
+            yield stem[:STEM_LETTERS], match.span()
+
+
+def stems(text: str) -> set[str]:
+    return {stem for stem, _ in stems_at(text)}
+
+
+# All the shards as one text, for the user's own editor
+
+END = "--- end"
+ADVICE = """\
+Nothing from here on is read. Each shard follows a line "--- N", and the first
+is the intent. Move a shard with that line, which ties it to the original.
+Start a new one with "---". To change nothing, empty the file or just leave."""
+
+_HEADING = re.compile(r"^---(?: +(\d{1,9}))? *$", re.MULTILINE)
+_END = re.compile(rf"^{END} *$", re.MULTILINE)
+# A line of a shard that could pass for one of those gets one more backslash.
+_LOOKALIKE = re.compile(r"^(\\*---)", re.MULTILINE)
+_ESCAPED = re.compile(r"^\\(\\*---)", re.MULTILINE)
+
+
+def to_text(instruction: ShardedInstruction) -> str:
+    bodies = (_escaped(_tidy(text)) for text in instruction.texts)
+    shards = [f"--- {number}\n{body}" for number, body in enumerate(bodies, 1)]
+    findings = [
+        f"{f'Shard {f.shard}: ' if f.shard else ''}{f.message}" for f in instruction.findings
+    ]
+    notes = "\n\n".join([ADVICE, *findings, f"The original of {instruction.id}:", instruction.full])
+    return "\n\n".join([*shards, f"{END}\n{_escaped(printable(notes))}\n"])
+
+
+def from_text(instruction: ShardedInstruction, text: str) -> Shards:
+    """A shard whose text is untouched comes back exactly as it was."""
+    lead, *parts = _HEADING.split(_END.split(_tidy(text), maxsplit=1)[0])
+    numbered = dict(enumerate(instruction.shards, 1))
+    shards: list[Shard] = []
+    for number, escaped in [(None, lead), *zip(parts[::2], parts[1::2], strict=True)]:
+        body = _tidy(_ESCAPED.sub(r"\1", escaped))
+        old = numbered.pop(int(number or 0), None)
+        if old and body == _tidy(old.text):
+            shards.append(old)
+        elif body:
+            shards.append(reworded(instruction, old, body) if old else written(instruction, body))
+    return tuple(shards)
+
+
+def run_editor(file: Path, text: str) -> str:
+    """Let the user change `text` in $VISUAL or $EDITOR, by way of `file`."""
+    command = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    file.write_bytes(text.encode())
+    try:
+        code = subprocess.run([*shlex.split(command), str(file)], check=False).returncode
+    except (OSError, ValueError) as error:
+        raise SharderError(f'Cannot run the editor "{command}". Set EDITOR. ({error})') from None
+    if code:
+        raise SharderError(f"The editor ended with code {code}, so nothing was changed.")
+    try:
+        return file.read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise SharderError("The editor did not save UTF-8, so nothing was changed.") from None
+
+
+def _escaped(text: str) -> str:
+    return _LOOKALIKE.sub(r"\\\1", text)
+
+
+def _tidy(text: str) -> str:
+    """Without what editors add and remove unasked. The first line keeps its indentation."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\n").rstrip()

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 _BOOT = """
 import sys
 sys.path += sys.argv[1:]
-from inside.server import serve
+from inside.keeper import serve
 sys.path.pop()
 del sys.argv[1:]
 serve()

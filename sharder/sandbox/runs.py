@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 
 from sharder.errors import ScoringError
 from sharder.records import Json, storable
-from sharder.sandbox.inside.reasons import NOT_ALLOWED, WROTE_TOO_MUCH
+from sharder.sandbox.inside import NOT_ALLOWED, WROTE_TOO_MUCH
 from sharder.sandbox.launcher import Limits, Sandbox
 
 SECONDS_PER_CALL = 6

@@ -12,10 +12,9 @@ import tempfile
 from pathlib import Path
 
 from sharder.review import edits
-from sharder.review.decisions import Reviewer
+from sharder.review.decisions import Reviewer, ReviewSession
 from sharder.review.queue import Filter, by_doubt
 from sharder.review.screen.app import ReviewApp
-from sharder.review.session import ReviewSession
 from sharder.store.dataset import Dataset
 from sharder.validators.free import run_free_checks
 from sharder.workflows.build import BuildOptions, build

@@ -10,12 +10,10 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from sharder.errors import SharderError
-from sharder.review import editor, edits
-from sharder.review.decisions import Changed, Reviewer, decide, edit, undo
-from sharder.review.queue import Filter, by_doubt
-from sharder.review.sampling import FaultEstimate, draw, estimates
-from sharder.review.screen.wrapping import wrap
-from sharder.review.session import ReviewSession
+from sharder.review import edits
+from sharder.review.decisions import Changed, Reviewer, ReviewSession, decide, edit, undo
+from sharder.review.queue import FaultEstimate, Filter, by_doubt, draw, estimates
+from sharder.review.screen.display import wrap
 from sharder.store.dataset import Dataset
 from tests.support.drafts import (
     DOUBTFUL,
@@ -110,10 +108,10 @@ def test_spans_stay_where_they_hold():
 
 def test_the_editors_text():
     text = f"--- 4\r\n{PRICE}\n--- 1\n# What is it all?\n  fruit\n---\nWrapping is free\n--- 2\n\n"
-    shards = editor.from_text(draft(), f"{text}--- end\n--- 3\nnot read")
+    shards = edits.from_text(draft(), f"{text}--- end\n--- 3\nnot read")
     assert [s.text for s in shards] == [PRICE, "# What is it all?\n  fruit", "Wrapping is free"]
     assert excerpts(shards) == [PRICE, INTENT, "Wrapping is free"]
-    assert editor.from_text(draft(), "\n") == ()
+    assert edits.from_text(draft(), "\n") == ()
 
 
 PIECES = st.sampled_from(["---", " 2", " end", "\\", "\n", "\r", " ", "#", "x", "\x1b", "\u2028"])
@@ -123,7 +121,7 @@ ODD_TEXT = st.lists(PIECES, max_size=8).map("".join)
 @given(st.lists(ODD_TEXT, min_size=1, max_size=4), ODD_TEXT)
 def test_any_shards_come_back_from_the_editor_unchanged(texts, full):
     one = draft(full=full, texts=texts)
-    assert editor.from_text(one, editor.to_text(one)) == one.shards
+    assert edits.from_text(one, edits.to_text(one)) == one.shards
 
 
 @given(st.text("ab  \n語é\u0301", max_size=60), st.integers(4, 20))
@@ -136,7 +134,7 @@ def test_wrapping_hides_nothing(text, width):
 def test_a_missing_editor(monkeypatch, tmp_path):
     monkeypatch.setenv("VISUAL", "no-such-editor")
     with pytest.raises(SharderError, match="Set EDITOR"):
-        editor.run_editor(tmp_path / "shards.txt", "")
+        edits.run_editor(tmp_path / "shards.txt", "")
 
 
 def test_the_estimate_is_about_what_was_sampled(cli):

@@ -13,7 +13,7 @@ import pytest
 
 from sharder.errors import ScoringError, Stop
 from sharder.sandbox import launcher, runs
-from sharder.sandbox.inside.reasons import OUT_OF_TIME
+from sharder.sandbox.inside import OUT_OF_TIME
 from sharder.sandbox.launcher import open_sandbox
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces it")

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import sharder
 from sharder.hub.table import read_table
 from sharder.models.structured import BadReply, ask_json, object_schema
-from sharder.review.editor import from_text, to_text
+from sharder.review.edits import from_text, to_text
 from sharder.tasks.code.cases import decode_cases
 from tests.conftest import ROOT, read_lines
 from tests.support.shop import instruction, write_shop

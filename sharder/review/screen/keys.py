@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from sharder.review.screen.original import LOST, UNCOVERED, marker
-from sharder.review.screen.view import Paragraph
+from sharder.review.screen.view import LOST, UNCOVERED, Paragraph, marker
 
 
 class Key(NamedTuple):

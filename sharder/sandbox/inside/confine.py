@@ -1,14 +1,23 @@
-"""What a process gives up before it runs untrusted code."""
+"""What a process gives up before it runs untrusted code, and a probe that it has."""
 
+import csv
+import ctypes
+import errno
 import mimetypes
+import os
 import resource
 import signal
+import socket
+import struct
 import sys
 import zoneinfo
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-from . import seccomp, substitutes
+from . import substitutes
 
 MAX_FILE_BYTES = 64 << 20
 MAX_OPEN_FILES = 32
@@ -23,7 +32,7 @@ def warm_up() -> None:
     with suppress(ImportError, OSError):
         import nono_py  # noqa: F401
 
-        seccomp.program()
+        _filter()
 
 
 def limit(cpu_seconds: int, memory_bytes: int) -> None:
@@ -53,11 +62,29 @@ def isolate(scratch: str) -> None:
     substitutes.install(scratch)
     if sys.platform == "linux":
         nono_py.apply_landlock(rights)
-        seccomp.restrict()
+        _filter_system_calls()
     else:
         rights.block_network()
         nono_py.apply(rights)
         _lower(resource.RLIMIT_NPROC, 0)
+
+
+def probe(job: dict[str, Any]) -> int:
+    """Try what must be refused, on a file made for the purpose, and print what was not."""
+    bait = Path(job["bait"])
+    attempts: dict[str, Callable[[], object]] = {
+        "reading files": bait.read_bytes,
+        "writing files": lambda: bait.write_bytes(b""),
+        "the network": lambda: socket.socket(type=socket.SOCK_DGRAM).bind(("127.0.0.1", 0)),
+        "new processes": lambda: os.fork() or os._exit(0),
+    }
+    for name, attempt in attempts.items():
+        try:
+            attempt()
+        except OSError:
+            continue
+        os.write(1, f"{name}\n".encode())
+    return 0
 
 
 def _lower(kind: int, soft: int, hard: int | None = None) -> None:
@@ -65,3 +92,90 @@ def _lower(kind: int, soft: int, hard: int | None = None) -> None:
     if (ceiling := resource.getrlimit(kind)[1]) != resource.RLIM_INFINITY:
         soft, hard = min(soft, ceiling), min(hard, ceiling)
     resource.setrlimit(kind, (soft, hard))
+
+
+# A Linux filter that lets through only the system calls that computing needs. Landlock guards the
+# content of files. This closes what it leaves open, even to root: sockets of every family, new
+# processes, signals, key rings, and changes to a file's mode, owner or times.
+
+_ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
+_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
+_ALLOW, _FAIL = 0x7FFF0000, 0x00050000
+_NUMBER_AT, _ARCHITECTURE_AT, _ARGUMENTS_AT = 0, 4, 16
+_FIRST_RECENT_CALL = 424  # told that one of these does not exist, libc uses an older one
+_ALL = 0xFFFFFFFF
+
+# Calls that pass only if an argument, under a mask, has one of some values.
+_CONDITIONS = {
+    "clone": (0, 0x10000, [0x10000]),  # a thread, not a process
+    "prlimit64": (0, _ALL, [0]),  # its own limits
+    "ioctl": (1, _ALL, [0x5421, 0x5450, 0x5451]),  # blocking and close-on-exec
+    "fcntl": (1, _ALL, [*range(8), 1030]),  # duplicates, flags and SQLite's locks, not signals
+    "socketpair": (1, 0xF, [1]),  # asyncio's stream to itself, which can reach nothing else
+}
+_PR_SET_SECCOMP, _FILTER_MODE, _PR_SET_NO_NEW_PRIVS = 22, 2, 38
+_CAPABILITIES_V3, _FILE_CAPABILITIES = 0x20080522, 0b110
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _filter_system_calls() -> None:
+    """Cannot be undone."""
+    _drop_capabilities()
+    code = ctypes.create_string_buffer(_filter())
+    header = struct.pack("HP", len(_filter()) // 8, ctypes.addressof(code))
+    _check(_libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))
+    _check(_libc.prctl(_PR_SET_SECCOMP, ctypes.c_ulong(_FILTER_MODE), header))
+
+
+@cache
+def _filter() -> bytes:
+    """The filter, in classic BPF."""
+    if (machine := os.uname().machine) not in _ARCHITECTURES:
+        raise OSError(f"there is no system call filter for {machine}")
+    refuse = _step(_RETURN, _FAIL | errno.EPERM)
+    steps = [
+        _step(_LOAD, _ARCHITECTURE_AT),
+        _step(_IF_EQUAL, _ARCHITECTURES[machine], skip_if_true=1),
+        refuse,
+        _step(_LOAD, _NUMBER_AT),
+    ]
+    table = Path(__file__).parent / "assets" / "syscalls.csv"
+    for call in csv.DictReader(table.read_text().splitlines()):
+        if call[machine]:
+            decision = _decision(call["name"], refuse)
+            steps += [_step(_IF_EQUAL, int(call[machine]), skip_if_false=len(decision)), *decision]
+    steps += [
+        _step(_IF_AT_LEAST, _FIRST_RECENT_CALL, skip_if_false=1),
+        _step(_RETURN, _FAIL | errno.ENOSYS),
+        refuse,
+    ]
+    return b"".join(steps)
+
+
+def _decision(name: str, refuse: bytes) -> list[bytes]:
+    allow = _step(_RETURN, _ALLOW)
+    if name not in _CONDITIONS:
+        return [allow]
+    argument, mask, values = _CONDITIONS[name]
+    steps = [_step(_LOAD, _ARGUMENTS_AT + 8 * argument), _step(_AND, mask)]
+    for value in values:
+        steps += [_step(_IF_EQUAL, value, skip_if_false=1), allow]
+    return [*steps, refuse]
+
+
+def _step(operation: int, operand: int, skip_if_true: int = 0, skip_if_false: int = 0) -> bytes:
+    return struct.pack("HBBI", operation, skip_if_true, skip_if_false, operand)
+
+
+def _drop_capabilities() -> None:
+    """Root could raise its own limits. It keeps its way to a Python in another user's folder."""
+    header, sets = (ctypes.c_uint32 * 2)(_CAPABILITIES_V3, 0), (ctypes.c_uint32 * 6)()
+    _check(_libc.capget(header, sets))
+    kept = sets[0] & _FILE_CAPABILITIES
+    _check(_libc.capset(header, (ctypes.c_uint32 * 6)(kept, kept)))
+
+
+def _check(result: int) -> None:
+    if result != 0:
+        raise OSError(ctypes.get_errno(), f"seccomp: {os.strerror(ctypes.get_errno())}")

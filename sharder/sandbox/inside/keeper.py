@@ -1,32 +1,59 @@
-"""Starts one confined process, enforces what the kernel does not, and reports how it ended."""
+"""Starts confined processes, enforces what the kernel does not, and reports how each ended.
 
+The server is a warm Python that forks a keeper for each request, since starting a new one takes
+far longer. It never reads a job, so a process that it forks holds no other job's tests in memory.
+"""
+
+import gc
 import json
 import os
 import select
 import shutil
 import signal
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import answer, confine, gauges, probe, tester
-from .reasons import OUT_OF_TIME, WROTE_TOO_MUCH
+from . import OUT_OF_TIME, WROTE_TOO_MUCH, answer, confine, tester
 
 TICK_SECONDS = 0.05
+MAX_DESCRIPTORS = 8
 MAX_THREADS = 64
+MAX_SCRATCH_BYTES = 256 << 20
+MAX_SCRATCH_FILES = 1000
+LEAST_FREE_BYTES = 1 << 20
 
 _READY = b"ready"
 _ROLES: dict[str, Callable[..., int]] = {
     "functions": answer.serve_functions,
     "program": answer.run_program,
     "tester": tester.run,
-    "probe": probe.run,
+    "probe": confine.probe,
 }
 
 
-def keep(control_descriptor: int, job: int, stdin: int, stdout: int, *channel: int) -> None:
+def serve() -> None:
+    """Ends when sharder does, which closes the socket that is standard input."""
+    sys.set_int_max_str_digits(0)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # keepers need no waiting for
+    confine.warm_up()
+    gc.freeze()
+    requests = socket.socket(fileno=0)
+    while descriptors := socket.recv_fds(requests, 1, MAX_DESCRIPTORS)[1]:
+        if os.fork() == 0:
+            try:
+                os.dup2(2, requests.detach())
+                _keep(*descriptors)
+            finally:
+                os._exit(0)
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+
+def _keep(control_descriptor: int, job: int, stdin: int, stdout: int, *channel: int) -> None:
     control = socket.socket(fileno=control_descriptor)
     order = json.loads(control.makefile().readline())
     try:
@@ -67,10 +94,9 @@ def _run(
         raise
     if (state := os.read(setup, 1000)) != _READY and not report.get("dismissed"):
         return {"fault": state.decode(errors="replace") or "its process did not start"}
-    if gauges.disk_is_full(disk := Path(order["scratch"]).parent):
-        return {
-            "fault": f"there is no space left in {disk}"
-        }  # a failed write is not the code's fault
+    disk = Path(order["scratch"]).parent
+    if shutil.disk_usage(disk).free < LEAST_FREE_BYTES:  # a failed write is not the code's fault
+        return {"fault": f"there is no space left in {disk}"}
     return report
 
 
@@ -112,13 +138,13 @@ def _watch(child: int, order: dict[str, Any], control: socket.socket, woken: int
         elif ready:  # sharder has what it needs, or has died
             report = {"dismissed": True}
         else:
-            asleep += 0 if any(map(gauges.is_awake, [child, *callers])) else TICK_SECONDS
+            asleep += 0 if any(map(_is_awake, [child, *callers])) else TICK_SECONDS
             # An answer can keep its tests busy for ever, say with an endless generator.
-            if asleep + sum(map(gauges.cpu_seconds, callers)) > order["idle_seconds"]:
+            if asleep + sum(map(_cpu_seconds, callers)) > order["idle_seconds"]:
                 report = {"failure": OUT_OF_TIME}
-            elif len(gauges.thread_states(child)) > MAX_THREADS:
+            elif len(_thread_states(child)) > MAX_THREADS:
                 report = {"failure": "started too many threads"}
-            elif gauges.is_overfull(order["scratch"]):
+            elif _is_overfull(order["scratch"]):
                 report = {"failure": WROTE_TOO_MUCH}
         if report:
             os.kill(child, signal.SIGKILL)
@@ -141,3 +167,40 @@ def _ending(code: int, out_of_time: bool) -> dict[str, Any]:
     if code < 0:
         return {"failure": f"crashed ({signal.strsignal(-code)})"}
     return {"failure": f"exited with status {code}"} if code else {}
+
+
+# What a process is using, seen from outside. Without Linux's /proc, it seems to be asleep.
+
+
+def _thread_states(process: int) -> list[str]:
+    states = []
+    with suppress(OSError, IndexError):
+        for thread in Path(f"/proc/{process}/task").iterdir():
+            states.append(_status(thread)[0])
+    return states
+
+
+def _is_awake(process: int) -> bool:
+    """Running, or waiting for a core or the disk."""
+    return not {"R", "D"}.isdisjoint(_thread_states(process))
+
+
+def _cpu_seconds(process: int) -> float:
+    with suppress(OSError):
+        return sum(map(int, _status(Path(f"/proc/{process}"))[11:13])) / os.sysconf("SC_CLK_TCK")
+    return 0.0
+
+
+def _is_overfull(scratch: str) -> bool:
+    size = count = 0
+    for folder, folders, files in os.walk(scratch):
+        if (count := count + len(folders) + len(files)) > MAX_SCRATCH_FILES:
+            return True
+        with suppress(OSError):
+            size += sum(Path(folder, name).lstat().st_size for name in files if name != "stdin")
+    return size > MAX_SCRATCH_BYTES
+
+
+def _status(folder: Path) -> list[str]:
+    """The fields of `stat` that follow the name, which may hold anything."""
+    return (folder / "stat").read_text(errors="replace").rpartition(")")[2].split()

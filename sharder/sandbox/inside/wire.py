@@ -13,8 +13,17 @@ from contextlib import suppress
 from enum import Enum
 from typing import Any
 
-from . import libraries
-from .values import CODECS, IMMUTABLE, TYPES, Codec, flat, paired, refill
+from .values import (
+    CODECS,
+    IMMUTABLE,
+    TYPES,
+    Codec,
+    flat,
+    library_codec,
+    library_tag,
+    paired,
+    refill,
+)
 
 MAX_MESSAGE_BYTES = 256 << 20
 _MAX_DIGITS = 4000
@@ -180,7 +189,7 @@ class _Call:
     def _tag(self, value: Any) -> str | None:
         if type(value) in CODECS:
             return type(value).__name__
-        return None if self._wire.is_stand_in(value) else libraries.tag_of(value)
+        return None if self._wire.is_stand_in(value) else library_tag(value)
 
     def _number(self, value: Any) -> int:
         self._packed.add(id(value))
@@ -268,7 +277,7 @@ def _instance_parts(value: Any) -> list[Any]:
 
 
 def _codec(tag: str) -> Codec:
-    return _BY_TAG.get(tag) or libraries.codec_of(tag)
+    return _BY_TAG.get(tag) or library_codec(tag)
 
 
 def _short(digits: str) -> int:

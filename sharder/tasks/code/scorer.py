@@ -10,7 +10,7 @@ from threading import Event
 from sharder.errors import ScoringError
 from sharder.records import Item, storable
 from sharder.sandbox import runs
-from sharder.sandbox.inside.reasons import OUT_OF_TIME
+from sharder.sandbox.inside import OUT_OF_TIME
 from sharder.sandbox.launcher import open_sandbox
 from sharder.tasks.base import Score, Scoring
 from sharder.tasks.code import syntax
