@@ -7,8 +7,8 @@ from typer import Option, confirm
 from sharder.cli import options as opt
 from sharder.cli.output import progress_bar, say, suggest
 from sharder.errors import SharderError
-from sharder.hub.manifest import Config
-from sharder.hub.own_parts import NO_COLUMN, NotAgreed, flag
+from sharder.hub.privacy import NO_COLUMN, NotAgreed, flag
+from sharder.hub.repository import Config
 from sharder.hub.staging import tally
 from sharder.store.readiness import HOW_TO_SETTLE, UNDECIDED
 from sharder.support.plural import counted

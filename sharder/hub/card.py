@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from sharder.errors import SharderError
-from sharder.hub.manifest import TEST, CardExample, Config, RepoManifest, table_path
+from sharder.hub.repository import TEST, CardExample, Config, RepoManifest, table_path
 from sharder.records import Json
 from sharder.sources.base import DEV_SPLITS
 from sharder.support.templates import Prompts

@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sharder.errors import ScoringError, SharderError
-from sharder.hub.manifest import Config, file_path, table_path
-from sharder.hub.own_parts import OwnPart, file_name, own_parts, row_of, without
-from sharder.hub.public_copy import public
-from sharder.hub.table import write_table
+from sharder.hub.privacy import OwnPart, file_name, own_parts, public, row_of, without
+from sharder.hub.repository import Config, file_path, table_path, write_table
 from sharder.records import Attachment, ShardedInstruction
 from sharder.store.attachments import stored_name
 from sharder.store.authorship import with_doubts_reopened
@@ -57,9 +55,8 @@ def config_name(dataset: Dataset) -> str:
 def select(dataset: Dataset, unreviewed: bool, include_undecided: bool) -> Selected:
     going, left_out = [], Counter[str]()
     for instruction in map(with_doubts_reopened, dataset):
-        if reason := why_unusable(instruction, include_undecided) or _unvouched(
-            instruction, unreviewed
-        ):
+        reason = why_unusable(instruction, include_undecided) or _unvouched(instruction, unreviewed)
+        if reason:
             left_out[reason] += 1
         else:
             going.append(instruction)

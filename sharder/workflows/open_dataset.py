@@ -53,7 +53,7 @@ def _local_path(name: str | Path) -> Path | None:
 
 def _paths(name: str | Path) -> list[Path]:
     if str(name).startswith(HUB):
-        from sharder.hub.pull import pull
+        from sharder.hub.remote import pull
 
         return pull(str(name).removeprefix(HUB))
     if path := _local_path(name):

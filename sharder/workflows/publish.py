@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,19 +9,10 @@ from tempfile import TemporaryDirectory
 from sharder.errors import SharderError
 from sharder.hub import remote
 from sharder.hub.card import CARD, card
-from sharder.hub.manifest import MANIFEST, Config, RepoManifest, table_path
-from sharder.hub.own_parts import (
-    NO_COLUMN,
-    NotAgreed,
-    OwnPart,
-    flag,
-    is_built_in,
-    row_of,
-    unanswered,
-)
+from sharder.hub.privacy import NO_COLUMN, NotAgreed, OwnPart, flag, is_built_in, row_of, unanswered
 from sharder.hub.remote import Changes, Head
+from sharder.hub.repository import MANIFEST, Config, RepoManifest, table_path
 from sharder.hub.staging import Selected, Staged, config_name, select, stage
-from sharder.sources.download import HubFile, NotFound, download
 from sharder.store.dataset import Dataset
 from sharder.store.files import copy_file
 from sharder.support.progress import SILENT, Progress
@@ -142,8 +132,7 @@ def _upload(
     if not head.private and not public:
         raise SharderError(f"{repo} is public. To publish there all the same, add --public.")
     for name in (CARD, MANIFEST):
-        with suppress(NotFound):
-            download(HubFile(repo, name, head.commit), old, SILENT)
+        remote.download_file(repo, head.commit, name, old)
     if head.private and public and not history:
         _check_only_benchmarks(repo, head, _manifest_in(old, repo))
     changes = _changes(repo, staged, folder, old)

@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 import sharder
-from sharder.hub.table import read_table
+from sharder.hub.repository import read_table
 from sharder.models.structured import BadReply, ask_json, object_schema
 from sharder.review.edits import from_text, to_text
 from sharder.tasks.code.cases import decode_cases

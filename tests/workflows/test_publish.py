@@ -10,16 +10,25 @@ import pytest
 from huggingface_hub import DatasetCard
 
 import sharder
-from sharder.benchmark.runs.folder import Run
-from sharder.errors import SharderError
-from sharder.records import Attachment, Finding, Origin, Review, Shard, ShardedInstruction, Verdict
-from sharder.review.decisions import Reviewer, decide
+from sharder import (
+    Attachment,
+    Dataset,
+    Finding,
+    Origin,
+    Review,
+    Reviewer,
+    Run,
+    Shard,
+    ShardedInstruction,
+    SharderError,
+    Verdict,
+    decide,
+    open_dataset,
+)
 from sharder.sources.registry import SOURCES
 from sharder.store import places
-from sharder.store.dataset import Dataset
-from sharder.store.files import sha256
 from sharder.tasks.registry import task_named
-from sharder.workflows.open_dataset import open_dataset, open_datasets
+from sharder.workflows.open_dataset import open_datasets
 from tests.conftest import write_lines
 from tests.support.chat_server import said as messages
 from tests.support.hub_server import HANG, RESET, TOKEN
@@ -442,7 +451,7 @@ def test_a_broken_upload_changes_nothing(hub, publish, monkeypatch, place, fault
     hub.fail(place, fault)
     with monkeypatch.context() as impatient:
         if fault == HANG:
-            impatient.setattr("sharder.sources.download.SILENCE_SECONDS", 0.5)
+            impatient.setattr("sharder.hub.remote.SILENCE_SECONDS", 0.5)
         assert said in publish("one", code=2)
     assert hub.repos[REPO].files() == before
     hub.heal()
@@ -497,20 +506,23 @@ def test_an_unpinned_file_is_shipped_without_voiding_the_review(hub, publish, mo
         assert [(one.content, one.review) for one in back] == [(instruction.content, "accepted")]
 
 
-def test_a_pull_takes_what_it_needs_once_and_can_be_pinned(hub, publish, caplog):
+def test_a_pull_takes_what_it_needs_once_and_can_be_pinned(hub, publish):
+    def fetched():
+        """The tables and attachments that were downloaded."""
+        gets = (seen for seen in hub.seen("/lfs/") if seen.method == "GET")
+        return [hub.blobs[seen.path.removeprefix("/lfs/")] for seen in gets]
+
     save("one", instruction := with_file(b"one"))
     save("two", with_file(b"two", "two.sqlite"))
     publish("one", "two")
     first = hub.repos[REPO].refs["main"]
     back = open_dataset(f"hf:{REPO}/one")
-    assert sha256(back.files.path(instruction.files["database"])) == sha256(
-        open_dataset("one").files.path(instruction.files["database"])
-    )
-    assert open_dataset(f"hf:{REPO}/one").path == back.path and len(hub.downloads) == 3
+    assert back.files.path(instruction.files["database"]).read_bytes() == b"one"
+    assert open_dataset(f"hf:{REPO}/one").path == back.path and len(fetched()) == 2
     save("one", instruction, decided(draft("gsm8k/1")))
     publish("one")
     assert len(open_dataset(f"hf:{REPO}/one")) == 2
-    assert sum(name.startswith("files/") for name in hub.downloads) == 1
+    assert fetched().count(b"one") == 1
     hub.fail("/", RESET)
     assert len(open_dataset(f"hf:{REPO}/one@{first}")) == 1
     last = f"hf:{REPO}/one@{hub.repos[REPO].refs['main']}"
@@ -560,7 +572,7 @@ DAMAGE = {
     "should be": lambda files: {name: b"other" for name in files if name.startswith("files/")},
     "was changed": lambda files: _with_rows(files, lambda row: row.update(gold='{"answer": "6"}')),
     "not as `sharder": lambda files: _with_rows(files, lambda row: row.pop("shards")),
-    "not a name within": lambda files: _with_rows(
+    "it lacks": lambda files: _with_rows(
         files, lambda row: row["files"][0].update(name="..\\..\\out")
     ),
     "should match pattern": lambda files: {
@@ -579,6 +591,14 @@ def test_a_damaged_repository_gives_no_dataset(hub, publish, tmp_path, said):
         with pytest.raises(SharderError, match=said):
             open_dataset(f"hf:{REPO}")
     assert not list(places.user_cache().rglob("*.jsonl")) and not list(tmp_path.rglob("*out*"))
+
+
+def test_a_card_that_cannot_be_downloaded_is_not_taken_for_none(hub, publish):
+    save("one", decided(draft()))
+    hub.put(REPO, {"README.md": "Theirs."}, private=True)
+    hub.fail("/README.md", 403)
+    assert "README.md" in publish("one", code=2)
+    assert hub.repos[REPO].files() == {"README.md": b"Theirs."}
 
 
 def test_a_name_with_dots_stays_in_the_files_folder(publish):
