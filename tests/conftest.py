@@ -10,7 +10,7 @@ import pytest
 from hypothesis import settings
 
 from sharder.cli import main
-from sharder.text.embedding import embed
+from sharder.text.small_models import embed
 from tests.support.chat_server import ChatServer
 
 pytest_plugins = ["tests.support.hub_server"]

@@ -15,7 +15,7 @@ from sharder.records import Json
 from sharder.support.concurrency import Batched
 from sharder.support.templates import Prompts
 from sharder.text.asking import asks
-from sharder.text.embedding import embed, similarity
+from sharder.text.small_models import embed, similarity
 from sharder.text.values import is_negated, stated_values, states
 from sharder.text.words import content_lemmas, vocabulary
 from sharder.workers.local import HERE, Workers

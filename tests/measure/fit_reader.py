@@ -16,8 +16,8 @@ from scipy.special import expit
 
 from sharder.validators.semantic.check import compare, exact_findings
 from sharder.validators.semantic.reader import meaning
-from sharder.validators.semantic.reader.evidence import Evidence
 from sharder.validators.semantic.reader.networks import networks_for
+from sharder.validators.semantic.reader.signals import Evidence
 from tests.measure.semantic_cases import cases, with_each_shard_dropped, with_scripted_damage
 
 DOUBT = {"english": 0.4, "multilingual": -0.4}

@@ -1,5 +1,6 @@
 """The semantic check: its exact rules, and its learned reader with the real models."""
 
+import logging
 import math
 import re
 import shutil
@@ -12,10 +13,11 @@ from hypothesis import strategies as st
 
 import sharder
 from sharder import Shard
+from sharder.errors import Stop
 from sharder.tasks.registry import task_named
-from sharder.text.embedding import EMBEDDING_MODEL, embed
 from sharder.text.quantities import quantities
-from sharder.validators.semantic.reader.networks import ENGLISH_NETWORKS
+from sharder.text.small_models import ENGLISH_EMBEDDER, ENGLISH_ENTAILER, entail
+from sharder.validators.semantic.check import load_readers
 from tests.support.shop import FULL, SHARDS
 
 STORY = (
@@ -406,15 +408,33 @@ def test_leaving_out_far_positions_changes_no_reading():
     from sentence_transformers import CrossEncoder
 
     pair = ("The ferry leaves Oban at noon, and is full.", "The ferry from Oban has no room left.")
-    whole = CrossEncoder(ENGLISH_NETWORKS.entailer.name, model_kwargs={"dtype": "float32"})
+    whole = CrossEncoder(ENGLISH_ENTAILER.name, model_kwargs={"dtype": "float32"})
     entailed = whole.predict([pair], apply_softmax=True)[0][0]
-    odds = ENGLISH_NETWORKS.entail([pair])[pair].entailed
+    odds = entail(ENGLISH_ENTAILER, [pair])[pair].entailed
     assert odds == pytest.approx(math.log(entailed / (1 - entailed)), abs=0.01)
 
 
-def test_an_embedding_model_with_a_file_missing_is_said(monkeypatch, embedder):
-    config = try_to_load_from_cache(EMBEDDING_MODEL, "modules.json")
+def item(**fields):
+    return sharder.Item(**{"id": "x", "task": "math", "full": STORY} | fields)
+
+
+def test_a_model_with_a_file_missing_is_named(monkeypatch):
+    ENGLISH_EMBEDDER.load()
+    config = try_to_load_from_cache(ENGLISH_EMBEDDER.name, "modules.json")
     shutil.copytree(Path(config).parent, "model", ignore=shutil.ignore_patterns("*Pooling"))
     monkeypatch.setenv("SHARDER_EMBEDDING_MODEL", "model")
-    with pytest.raises(sharder.SharderError, match="Cannot load model"):
-        embed(["A sentence that no other test has."])
+    with pytest.raises(Stop, match="Cannot load model"):
+        load_readers([item()])
+
+
+def test_only_the_models_that_the_items_need_are_fetched(hub, monkeypatch, caplog):
+    monkeypatch.setenv("SHARDER_EMBEDDING_MODEL", "lab/english")
+    monkeypatch.setenv("SHARDER_MULTILINGUAL_EMBEDDING_MODEL", "lab/multilingual")
+    caplog.set_level(logging.INFO, "sharder")
+    load_readers([item(task="summary"), item(language="is")])
+    assert not hub.requests and not caplog.records
+    with pytest.raises(Stop, match="SHARDER_MULTILINGUAL_EMBEDDING_MODEL"):
+        load_readers([item(task="summary"), item(language="de-AT"), item(language="es")])
+    assert hub.seen("lab/multilingual") and not hub.seen("lab/english")
+    notices = [record.args for record in caplog.records if record.name.startswith("sharder")]
+    assert notices == [("lab/multilingual",)]

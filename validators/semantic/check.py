@@ -4,21 +4,22 @@ Exact rules compare values. A learned reader then weighs whatever was reworded, 
 The check reads only texts, never spans, so it treats drafted, imported and edited shards alike.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from sharder.records import Finding, ShardedInstruction, Verdict
+from sharder.records import Finding, Item, ShardedInstruction, Verdict
 from sharder.store.authorship import is_self_cleared
-from sharder.tasks.registry import task_of
+from sharder.tasks.registry import task_named, task_of
 from sharder.text.language import base_language, language_of
-from sharder.validators.semantic.answer import answer_findings
-from sharder.validators.semantic.blocks import block_findings
 from sharder.validators.semantic.comparison import Comparison
-from sharder.validators.semantic.intent import intent_findings
-from sharder.validators.semantic.names import name_findings
-from sharder.validators.semantic.numbers import number_findings
+from sharder.validators.semantic.properties import intent_findings, style_findings
 from sharder.validators.semantic.reader.meaning import meaning_findings
 from sharder.validators.semantic.reader.networks import networks_for
-from sharder.validators.semantic.style import style_findings
+from sharder.validators.semantic.rules import (
+    answer_findings,
+    block_findings,
+    name_findings,
+    number_findings,
+)
 from sharder.validators.verdicts import verdict_on
 
 NAME = "semantic"
@@ -39,9 +40,20 @@ def semantic_verdict(instruction: ShardedInstruction) -> Verdict:
     return verdict_on(instruction, NAME, _findings(both)).replace(model=reader, details=made_by)
 
 
+def load_readers(items: Iterable[Item]) -> None:
+    """Load the models that checking these items may need. Raises `Stop` if one cannot be had."""
+    languages = (_language(item) for item in items if not task_named(item.task).verbatim)
+    for networks in dict.fromkeys(filter(None, map(networks_for, languages))):
+        networks.aligner.load()
+        networks.entailer.load()
+
+
 def compare(instruction: ShardedInstruction) -> Comparison:
-    language = instruction.language or language_of(instruction.full)
-    return Comparison(instruction, task_of(instruction), base_language(language))
+    return Comparison(instruction, task_of(instruction), _language(instruction))
+
+
+def _language(item: Item) -> str:
+    return base_language(item.language or language_of(item.full))
 
 
 def exact_findings(both: Comparison) -> list[Finding]:

@@ -2,20 +2,134 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
-from sharder.records import ShardedInstruction
+from sharder.records import Finding, ShardedInstruction
 from sharder.tasks.base import Task
 from sharder.text.blocks import without_blocks
 from sharder.text.clauses import statements
 from sharder.text.language import ENGLISH
 from sharder.text.pronouns import only_person
-from sharder.text.quantities import Quantity
+from sharder.text.quantities import Quantity, quantities
 from sharder.text.sentences import sentences
-from sharder.text.words import lemma
-from sharder.validators.semantic.passages import Passage, Use
+from sharder.text.words import STOP_WORDS, lemma, readings
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f"  # Japanese, Chinese and Thai
+_WORD = re.compile(rf"[{_UNSPACED}]|\d+|[^\W\d_{_UNSPACED}]+(?:['’][a-z]+)?|[<>=+*/^%≤≥]")
+
+REACH = 12
+"""How many terms on each side of a number are its surroundings."""
+DECAY = 0.8
+
+
+class Term(NamedTuple):
+    """A word, a run of digits or an operator. In a script without spaces, one character."""
+
+    text: str
+    start: int
+    end: int
+    lemma: str
+    is_content: bool
+    """It is no part of a number, and in English no mere word of grammar."""
+    is_name: bool
+
+
+@dataclass(frozen=True)
+class Passage:
+    """What the check compares: a shard, or a sentence or clause of the original."""
+
+    text: str
+    language: str
+    shard: int | None = None
+    """Its number, counted from 1, if it is a shard."""
+
+    @cached_property
+    def quantities(self) -> list[Quantity]:
+        return _analysed(self.text, self.language)[0]
+
+    @cached_property
+    def firm_quantities(self) -> list[Quantity]:
+        return [quantity for quantity in self.quantities if not quantity.incidental]
+
+    @property
+    def is_question(self) -> bool:
+        return self.text.rstrip("\"'”)").endswith(("?", "\uff1f"))
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        return _analysed(self.text, self.language)[1]
+
+    @cached_property
+    def lemmas(self) -> frozenset[str]:
+        return frozenset(term.lemma for term in self.terms)
+
+
+@lru_cache(maxsize=512)  # a sentence is often a clause too, and a shard
+def _analysed(text: str, language: str) -> tuple[list[Quantity], list[Term]]:
+    found = quantities(text, language)
+    counted = {at for q in found if not q.incidental for at in range(q.start, q.end)}
+    return found, [_term(word, language, word.start() in counted) for word in _WORD.finditer(text)]
+
+
+def _term(word: re.Match[str], language: str, is_number: bool) -> Term:
+    text = word[0]
+    form, is_content = _form(text, language)
+    is_content = is_content and not is_number
+    is_name = is_content and language == ENGLISH and text[0].isupper() and _is_name(word)
+    return Term(text, *word.span(), form, is_content, is_name)
+
+
+@lru_cache(maxsize=65536)
+def _form(word: str, language: str) -> tuple[str, bool]:
+    """Its lemma, and whether it carries meaning."""
+    lower = word.lower().replace("’", "'")
+    if language != ENGLISH:
+        return lower, word[0].isalpha()
+    form = lemma(lower)
+    return form, word[0].isalpha() and lower not in STOP_WORDS and form not in STOP_WORDS
+
+
+def _is_name(word: re.Match[str]) -> bool:
+    """A capital tells, except at the start of a sentence, where the word must also be unknown."""
+    bare = re.sub(r"['’].*", "", word[0])
+    before = word.string[max(0, word.start() - 4) : word.start()].rstrip()
+    opens = not before or before[-1] in ".?!:\"'(*•“‘-"
+    return len(bare) > 1 and not (opens and readings(bare.lower()))
+
+
+Use = tuple[Passage, Quantity]
+"""A number, and the passage in which it stands."""
+
+
+def surroundings(passage: Passage, value: Quantity | Term) -> dict[str, float]:
+    """The words that say what a number or a name belongs to, weighted by how near they stand."""
+    terms = passage.terms
+    first, last = (bisect_left(terms, at, key=lambda t: t.start) for at in (value.start, value.end))
+    weights: dict[str, float] = {}
+    for outwards in (terms[max(0, first - REACH) : first][::-1], terms[last : last + REACH]):
+        weight = 1.0
+        for term in outwards:
+            if term.is_content:
+                weights[term.lemma] = max(weight, weights.get(term.lemma, 0))
+            if term.is_content or term.text.isdigit():
+                weight *= DECAY if term.is_content else DECAY**3  # past another number, less
+    return weights
+
+
+def doubt(kind: str, passage: Passage, message: str) -> Finding:
+    return Finding(
+        kind=kind,
+        severity="doubt",
+        shard=passage.shard,
+        words=passage.text,
+        message=message,
+        exact=False,
+    )
+
 
 MOST_CLAUSES = 7
 

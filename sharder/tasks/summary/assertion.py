@@ -9,10 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from fractions import Fraction
 from itertools import pairwise
 
-from sharder.text.entailment import ENGLISH_ENTAILER, entail
 from sharder.text.facts import numbers
 from sharder.text.sentences import sentences
-from sharder.text.word_order import order_gain
+from sharder.text.small_models import ENGLISH_ENTAILER, entail, order_gain
 from sharder.text.words import STOP_WORDS, content_lemmas
 
 Term = str | Fraction

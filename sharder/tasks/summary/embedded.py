@@ -12,10 +12,14 @@ from sharder.errors import ScoringError
 from sharder.tasks.summary.assertion import Term, asserts, dismisses, load_models, terms_of
 from sharder.tasks.summary.bullets import Bullet
 from sharder.tasks.summary.judge import Coverage
-from sharder.text.embedding import embed, embedding_model, similarity
-from sharder.text.entailment import ENGLISH_ENTAILER
 from sharder.text.language import ENGLISH, language_of
-from sharder.text.word_order import LANGUAGE_MODEL
+from sharder.text.small_models import (
+    ENGLISH_EMBEDDER,
+    ENGLISH_ENTAILER,
+    LANGUAGE_MODEL,
+    embed,
+    similarity,
+)
 
 # Chosen on the tuning half of tests/measure/summary_judge.py.
 MEANING = 0.25  # the cosine's share of the evidence
@@ -26,7 +30,7 @@ NEEDS_JUDGE = "Only a judge can score it: name one with --judge-model."
 
 
 def model_names() -> list[str]:
-    return [embedding_model(), ENGLISH_ENTAILER.name, LANGUAGE_MODEL.name]
+    return [ENGLISH_EMBEDDER.name, ENGLISH_ENTAILER.name, LANGUAGE_MODEL.name]
 
 
 def get_ready(insights: Sequence[str]) -> None:

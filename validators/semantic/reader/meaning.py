@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from sharder.records import Finding
-from sharder.validators.semantic.comparison import Comparison, shortened
-from sharder.validators.semantic.passages import Passage, doubt
-from sharder.validators.semantic.reader.evidence import Evidence, Signals
+from sharder.validators.semantic.comparison import Comparison, Passage, doubt, shortened
 from sharder.validators.semantic.reader.networks import Networks
+from sharder.validators.semantic.reader.signals import Evidence, Signals
 
 Weights = dict[str, dict[str, float]]
 """For "word", "lost", "invented" and "contradicted", a bias and each signal's weight."""

@@ -5,11 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sharder.text.embedding import EMBEDDING_MODEL, MODEL_VARIABLE, Matrix, embedder, model_turn
-from sharder.text.entailment import ENGLISH_ENTAILER, Odds, Pair, entail
-from sharder.text.hub_models import Network
 from sharder.text.language import ENGLISH
-from sharder.validators.semantic.passages import Passage
+from sharder.text.small_models import (
+    ENGLISH_EMBEDDER,
+    ENGLISH_ENTAILER,
+    MULTILINGUAL_EMBEDDER,
+    MULTILINGUAL_ENTAILER,
+    Matrix,
+    SmallModel,
+    model_turn,
+)
+from sharder.validators.semantic.comparison import Passage
 
 # Those on which the multilingual entailment model was trained.
 OTHER_LANGUAGES = frozenset(
@@ -28,41 +34,23 @@ class Encoded:
 @dataclass(frozen=True)
 class Networks:
     name: str
-    aligner: Network
-    entailer: Network
+    aligner: SmallModel
+    entailer: SmallModel
     framing: str = "{}"
     """Around a premise and a claim. The model judges statements better than requests."""
 
     def encode(self, passages: Sequence[Passage]) -> dict[Passage, Encoded]:
         texts = [passage.text for passage in passages]
         with model_turn:
-            model = embedder(self.aligner.name, self.aligner.variable)
+            model = self.aligner.load()
             vectors = model.encode(texts, output_value="token_embeddings", show_progress_bar=False)
             spans = model.tokenizer(texts, return_offsets_mapping=True)["offset_mapping"]
         tokens = (row.float().cpu().numpy() for row in vectors)
         return {p: _encoded(p, *both) for p, *both in zip(passages, tokens, spans, strict=True)}
 
-    def entail(self, pairs: Sequence[Pair]) -> dict[Pair, Odds]:
-        return entail(self.entailer, pairs)
 
-
-ENGLISH_NETWORKS = Networks(
-    "english",
-    Network(EMBEDDING_MODEL, MODEL_VARIABLE),
-    ENGLISH_ENTAILER,
-    'The user said: "{}"',
-)
-MULTILINGUAL_NETWORKS = Networks(
-    "multilingual",
-    Network(
-        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-        "SHARDER_MULTILINGUAL_EMBEDDING_MODEL",
-    ),
-    Network(
-        "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7",
-        "SHARDER_MULTILINGUAL_ENTAILMENT_MODEL",
-    ),
-)
+ENGLISH_NETWORKS = Networks("english", ENGLISH_EMBEDDER, ENGLISH_ENTAILER, 'The user said: "{}"')
+MULTILINGUAL_NETWORKS = Networks("multilingual", MULTILINGUAL_EMBEDDER, MULTILINGUAL_ENTAILER)
 
 
 def products(rows: Matrix, others: Matrix) -> Matrix:

@@ -1,14 +1,17 @@
-"""The first shard must be the goal: not a side condition, and not the whole task."""
+"""What the method asks of shards, beyond saying the same as the original."""
 
 import re
 from collections.abc import Iterator
 
 from sharder.records import Finding
+from sharder.text.clauses import statements
 from sharder.text.grammar import is_request
+from sharder.text.sentences import sentences
 from sharder.text.words import words
-from sharder.validators.semantic.comparison import Comparison, Side, shortened
-from sharder.validators.semantic.passages import Passage, doubt
+from sharder.validators.semantic.comparison import Comparison, Passage, Side, doubt, shortened
 from sharder.validators.semantic.reader.networks import Networks
+
+# The first shard must be the goal: not a side condition, and not the whole task
 
 NEARER = 0.15
 """By how much, in cosine, the intent must be nearer to a detail, and another shard to the goal."""
@@ -104,3 +107,50 @@ def _asks(passage: Passage) -> bool:
 
 def _content(passage: Passage) -> set[str]:
     return {term.lemma for term in passage.terms if term.is_content}
+
+
+# Only warnings: shards may come in any order, and each has one fact
+
+_LEANING = re.compile(
+    r"^(?:and|but|or|then|next|otherwise|afterwards?|after (?:that|this)|which)\b"
+    r"|\b(?:the (?:former|latter|above)|as (?:above|before|mentioned)"
+    r"|previous (?:step|message|one))\b",
+    re.IGNORECASE,
+)
+
+
+def style_findings(both: Comparison) -> Iterator[Finding]:
+    intent, *others = both.shards.passages
+    given = _values(Side([intent]))
+    if len(given) > 1 and 2 * len(given) > len(_values(both.required)):
+        yield _warning("crowded-intent", intent, "The first shard gives most of the values away.")
+    seen = {_gist(intent): intent}
+    for shard in others:
+        if shard.terms and (first := seen.setdefault(_gist(shard), shard)) is not shard:
+            yield _warning("duplicate", shard, f"It repeats shard {first.shard}.")
+        if leaning := _LEANING.search(shard.text):
+            message = (
+                f'"{leaning[0]}" leans on what comes before, and shards may come in any order.'
+            )
+            yield _warning("leans", shard, message).replace(words=leaning[0])
+        if len(_values(Side([shard]))) > 1 and _facts(shard.text) > 1:
+            yield _warning("two-facts", shard, "It holds more than one fact. Split it.")
+
+
+def _warning(kind: str, shard: Passage, message: str) -> Finding:
+    return Finding(
+        kind=kind, severity="warning", shard=shard.shard, words=shard.text, message=message
+    )
+
+
+def _gist(shard: Passage) -> tuple[str, ...]:
+    return tuple(term.lemma for term in shard.terms)
+
+
+def _values(side: Side) -> set[object]:
+    return {number.value for _, number in side.quantities() if not number.incidental}
+
+
+def _facts(shard: str) -> int:
+    parts = (part for span in sentences(shard) for part in statements(shard, span))
+    return sum(bool(re.search(r"\d", shard[part.span[0] : part.span[1]])) for part in parts)
