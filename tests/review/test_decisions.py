@@ -9,12 +9,11 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from rich.text import Text
 
-from sharder.errors import SharderError
+from sharder import Changed, Dataset, Reviewer, SharderError, decide, edit
 from sharder.review import edits
-from sharder.review.decisions import Changed, Reviewer, ReviewSession, decide, edit, undo
+from sharder.review.decisions import ReviewSession, undo
 from sharder.review.queue import FaultEstimate, Filter, by_doubt, draw, estimates
 from sharder.review.screen.display import wrap
-from sharder.store.dataset import Dataset
 from tests.support.drafts import (
     DOUBTFUL,
     INTENT,

@@ -9,9 +9,7 @@ import time
 
 from filelock import FileLock
 
-from sharder.records import Finding
-from sharder.review import edits
-from sharder.review.decisions import Reviewer, decide, edit
+from sharder import Finding, Reviewer, Shard, decide, edit
 from sharder.review.screen.keys import KEYS
 from tests.support.chat_server import error, said
 from tests.support.drafts import (
@@ -156,7 +154,8 @@ def test_a_second_reviewer():
     dataset, other = store("a", "b", "c"), Reviewer("other")
     with review() as terminal:
         terminal.wait("q quit")
-        edit(dataset, dataset["a"], edits.rewrite(dataset["a"], 1, "A cook buys 99 pears."), other)
+        texts = [INTENT, "A cook buys 99 pears.", PLUMS, PRICE]
+        edit(dataset, dataset["a"], [Shard(text=text) for text in texts], other)
         decide(dataset, dataset["b"], "reject", other)
         with FileLock(dataset.sidecar("lock")):  # so that the second key is in before the refusal
             terminal.press("aa")

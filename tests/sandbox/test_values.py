@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sharder.errors import ScoringError
-from sharder.records import Item
+from sharder import Item, ScoringError
 from tests.tasks.test_code_scoring import case_item, fenced, grade
 
 NP, SYMPY, PD = "import numpy as np\n", "import sympy\n", "import pandas as pd\n"
@@ -303,6 +302,7 @@ ATOMS = st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st
 VALUES = st.recursive(
     ATOMS | st.fractions() | st.decimals() | st.datetimes() | st.timedeltas() | st.uuids(),
     lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(st.text(), inner),
+    max_leaves=12,
 )
 
 
