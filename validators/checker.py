@@ -46,7 +46,7 @@ class Checker:
 
     def get_ready(self, items: Iterable[Item]) -> None:
         """Load the models that will read these, so that a missing one costs no request."""
-        if not self.job.resources.ray:  # its nodes load their own
+        if self.job.has_models and not self.job.resources.ray:  # Ray's nodes load their own
             self.job.progress.start("Loading the semantic check")
             load_readers(items)
 

@@ -15,7 +15,7 @@ from sharder.models.structured import HELPER_TOKENS, BadReply, ask_json, object_
 from sharder.records import Json
 from sharder.support.templates import Prompts
 from sharder.text.asking import asks
-from sharder.text.embedding import embed, similarity
+from sharder.text.small_models import embed, similarity
 from sharder.text.values import is_negated, stated_values, states
 from sharder.text.words import content_lemmas, vocabulary
 

@@ -13,11 +13,9 @@ from sharder.cli.review_summary import estimate_text, suggest_after
 from sharder.cli.servers import JUDGE_FIELDS, USER_FIELDS, Servers
 from sharder.errors import SharderError
 from sharder.jobs.options import Resources
-from sharder.review.decisions import Decision, Reviewer, decide, only_a_copy
+from sharder.review.decisions import Decision, Reviewer, ReviewSession, decide, only_a_copy
 from sharder.review.jobs import Redrafter
-from sharder.review.queue import Filter, by_doubt
-from sharder.review.sampling import draw, estimates
-from sharder.review.session import ReviewSession
+from sharder.review.queue import Filter, by_doubt, draw, estimates
 from sharder.store.dataset import Dataset
 from sharder.store.places import HUB
 from sharder.store.readiness import Census

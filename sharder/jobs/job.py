@@ -97,6 +97,10 @@ class Job:
     def __exit__(self, *exception: Any) -> None:
         self._closing.close()
 
+    @property
+    def has_models(self) -> bool:
+        return bool(self._models)
+
     def model(self, model: ModelLike, role: str) -> Stored:
         """The head of its chain. A missing key or price is found now, before anything is paid."""
         identity = resolved(model) if isinstance(model, str | ModelSpec) else id(model)

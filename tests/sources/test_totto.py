@@ -13,10 +13,6 @@ from hypothesis import strategies as st
 from sharder import Selection, Skipped, fetch
 from sharder.errors import DownloadError, FileError
 from sharder.sources import totto
-from sharder.sources.base import Selection, Skipped
-from sharder.sources.download import WebFile
-from sharder.sources.loading import fetch
-from sharder.store.places import STARTER
 from sharder.tasks.data2text.original import Original, TableCell, parse, render, spare_captions
 from sharder.tasks.general.bleu import bleu
 from tests.conftest import read_lines, write_lines

@@ -5,11 +5,9 @@ import asyncio
 from pathlib import Path
 
 from sharder.benchmark.simulation.conversation import Turn, Utterance
-from sharder.benchmark.simulation.services import open_services
 from sharder.benchmark.simulation.user import VerbatimUser
 from sharder.errors import FileError, ScoringError, SharderError, Unshardable
-from sharder.jobs.grader import Grade
-from sharder.jobs.options import USUAL
+from sharder.jobs.grader import Grade, Grader
 from sharder.records import Item, Origin, Shard, ShardedInstruction
 from sharder.sandbox import runs
 from sharder.sources.base import Selection
@@ -17,6 +15,7 @@ from sharder.sources.loading import fetch
 from sharder.sources.registry import source_named
 from sharder.store import places
 from sharder.store.attachments import Attachments
+from sharder.store.cache import NoCache
 from sharder.store.places import STARTER
 from sharder.store.rows import Row
 from sharder.tasks.actions.gold import calls_fields
@@ -48,11 +47,7 @@ def unwrapped(item, reply):
 
 
 def grade(item, reply):
-    async def graded():
-        async with open_services(USUAL, None) as services:
-            return await services.grader(Scoring(Attachments(Path())), None).grade(item, reply)
-
-    return asyncio.run(graded())
+    return asyncio.run(Grader(Scoring(Attachments(Path())), NoCache()).grade(item, reply))
 
 
 def outcomes(score, row, replies, *arguments):

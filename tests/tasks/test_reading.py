@@ -7,11 +7,6 @@ from babel.numbers import format_decimal
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sharder.records import Item
-from sharder.tasks.general.choice import with_options
-from sharder.tasks.math.notation import value_of
-from sharder.tasks.registry import task_named
-from sharder.tasks.unwrapping import plain_characters
 from tests.tasks.inside import (
     Item,
     exact,
