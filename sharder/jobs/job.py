@@ -129,7 +129,7 @@ class Job:
         run_sync(Loop(self, work, failed, status).run(title, units, total))
 
     def _chain(self, model: ModelLike, role: str, transport: Model) -> Stored:
-        label, served = name_of(model), self._store and self._store.served
+        label, served = name_of(model), self._store.served if self._store else None
         first = self._first_replies.setdefault((role, label), FirstReplies(label))
         account = Account(
             role, label, transport.price, transport, self._replies, self.budget, first, served

@@ -53,7 +53,7 @@ class Account(Payer):
         """Why the request must be asked again, if it must."""
         if classify(reply) not in LASTING:
             return objection(reply)
-        return self.served and self.served.objection(in_role(self.label, self.role), reply)
+        return self.served.objection(in_role(self.label, self.role), reply) if self.served else None
 
     def sending(self) -> Model:
         """The links that send a request now."""

@@ -90,7 +90,8 @@ def score_replies(
                 f"Reply {ids.index(missing[0]) + 1} is for {missing[0]}, which {source} does not "
                 f"have. Unknown ids in all: {len(set(missing))}."
             )
-        options = Grading(**{"scorers": selection.scorers} | grading)
+        grading.setdefault("scorers", selection.scorers)
+        options = Grading(**grading)
         # This cache serves every file that is scored, so its past spending is not on this budget.
         store = Store(
             places.user_cache() / "judgements.sqlite" if options.judge else None, is_own=False

@@ -13,7 +13,7 @@ from sharder.tasks.base import Task
 from sharder.text.grammar import only_person, statements
 from sharder.text.language import ENGLISH
 from sharder.text.quantities import Quantity, quantities
-from sharder.text.sentences import sentences
+from sharder.text.sentences import sentences, without_blocks
 from sharder.text.words import STOP_WORDS, lemma, readings
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f"  # Japanese, Chinese and Thai
