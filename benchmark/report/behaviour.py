@@ -1,4 +1,4 @@
-"""How assistants behaved: when they first answered, how much they wrote, and what they cited.
+"""How assistants behaved: when they first answered, and what they wrote, cited and spent.
 
 It is added up one conversation at a time, so that no text is kept.
 """
@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
+from typing import NamedTuple
 
 from sharder.benchmark.simulation.conversation import RIGHT, Conversation
 from sharder.benchmark.simulation.needs import carriers
@@ -73,13 +74,11 @@ class Endings:
 
     def means(self) -> list[Mean]:
         """Each instruction weighs the same, as it does in the score."""
-        count, means = sum(map(len, self.scores.values())), [Mean(), Mean(), Mean()]
+        count = sum(map(len, self.scores.values()))
+        means = [Mean(count=count) for _ in range(3)]
         for repeats in self.scores.values():
             for mean, scores in zip(means, zip(*repeats, strict=True), strict=True):
-                mean.total, mean.count = (
-                    mean.total + fmean(scores) * count / len(self.scores),
-                    count,
-                )
+                mean.total += fmean(scores) * count / len(self.scores)
         return [*means, self.survival]
 
 
@@ -134,3 +133,46 @@ class Course:
             brought |= dict.fromkeys(turn.user.shards, number)
             cited = task.cited_shards(instruction, turn.reply)
             self.citations[number].update(brought[shard] for shard in cited if shard in brought)
+
+
+class Spend(NamedTuple):
+    """By the assistant, in one conversation. Null where it is not known."""
+
+    requests: float | None
+    tokens: float | None
+    dollars: float | None
+
+
+@dataclass(frozen=True)
+class ExtraCost:
+    """What a mitigation costs beyond the plain model, over the instructions that both have."""
+
+    extra: Spend
+    plain: Spend
+
+
+class Spending:
+    """Of one model, task and setting. A request counts although it came from the cache."""
+
+    def __init__(self) -> None:
+        self._spends = defaultdict[str, list[Spend]](list)
+
+    def add(self, conversation: Conversation) -> None:
+        if used := conversation.usage.get("assistant"):
+            read, written = used.input_tokens, used.output_tokens
+            tokens = None if read is None or written is None else read + written
+            self._spends[conversation.trial.id].append(Spend(used.requests, tokens, used.cost))
+
+    def beyond(self, plain: "Spending") -> ExtraCost | None:
+        if not (ids := sorted(self._spends.keys() & plain._spends.keys())):
+            return None
+        mine, theirs = (_mean([_mean(one._spends[id]) for id in ids]) for one in (self, plain))
+        gaps = (
+            None if a is None or b is None else a - b for a, b in zip(mine, theirs, strict=True)
+        )
+        return ExtraCost(Spend(*gaps), theirs)
+
+
+def _mean(spends: list[Spend]) -> Spend:
+    columns = zip(*spends, strict=True)
+    return Spend(*(None if None in column else fmean(column) for column in columns))

@@ -1,16 +1,15 @@
 """What a reader must know before quoting a report. Each caveat comes once, if it applies."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from sharder.benchmark.report.corrections import REVISED, Corrections
 from sharder.benchmark.report.marks import Mark
 from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS
-from sharder.benchmark.report.provenance import Provenance
-from sharder.benchmark.report.run_setup import RunSetup, as_options, once_each
+from sharder.benchmark.report.setups import Provenance, RunSetup, once_each
 from sharder.benchmark.report.tally import FULL, Cells
-from sharder.benchmark.report.wording import listed
+from sharder.benchmark.report.wording import as_options, listed, setting_title
 from sharder.benchmark.simulation.recipe import Conditions
+from sharder.benchmark.simulation.registry import setting_named
 from sharder.models.adjustments import explained
 from sharder.sources.loading import STARTER_SUFFIX
 from sharder.support.plural import counted
@@ -23,12 +22,14 @@ CAUSES_NAMED = 5
 def caveats(setups: Sequence[RunSetup], cells: Cells, provenance: Provenance) -> list[str]:
     """On performance, and so on every figure. Those that can change a score come first."""
     return [
+        *_weak_shards(cells),
+        *_corrections(cells),
         *_gaps(cells),
         *_replies(cells),
         *_servers(setups),
         *_ratios(cells),
         *_set_aside(cells),
-        *once_each(setups, _left_out_of_revised),
+        *once_each(setups, _left_out),
         *_pooling(cells),
         *once_each(setups, _options),
         *_data(cells, provenance),
@@ -48,7 +49,7 @@ def repeat_caveats(cells: Cells) -> Iterator[str]:
         yield f"Every repeat of {listed(seeded)} had the same seed, so they can show no spread."
 
 
-def concat_caveats(cells: Cells) -> Iterator[str]:
+def _weak_shards(cells: Cells) -> Iterator[str]:
     weak = (place for place, cell in cells.items() if Mark.WEAK_SHARDS in cell.qualifiers)
     if where := dict.fromkeys(f"{place.who} on {place.task}" for place in weak):
         yield (
@@ -57,7 +58,8 @@ def concat_caveats(cells: Cells) -> Iterator[str]:
         )
 
 
-def correction_caveats(corrections: Collection[Corrections]) -> Iterator[str]:
+def _corrections(cells: Cells) -> Iterator[str]:
+    corrections = [cell.corrections for cell in cells.values()]
     if assumed := len({id for one in corrections for id in one.assumed}):
         yield (
             f"In Revised, no worked solution shows that the corrected number is needed in "
@@ -70,16 +72,19 @@ def correction_caveats(corrections: Collection[Corrections]) -> Iterator[str]:
         )
 
 
-def _left_out_of_revised(setup: RunSetup) -> Iterator[str]:
+def _left_out(setup: RunSetup) -> Iterator[str]:
     manifest = setup.manifest
-    asked = {id for plan in manifest.plans if REVISED in plan.settings for id in plan.ids}
-    asked &= manifest.ids
-    if left_out := asked & {id for setting, id in manifest.unfit if setting == REVISED}:
-        yield (
-            f"Revised leaves out {len(left_out):,} of {counted(len(asked), 'instruction')}, in "
-            "which no mistake could be made. So compare it by “% of Full” or by its difference "
-            "from Sharded, which have the same instructions on both sides."
-        )
+    for name in sorted({name for name, _ in manifest.unfit}):
+        asked = {id for plan in manifest.plans if name in plan.settings for id in plan.ids}
+        asked &= manifest.ids
+        if left_out := asked & {id for unfit_in, id in manifest.unfit if unfit_in == name}:
+            setting = setting_named(name)
+            yield (
+                f"{setting_title(name)} leaves out {len(left_out):,} of "
+                f"{counted(len(asked), 'instruction')}, {setting.leaves_out}. So compare it by "
+                f"“% of Full” or by its difference from {setting_title(setting.variant_of or FULL)}"
+                ", which have the same instructions on both sides."
+            )
 
 
 def _gaps(cells: Cells) -> Iterator[str]:

@@ -1,231 +1,363 @@
-"""Charts as inline SVG. Colours come from the page's style sheet, so they follow its theme."""
+"""Every chart, drawn with matplotlib. The page embeds them as SVG, and figures.py arranges some."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from math import ceil, floor, log10
+import io
+import textwrap
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
-from textwrap import wrap
+from typing import Any
+from xml.etree import ElementTree
 
+import matplotlib as mpl
+import matplotlib.style
 from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from sharder.benchmark.report.analyses import Analysis, Panel, Point, Series
-from sharder.benchmark.report.comparisons import Bars
-from sharder.benchmark.report.marks import symbols
-from sharder.benchmark.report.metrics import percentile
-from sharder.benchmark.report.tables import figure
-from sharder.benchmark.report.tally import FULL, Cell
+from sharder.benchmark.report import tables
+from sharder.benchmark.report.analyses import GRADUAL, Analysis, Panel, Point, Series
+from sharder.benchmark.report.marks import Mark, symbols
+from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS, Estimate, percentile
+from sharder.benchmark.report.results import Report, ReportRow
+from sharder.benchmark.report.tally import FULL, SHARDED
 from sharder.benchmark.report.wording import publishable
 
-COLOURS = 7
+# Told apart by colour-blind readers, and the first two by their lightness in grey print.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555")
+INK, SOFT, RULE, PAPER = "#000000", "#666666", "#e4e4e4", "#ffffff"
+MARKERS = "osD^v"
+PERCENTS = range(0, 101, 25)
+STYLE: dict[Any, Any] = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": RULE,
+    "text.parse_math": False,  # a "$" in a name is a dollar sign
+    "text.usetex": False,
+}
+
 WIDTH = 360
-_LEFT, _RIGHT, _TOP, _BOTTOM, _HEIGHT = 38, 354, 16, 156, 202
-_LABELS = 88
-"""The width of the names at the left of a chart with rows."""
-_ROW = 26
-_BAR, _NAME_LINE, _NAME_WIDTH = 13, 13, 56
+"""Of a chart on the page. Like the other lengths there, in points."""
+ROW, NAME_WIDTH = 24, 52
+_PAGE_STYLE = STYLE | {
+    "font.size": 10.5,
+    "svg.fonttype": "none",  # real text
+    "axes.spines.left": False,
+    "axes.spines.bottom": False,
+    "axes.labelcolor": SOFT,
+    "xtick.bottom": False,
+    "ytick.left": False,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+}
+_in_page_style = matplotlib.style.context(["default", _PAGE_STYLE])
+_THEMED = {colour: f"var(--c{index})" for index, colour in enumerate(COLOURS)}
+_THEMED |= {INK: "var(--ink)", SOFT: "var(--soft)", RULE: "var(--line)", PAPER: "var(--card)"}
+"""In place of each colour, one that follows the page from light to dark."""
 
-Marks = Iterator[Markup]
+Bars = dict[str, dict[str, Estimate]]
+"""By model and setting."""
 
 
-def chart(analysis: Analysis, panel: Panel, names: Sequence[str]) -> Markup:
+# What the charts of all the models show
+
+
+def compared_settings(report: Report) -> list[str]:
+    """Full and Sharded. A report without Sharded shows Full beside the last setting that it has."""
+    others = [setting for setting in report.settings if setting != FULL]
+    rival = [SHARDED] if SHARDED in others else others[-1:]
+    return [FULL, *rival] if FULL in report.settings else rival
+
+
+def side_by_side(report: Report, metric: str) -> dict[str, Bars]:
+    """For each task, one metric of every model."""
+    settings, tasks = compared_settings(report), defaultdict[str, Bars](lambda: defaultdict(dict))
+    for row in report.rows:
+        if row.metrics and (place := row.place).setting in settings:
+            bars = tasks[place.task]  # every metric has a panel for each task, if an empty one
+            if metric in row.cell.metric_names:
+                bars[place.who][place.setting] = getattr(row.metrics, metric)
+    return {task: dict(bars) for task, bars in sorted(tasks.items())}
+
+
+def bar_symbols(report: Report, metrics: Sequence[str]) -> str:
+    """Of all the marks on those bars."""
+    tasks = (bars for metric in metrics for bars in side_by_side(report, metric).values())
+    estimates = (one for bars in tasks for model in bars.values() for one in model.values())
+    return symbols(mark for one in estimates for mark in one.marks)
+
+
+def gradual_curves(report: Report, metric: str) -> dict[str, Series]:
+    """For each task, one metric by model and number of shards."""
+    tasks = defaultdict[str, Series](dict)
+    for panel in report.analyses.get(GRADUAL, []):
+        tasks[panel.task] |= {panel.who: panel.series[metric]} if metric in panel.series else {}
+    return dict(sorted(tasks.items()))
+
+
+def curve_marks(report: Report) -> dict[str, str]:
+    """The symbols on each model's curves."""
+    is_rough = len(report.metric_names) > 1 and min(report.repeats) < MEANINGFUL_REPEATS
+    marks = defaultdict[str, set[Mark]](lambda: {Mark.FEW_REPEATS} if is_rough else set())
+    for panel in report.analyses.get(GRADUAL, []):
+        marks[panel.who] |= panel.marks
+    return {who: symbols(own) for who, own in marks.items()}
+
+
+# The charts that are both on the page and in a paper
+
+
+def colour_of(name: str, names: Sequence[str]) -> str:
     """`names` is the legend, which gives a series the same colour in every panel."""
-    columns, series = analysis.columns_of([panel]), panel.series
-    if analysis.chart == "stack":
-        return _svg(analysis.title, _ROW * len(series) + 4, _stack(series, columns))
-    if analysis.chart == "grid":
-        height = 20 * len(series) + 40
-        return _svg(analysis.title, height, _grid(series, columns, analysis.axis))
-    highest = max(point.value for row in series.values() for point in row.values())
-    plot = _Plot(columns, 100 if analysis.percent else _round_up(highest), names)
-    marks = plot.bars(series) if analysis.chart == "bars" else plot.lines(series)
-    return _svg(analysis.title, _HEIGHT, plot.axes(analysis.axis), marks)
+    return COLOURS[names.index(name) % len(COLOURS)]
 
 
-def legend(analysis: Analysis, panels: Sequence[Panel]) -> Sequence[str]:
-    """The names of the colours, in order."""
-    if analysis.chart == "stack":
-        return analysis.columns
-    names = list(dict.fromkeys(name for panel in panels for name in panel.series))
-    names.sort(key=lambda name: name != FULL)  # as in the charts of Full beside Sharded
-    return names if analysis.chart != "grid" and len(names) > 1 else []
+def line_style(name: str, names: Sequence[str]) -> dict[str, Any]:
+    marker = MARKERS[names.index(name) % len(MARKERS)]
+    return {"color": colour_of(name, names), "marker": marker, "markersize": 3.5}
 
 
-def model_bars(title: str, bars: Bars, settings: Sequence[str]) -> Markup:
-    """Under each model's name, a bar for each setting, with its interval."""
-
-    def x(score: float) -> float:
-        return 6 + 2.3 * score
-
-    marks, y = [], 2.0
+def draw_bars(
+    axes: Axes, bars: Bars, rows: Mapping[str, float], settings: Sequence[str], alpha: float = 1
+) -> None:
+    """Around each model's place in `rows`, a bar for each setting, with its interval."""
+    height = 0.76 / len(settings)
     for who, estimates in bars.items():
-        for line in wrap(publishable(who), _NAME_WIDTH):
-            marks.append(_text(x(0), (y := y + _NAME_LINE) - 3, line, "start strong"))
-        for setting, one in estimates.items():
-            size = {"width": max(x(one.value) - x(0), 1), "height": _BAR - 2}
-            marks.append(
-                _mark("rect", f"bar c{settings.index(setting)}", setting, x=x(0), y=y, **size)
-            )
-            if one.low is not None and one.high is not None:
-                ends = {"x1": x(one.low), "x2": x(one.high), "y1": y + 5.5, "y2": y + 5.5}
-                marks.append(_mark("line", "whisker", "", **ends))
-            marks.append(_text(_RIGHT, y + 9, figure(one), "end"))
-            y += _BAR
-        y += 6
-    ticks = range(0, 101, 25)
-    rules = (_mark("line", "rule", x1=x(tick), x2=x(tick), y1=_NAME_LINE, y2=y) for tick in ticks)
-    labels = (_text(x(tick), y + 11, tick) for tick in ticks)
-    return _svg(title, y + 16, rules, labels, iter(marks))
+        for setting, estimate in estimates.items():
+            y = rows[who] + height * (settings.index(setting) + 0.5) - 0.38
+            colour, shown = colour_of(setting, settings), tables.figure(estimate)
+            axes.barh(y, estimate.value, 0.92 * height, color=colour, alpha=alpha)
+            axes.plot(_bounds(estimate), [y, y], color=INK, linewidth=0.9)
+            # In a column: at the end of its line, it would be read as that bound.
+            _beside(axes, y, 3.4, shown.text, shown.marks)
+    axes.set(xlim=(0, 100), xticks=PERCENTS)
+    axes.grid(axis="x")
 
 
-def model_curves(series: Series, models: Sequence[str]) -> Markup:
-    """A line for each model, by the number of shards."""
-    columns = sorted({column for points in series.values() for column in points}, key=int)
-    plot = _Plot(columns, 100, models)
-    return _svg("Gradual sharding", _HEIGHT, plot.axes("shards"), plot.lines(series, equal=True))
+def draw_lines(axes: Axes, series: Series, names: Sequence[str], equal: bool = True) -> None:
+    """Unless they are all `equal`, only the first has intervals, and the others are dashed."""
+    for index, (name, points) in enumerate(series.items()):
+        # Side by side, or models with the same score would hide each other.
+        shift = equal * (index - (len(series) - 1) / 2) * min(0.08, 0.5 / len(series))
+        places, style = [int(column) + shift for column in points], line_style(name, names)
+        if equal or not index:
+            lows, highs = zip(*map(_bounds, points.values()), strict=True)
+            axes.vlines(places, lows, highs, color=style["color"], alpha=0.5, linewidth=1)
+        else:
+            style |= {"linestyle": "--", "linewidth": 1, "zorder": 1.9}
+        axes.plot(places, [point.value for point in points.values()], clip_on=False, **style)
+    columns = [int(column) for points in series.values() for column in points] or [1]
+    axes.set_xlim(min(columns) - 0.4, max(columns) + 0.4)
+    axes.locator_params(axis="x", integer=True, nbins=10, min_n_ticks=1)
+    axes.grid(axis="y")
 
 
-def box_plot(cells: dict[str, Cell]) -> Markup:
+def _bounds(one: Estimate | Point) -> tuple[float, float]:
+    return (one.value, one.value) if one.low is None or one.high is None else (one.low, one.high)
+
+
+def _beside(axes: Axes, y: float, ems: float, text: str, marks: str = "") -> None:
+    """Text that ends so far to the right of the axes, with its marks after that."""
+    for part, side in ((text, "right"), (marks, "left")):
+        axes.annotate(
+            part,
+            (1, y),
+            (ems, 0),
+            xycoords=("axes fraction", "data"),
+            textcoords="offset fontsize",
+            ha=side,
+            va="center",
+            annotation_clip=False,
+            fontsize=0.9 * mpl.rcParams["font.size"],
+        )
+
+
+# The page's charts
+
+
+@_in_page_style
+def bars_svg(title: str, bars: Bars, settings: Sequence[str]) -> Markup:
+    """Each name is above its bars, since a phone has no room for it beside them."""
+    lines, rows, y = [], {}, 0.0
+    for who in bars:
+        for line in textwrap.wrap(_printable(who), NAME_WIDTH):
+            lines.append((y := y + 0.45, line))
+        rows[who], y = y + 0.5, y + 1
+    axes = _page_axes(20 + 30 * max(y, 1), left=6, right=66, bottom=18, top=2)
+    draw_bars(axes, bars, rows, settings, alpha=0.6)
+    for baseline, line in lines:
+        axes.text(0, baseline, line)
+    axes.set(ylim=(max(y, 1), 0), yticks=[])
+    return _svg(axes, title)
+
+
+@_in_page_style
+def curves_svg(title: str, series: Series, models: Sequence[str]) -> Markup:
+    axes = _page_axes(200, left=34, bottom=38)
+    draw_lines(axes, series, models)
+    axes.set(ylim=(0, 100), yticks=PERCENTS, xlabel="shards")
+    return _svg(axes, title)
+
+
+@_in_page_style
+def spread_svg(title: str, rows: Sequence[ReportRow]) -> Markup:
     """A box for each setting. Each percentile is taken within an instruction, then averaged."""
-    return _svg("Aptitude and unreliability", _ROW * len(cells) + 36, _boxes(cells))
-
-
-def _boxes(cells: dict[str, Cell]) -> Marks:
-    def x(score: float) -> float:
-        return _LABELS + score * 2
-
-    bottom = _ROW * len(cells) + 18
-    for tick in range(0, 101, 25):
-        yield _mark("line", "rule", x1=x(tick), x2=x(tick), y1=16, y2=bottom)
-        yield _text(x(tick), bottom + 13, tick)
-    yield _text(322, 11, "A", "end") + _text(352, 11, "U", "end")
-    for index, (setting, cell) in enumerate(cells.items()):
-        repeats = [sorted(scores) for scores in cell.scores.values()]
+    axes = _row_axes([row.place.setting for row in rows], right=88, bottom=18, top=14)
+    boxes = []
+    for y, row in enumerate(rows):
+        repeats = [sorted(scores) for scores in row.cell.scores.values()]
         varied = [one for one in repeats if len(one) > 1]
         low, q1, q3, high = (fmean(percentile(r, n) for r in varied) for n in (10, 25, 75, 90))
-        mean, y = fmean(map(fmean, repeats)), 30 + _ROW * index
-        tip = f"{setting}: P {mean:.1f}, A {high:.1f}, U {high - low:.1f}"
-        whiskers = f"M{x(low):.1f} {y - 5}v10m0 -5H{x(high):.1f}m0 -5v10"
-        spread = cell.metrics and cell.metrics.aptitude
-        marks = symbols(spread.marked(cell.marks).marks if spread else ())
-        yield _text(_LABELS - 8, y + 4, setting + marks, "end strong")
-        yield _mark("path", "stroke c0", d=whiskers)
-        yield _mark("rect", "box c0", tip, x=x(q1), y=y - 8, width=x(q3) - x(q1), height=16, rx=2)
-        yield _mark("circle", "mean", tip, cx=x(mean), cy=y, r=3.5)
-        yield _text(322, y + 4, f"{high:.0f}", "end strong")
-        yield _text(352, y + 4, f"{high - low:.0f}", "end strong")
+        boxes.append((y, low, q1, q3, high, fmean(map(fmean, repeats))))
+        _beside(axes, y, 3, f"{high:.0f}")
+        _beside(axes, y, 5.6, f"{high - low:.0f}", spread_symbols([row]))
+    ys, lows, q1s, q3s, highs, means = zip(*boxes, strict=True)
+    widths = [q3 - q1 for q1, q3 in zip(q1s, q3s, strict=True)]
+    axes.hlines(ys, lows, highs, color=COLOURS[0])
+    axes.plot(lows + highs, ys + ys, "|", color=COLOURS[0], markersize=9, markeredgewidth=1.5)
+    axes.barh(ys, widths, 0.64, q1s, color=(COLOURS[0], 0.3), edgecolor=COLOURS[0])
+    axes.plot(means, ys, "o", color=INK, markersize=5)
+    _beside(axes, -0.75, 3, "A")
+    _beside(axes, -0.75, 5.6, "U")
+    axes.set(xlim=(0, 100), xticks=PERCENTS)
+    axes.grid(axis="x")
+    return _svg(axes, title)
 
 
-@dataclass(frozen=True)
-class _Plot:
-    """Named columns from left to right, and values from 0 up to `top`."""
-
-    columns: Sequence[str]
-    top: float
-    legend: Sequence[str]
-
-    @property
-    def step(self) -> float:
-        return (_RIGHT - _LEFT) / len(self.columns)
-
-    def x(self, column: str) -> float:
-        return _LEFT + self.step * (self.columns.index(column) + 0.5)
-
-    def y(self, value: float) -> float:
-        return _BOTTOM - (_BOTTOM - _TOP) * value / self.top
-
-    def colour(self, name: str) -> str:
-        return f"c{self.legend.index(name) % COLOURS if self.legend else 0}"
-
-    def axes(self, title: str) -> Marks:
-        for tick in (self.top * quarter / 4 for quarter in range(5)):
-            yield _mark("line", "rule", x1=_LEFT, x2=_RIGHT, y1=self.y(tick), y2=self.y(tick))
-            yield _text(_LEFT - 6, self.y(tick) + 4, f"{tick:,g}", "end")
-        for column in self.columns:
-            yield _text(self.x(column), _BOTTOM + 14, column, "strong")
-        yield _text((_LEFT + _RIGHT) / 2, _HEIGHT - 4, title)
-
-    def bars(self, series: Series) -> Marks:
-        width = min(44, 0.76 * self.step / len(series))
-        for index, (name, points) in enumerate(series.items()):
-            for column, point in points.items():
-                x, y = self.x(column) + width * (index - len(series) / 2), self.y(point.value)
-                size = {"width": width - 1, "height": max(_BOTTOM - y, 1)}
-                yield _mark("rect", self.colour(name), _tip(name, column, point), x=x, y=y, **size)
-                if width > 16:
-                    yield _text(x + width / 2, y - 4, f"{point.value:.0f}", "strong")
-                if len(series) == 1:
-                    yield _text(self.x(column), _BOTTOM + 26, f"n = {point.size:,}", "small")
-
-    def lines(self, series: Series, equal: bool = False) -> Marks:
-        """Unless they are all equal, the first is the main line and the others are dashed."""
-        for index, (name, points) in reversed(list(enumerate(series.items()))):
-            minor, colour = index > 0 and not equal, self.colour(name)
-            spots = [(self.x(column), self.y(point.value)) for column, point in points.items()]
-            path = " ".join(f"{x:.1f},{y:.1f}" for x, y in spots)
-            yield _mark("polyline", f"stroke {colour}" + " dashed" * minor, points=path)
-            for (x, y), (column, point) in zip(spots, points.items(), strict=True):
-                if not minor and point.low is not None and point.high is not None:
-                    low, high = self.y(point.low), self.y(point.high)
-                    yield _mark("line", f"stroke {colour} interval", x1=x, x2=x, y1=low, y2=high)
-                tip = _tip(name, column, point)
-                yield _mark("circle", colour, tip, cx=x, cy=y, r=2.5 if minor else 3.5)
+def spread_symbols(rows: Iterable[ReportRow]) -> str:
+    spreads = (row.metrics.aptitude for row in rows if row.metrics)
+    return symbols(mark for one in spreads if one for mark in one.marks)
 
 
-def _stack(series: Series, columns: Sequence[str]) -> Marks:
-    for row, (name, points) in enumerate(series.items()):
-        x, y = float(_LABELS), 4 + _ROW * row
-        yield _text(_LABELS - 8, y + 14, name, "end strong")
-        for index, column in enumerate(columns):
-            point = points[column]
-            if width := (_RIGHT - _LABELS) * point.value / 100:
-                tip = _tip(name, column, point)
-                yield _mark("rect", f"c{index}", tip, x=x, y=y, width=width, height=20)
-            if width > 22:
-                yield _text(x + width / 2, y + 14, f"{point.value:.0f}", "inverse")
-            x += width
+def series_names(analysis: Analysis, panels: Sequence[Panel]) -> Sequence[str]:
+    """What the colours of an analysis stand for, in order."""
+    if analysis.chart == "grid":
+        return []
+    if analysis.chart == "stack":
+        return analysis.columns
+    names = dict.fromkeys(name for panel in panels for name in panel.series)
+    return sorted(names, key=lambda name: name != FULL)  # as in the charts of Full beside Sharded
 
 
-def _grid(series: Series, columns: Sequence[str], title: str) -> Marks:
-    step = min(48, (_RIGHT - 52) / len(columns))
-    for row, (name, points) in enumerate(series.items()):
-        y = 2 + 20 * row
-        yield _text(46, y + 13, name, "end strong")
-        for index, (column, point) in enumerate(points.items()):
+@_in_page_style
+def analysis_svg(analysis: Analysis, panel: Panel, names: Sequence[str]) -> Markup:
+    columns, series = analysis.columns_of([panel]), panel.series
+    if analysis.chart == "stack":
+        _draw_stack(axes := _row_axes(list(series), bottom=2), series, columns)
+    elif analysis.chart == "grid":
+        _draw_grid(axes := _row_axes(list(series), bottom=38), series, columns)
+    elif analysis.chart == "bars":
+        _draw_columns(axes := _page_axes(200, left=34, bottom=50), series, columns, names)
+    else:
+        draw_lines(axes := _page_axes(200, left=40, bottom=38), series, names, equal=False)
+    if analysis.chart != "stack":
+        axes.set_xlabel(analysis.axis, labelpad=19 if analysis.chart == "bars" else 5)
+    if not analysis.percent:
+        axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
+        axes.locator_params(axis="y", integer=True, nbins=5)
+    elif analysis.chart in ("bars", "lines"):
+        axes.set(ylim=(0, 100), yticks=PERCENTS)
+    return _svg(axes, f"{analysis.title}: {panel.who}, {panel.task}")
+
+
+def _draw_columns(axes: Axes, series: Series, columns: Sequence[str], names: Sequence[str]) -> None:
+    width = min(0.15 * len(columns), 0.76 / len(series))
+    for index, (name, points) in enumerate(series.items()):
+        shift = width * (index - (len(series) - 1) / 2)
+        places = [columns.index(column) + shift for column in points]
+        values = [point.value for point in points.values()]
+        axes.bar(places, values, 0.96 * width, color=colour_of(name, names))
+        for x, point in zip(places, points.values(), strict=True):
+            axes.text(x, point.value + 2.5, f"{point.value:.0f}", ha="center")
+            if len(series) == 1:
+                axes.text(x, -19, f"n = {point.size:,}", ha="center", color=SOFT, fontsize=9)
+    axes.set_xticks(range(len(columns)), columns)
+    axes.set_xlim(-0.5, len(columns) - 0.5)
+    axes.grid(axis="y")
+
+
+def _draw_stack(axes: Axes, series: Series, columns: Sequence[str]) -> None:
+    for y, points in enumerate(series.values()):
+        left = 0.0
+        for column in columns:
+            if share := points[column].value:
+                axes.barh(y, share, 0.8, left, color=colour_of(column, columns))
+            if share > 8:
+                axes.text(
+                    left + share / 2, y, f"{share:.0f}", ha="center", va="center", color=PAPER
+                )
+            left += share
+    axes.set(xlim=(0, 100), xticks=[])
+
+
+def _draw_grid(axes: Axes, series: Series, columns: Sequence[str]) -> None:
+    size = min(10.5, 150 / len(columns))
+    for y, points in enumerate(series.values()):
+        for x, point in enumerate(points.values()):
             # Shaded against an even share, or the first rows would always be the darkest.
-            x, shade = 52 + step * index, min(0.6, 0.04 + 0.2 * point.value * len(points) / 100)
-            cell = {"x": x, "y": y, "width": step - 1, "height": 19, "opacity": shade}
-            yield _mark("rect", "c0", _tip(name, f"from turn {column}", point), **cell)
-            yield _text(x + step / 2, y + 13, f"{point.value:.0f}", "strong")
-    bottom = 20 * len(series)
-    for index, column in enumerate(columns):
-        yield _text(52 + step * (index + 0.5), bottom + 15, column, "strong")
-    yield _text(52 + step * len(columns) / 2, bottom + 34, title)
+            shade = min(0.6, 0.04 + 0.2 * point.value * len(points) / 100)
+            axes.barh(y, 0.96, 0.94, x - 0.48, color=COLOURS[0], alpha=shade)
+            axes.text(x, y, f"{point.value:.0f}", ha="center", va="center", fontsize=size)
+    axes.set_xticks(range(len(columns)), columns, fontsize=size)
+    axes.set_xlim(-0.5, len(columns) - 0.5)
 
 
-def _round_up(value: float) -> float:
-    """A top for an axis, whose quarters are whole and round."""
-    unit = 10 ** floor(log10(max(value / 4, 1)))
-    return float(4 * unit * max(1, ceil(value / 4 / unit)))
+def _page_axes(
+    height: float, left: float, bottom: float, right: float = 6, top: float = 14
+) -> Axes:
+    """With fixed margins: a page may have hundreds of charts, and a layout doubles their time."""
+    figure = Figure((WIDTH / 72, height / 72), frameon=False)
+    width, inner = WIDTH - left - right, height - top - bottom
+    box = left / WIDTH, bottom / height, width / WIDTH, inner / height
+    return figure.add_axes(box, frameon=False)
 
 
-def _tip(name: str, column: str, point: Point) -> str:
-    return f"{publishable(name)}, {column}: {point.value:,.1f} (n = {point.size:,})"
+def _row_axes(names: Sequence[str], bottom: float, right: float = 6, top: float = 2) -> Axes:
+    left = 14 + 6 * max(map(len, names))
+    axes = _page_axes(ROW * len(names) + top + bottom, min(left, WIDTH / 2), bottom, right, top)
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.tick_params(axis="y", pad=8)
+    return axes
 
 
-def _svg(label: str, height: float, *layers: Marks) -> Markup:
-    marks = Markup().join(mark for layer in layers for mark in layer)
-    frame = Markup('<svg viewBox="0 0 {} {}" role="img" aria-label="{}">{}</svg>')
-    return frame.format(WIDTH, height, label, marks)
+def _svg(axes: Axes, title: str) -> Markup:
+    """An element for the page, in its font and its colours."""
+    figure, file, title = axes.figure, io.BytesIO(), _printable(title)
+    assert isinstance(figure, Figure)
+    # The salt keeps ids apart from those of other charts, and the same from report to report.
+    with mpl.rc_context({"svg.hashsalt": title}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the browser draws them
+        figure.savefig(file, format="svg")
+    root = ElementTree.fromstring(file.getvalue())
+    for element in root.iter():
+        _adapt(element)
+    root.attrib = {"viewBox": root.attrib["viewBox"], "role": "img", "aria-label": title}
+    return Markup(ElementTree.tostring(root, "unicode"))
 
 
-def _text(x: float, y: float, text: object, style: str = "") -> Markup:
-    return Markup('<text class="{}" x="{:.1f}" y="{:.1f}">{}</text>').format(style, x, y, text)
+def _adapt(element: ElementTree.Element) -> None:
+    """The page's security policy forbids inline styles, so these become attributes."""
+    element.tag = _local(element.tag)
+    element[:] = [
+        one for one in element if _local(one.tag) not in ("metadata", "style", "clipPath")
+    ]
+    attributes = {_local(name): " ".join(value.split()) for name, value in element.items()}
+    for rule in filter(None, attributes.pop("style", "").split("; ")):
+        name, _, value = rule.partition(": ")
+        attributes[name] = _THEMED.get(value, value)
+    unwanted = {"font", "font-family", "clip-path"} | ({"id"} if element.tag == "g" else set())
+    element.attrib = {name: value for name, value in attributes.items() if name not in unwanted}
+    element.tail = None
 
 
-def _mark(tag: str, style: str, tip: str = "", **attributes: float | str) -> Markup:
-    written = Markup().join(
-        Markup(' {}="{}"').format(name, value if isinstance(value, str) else round(value, 2))
-        for name, value in attributes.items()
-    )
-    title = Markup("<title>{}</title>").format(tip) if tip else ""
-    return Markup('<{0} class="{1}"{2}>{3}</{0}>').format(tag, style, written, title)
+def _local(name: str) -> str:
+    """Without its namespace, which HTML does not use."""
+    return name.rpartition("}")[2]
+
+
+def _printable(text: str) -> str:
+    """XML has no way to write some characters, such as U+FFFF."""
+    words = " ".join(publishable(text).split())
+    return "".join(char if char.isprintable() else f"[U+{ord(char):04X}]" for char in words)

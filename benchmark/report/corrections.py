@@ -12,8 +12,6 @@ from sharder.text.facts import numbers
 from sharder.text.language import ENGLISH
 from sharder.text.values import states
 
-REVISED = "revised"
-
 
 @dataclass
 class Corrections:

@@ -3,31 +3,34 @@
 import logging
 import textwrap
 from collections.abc import Iterator, Sequence
-from itertools import cycle
 from math import ceil
 from pathlib import Path
-from typing import Any
 
 import matplotlib as mpl
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from sharder.benchmark.report.analyses import GRADUAL, Point, Series
-from sharder.benchmark.report.comparisons import (
-    Bars,
+from sharder.benchmark.report.charts import (
+    PERCENTS,
+    SOFT,
+    STYLE,
     bar_symbols,
+    colour_of,
     compared_settings,
+    curve_marks,
+    draw_bars,
+    draw_lines,
     gradual_curves,
+    line_style,
     side_by_side,
 )
-from sharder.benchmark.report.marks import Mark, legend, symbols
-from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS, Estimate
+from sharder.benchmark.report.marks import legend
 from sharder.benchmark.report.results import Report
-from sharder.benchmark.report.tables import marked
 from sharder.benchmark.report.wording import listed, publishable, setting_title, span
 from sharder.store.files import replacing
 
@@ -37,25 +40,16 @@ WIDTH = 6.5
 """In inches: the text of most one-column papers."""
 COLUMNS = 3
 NAME_WIDTH = 26
-# Told apart by colour-blind readers, and the first two by their lightness in grey print.
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555")
-MARKERS = "osD^v"
 AXIS_TITLES = {
     "performance": "Performance (mean score)",
     "aptitude": "Aptitude (90th percentile)",
     "unreliability": "Unreliability (90th − 10th)",
 }
-STYLE: dict[Any, Any] = {
+_PAPER_STYLE = STYLE | {
     "font.size": 8,
     "axes.titlesize": 8.5,
     "axes.titleweight": "bold",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "grid.color": "#e4e4e4",
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
-    "text.parse_math": False,  # a "$" in a name is a dollar sign
-    "text.usetex": False,
 }
 _UNDATED = {"pdf": {"CreationDate": None}, "png": {}}
 
@@ -64,7 +58,7 @@ def write_figures(report: Report, folder: Path) -> None:
     """Write each figure for which the report has data."""
     if not side_by_side(report, "performance"):
         log.warning("No figures were written: no conversation in Full or Sharded has a score.")
-    with mpl.rc_context(STYLE):
+    with mpl.rc_context(_PAPER_STYLE):
         for name, figure in _figures(report):
             for suffix, metadata in _UNDATED.items():
                 with replacing(folder / f"{name}.{suffix}") as file:
@@ -91,11 +85,13 @@ def _bar_figure(report: Report, metrics: Sequence[str]) -> Figure:
     names = [_name(who) for who in report.models]
     model_height = max(0.36, 0.14 * (1 + max(name.count("\n") for name in names)))
     figure, grid = _grid(len(panels), columns, 0.7 + model_height * len(names))
+    rows = {who: row for row, who in enumerate(report.models)}
     for index, (axes, (task, metric)) in enumerate(zip(grid, panels, strict=True)):
-        _draw_bars(axes, bars[metric][task], report.models, settings)
+        draw_bars(axes, bars[metric][task], rows, settings)
+        axes.tick_params(axis="y", length=0)
         axes.set(title=_name(task), xlabel=AXIS_TITLES[metric], ylim=(len(names) - 0.5, -0.5))
         axes.set_yticks(range(len(names)), names if index % columns == 0 else [""] * len(names))
-    keys = [Patch(color=c, label=setting_title(s)) for s, c in zip(settings, COLOURS, strict=False)]
+    keys = [Patch(color=colour_of(one, settings), label=setting_title(one)) for one in settings]
     title = f"{listed(metrics).capitalize()} in {listed(map(setting_title, settings))}"
     shown = [row.cell for row in report.rows if row.metrics and row.place.setting in settings]
     sizes = span([len(cell.scores) for cell in shown], "instruction")
@@ -105,42 +101,21 @@ def _bar_figure(report: Report, metrics: Sequence[str]) -> Figure:
     return figure
 
 
-def _draw_bars(axes: Axes, bars: Bars, models: Sequence[str], settings: Sequence[str]) -> None:
-    height = 0.76 / len(settings)
-    for who, estimates in bars.items():
-        for setting, estimate in estimates.items():
-            order = settings.index(setting)
-            y = models.index(who) + height * (order + 0.5) - 0.38
-            low, high = _bounds(estimate)
-            axes.barh(y, estimate.value, 0.92 * height, color=COLOURS[order])
-            axes.plot([low, high], [y, y], color="#222222", linewidth=0.8)
-            # In a column: at the end of its line, it would be read as that bound.
-            axes.text(102, y, marked(estimate), ha="left", va="center", fontsize=7)
-    axes.set(xlim=(0, 125), xticks=range(0, 101, 25))
-    axes.spines["bottom"].set_bounds(0, 100)
-    axes.tick_params(axis="y", length=0)
-    axes.grid(axis="x")
-
-
 def _gradual_figure(report: Report) -> Figure:
     """A row for each task, a column for each metric, and a line for each model."""
     metrics = report.metric_names
     curves = {metric: gradual_curves(report, metric) for metric in metrics}
     tasks = curves["performance"]
     panels = [(task, metric) for task in tasks for metric in metrics]
-    styles = dict(zip(report.models, zip(cycle(COLOURS), cycle(MARKERS)), strict=False))
     figure, grid = _grid(len(panels), len(metrics), 2.0)
     for axes, (task, metric) in zip(grid, panels, strict=True):
-        _draw_curves(axes, curves[metric][task], styles)
+        draw_lines(axes, curves[metric][task], report.models)
+        axes.set(ylim=(0, 100), yticks=PERCENTS)
         axes.set(title=_name(task), xlabel="Number of shards", ylabel=AXIS_TITLES[metric])
-    rough = [Mark.FEW_REPEATS] * (len(metrics) > 1 and min(report.repeats) < MEANINGFUL_REPEATS)
-    marks = dict.fromkeys(report.models, symbols(rough))
-    for panel in report.analyses[GRADUAL]:
-        marks[panel.who] = "".join(dict.fromkeys(marks[panel.who] + panel.marks))
+    marks = curve_marks(report)
     keys = [
-        Line2D([], [], color=colour, marker=marker, markersize=3.5, label=_name(who) + marks[who])
-        for who, (colour, marker) in styles.items()
-        if any(who in series for series in tasks.values())
+        Line2D([], [], label=f"{_name(who)} {own}", **line_style(who, report.models))
+        for who, own in marks.items()
     ]
     points = [p for series in tasks.values() for line in series.values() for p in line.values()]
     sizes = span([point.size for point in points], "instruction")
@@ -149,37 +124,24 @@ def _gradual_figure(report: Report) -> Figure:
     return figure
 
 
-def _draw_curves(axes: Axes, series: Series, styles: dict[str, tuple[str, str]]) -> None:
-    for index, (who, points) in enumerate(series.items()):
-        # Side by side, or models with the same score would hide each other.
-        shift = (index - (len(series) - 1) / 2) * min(0.08, 0.5 / len(series))
-        (colour, marker), shards = styles[who], [int(number) + shift for number in points]
-        lows, highs = zip(*map(_bounds, points.values()), strict=True)
-        axes.vlines(shards, lows, highs, color=colour, alpha=0.5, linewidth=0.8)
-        values = [point.value for point in points.values()]
-        axes.plot(shards, values, color=colour, marker=marker, markersize=3.5, clip_on=False)
-    axes.set_ylim(0, 100)
-    axes.locator_params(axis="x", integer=True, nbins=8)
-    axes.grid(axis="y")
-
-
 def _grid(panels: int, columns: int, row_height: float) -> tuple[Figure, list[Axes]]:
     rows = ceil(panels / columns)
-    figure = Figure((WIDTH, rows * row_height), layout="constrained")
+    figure = Figure((WIDTH, rows * row_height))
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(panels)]
 
 
 def _finish(figure: Figure, title: str, about: str, marks: str, keys: Sequence[Artist]) -> None:
-    """Add the title, what the marks mean and the key, and the height that they take."""
-    lines = [title, f"({about})", *legend(marks)]
-    figure.suptitle("\n".join(lines), fontsize=9)
-    key = figure.legend(handles=keys, loc="outside lower center", ncols=COLUMNS, frameon=False)
-    added = 0.1 + 0.15 * len(lines) + key.get_window_extent().height / figure.dpi
-    figure.set_figheight(figure.get_figheight() + added)
-
-
-def _bounds(one: Estimate | Point) -> tuple[float, float]:
-    return (one.value, one.value) if one.low is None or one.high is None else (one.low, one.high)
+    """Add the title above, and below the key and what the marks mean, with the height for them."""
+    figure.suptitle(f"{title}\n({about})", fontsize=9)
+    key = figure.legend(handles=keys, loc="lower center", ncols=COLUMNS, frameon=False)
+    notes = legend(marks)
+    notes_height = 0.12 * len(notes)
+    below = notes_height + 0.1 + key.get_window_extent().height / figure.dpi
+    figure.set_figheight(height := figure.get_figheight() + 0.4 + below)
+    figure.text(0.01, 0.05 / height, "\n".join(notes), fontsize=7, color=SOFT, va="bottom")
+    key.set_bbox_to_anchor((0.5, (notes_height + 0.03) / height))
+    rect = 0, below / height, 1, 1 - below / height
+    figure.set_layout_engine(ConstrainedLayoutEngine(rect=rect, wspace=0.06))
 
 
 def _name(text: str) -> str:

@@ -5,12 +5,12 @@ import textwrap
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
 
 from sharder.benchmark.report import tables
+from sharder.benchmark.report.marks import legend
 from sharder.benchmark.report.methods import methods
 from sharder.benchmark.report.results import Report
-from sharder.benchmark.report.tables import Table
+from sharder.benchmark.report.tables import Entry, Table
 from sharder.benchmark.report.wording import publishable
 
 WIDTH = 100
@@ -18,6 +18,8 @@ WIDTH = 100
 HEADING_WIDTH = 56
 MOST_LINES = 46
 """A table cannot break across pages, so a longer one goes on in another."""
+MARK_WIDTH = 0.45
+"""In em."""
 MOST_FLOATS = 16
 """LaTeX fails when too many tables wait for a place, so a page break then places them."""
 
@@ -49,6 +51,18 @@ _COMMANDS = {
 }
 # Grave, acute, circumflex, tilde, diaeresis, ring and cedilla, on letters that every font has.
 _WESTERN = re.compile("[ -~ßæøÆØ]|[A-Za-z][\u0300-\u0303\u0308\u030a\u0327]")
+_MARKS = str.maketrans(
+    {
+        "†": r"\dagger",
+        "‡": r"\ddagger",
+        "#": r"\#",
+        "≠": r"\neq",
+        "§": r"\S",
+        "¶": r"\P",
+        "~": r"\sim",
+    }
+)
+"""In math mode, where they are raised."""
 _NUMBER = re.compile(r"[-+]?(?:\\\$)?\d[\d,.]*")
 _LIGATURE = re.compile(r"([-',])(?=\1)")
 
@@ -92,58 +106,85 @@ def _comment(text: str) -> str:
 
 def _floats(table: Table) -> Iterator[list[str]]:
     """One `table` environment, or several if it is too wide or too long for a page."""
-    widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
+    columns = zip(table.header, *table.rows, strict=True)
+    widths = [max(len(str(cell)) for cell in column) for column in columns]
     name = "-".join(re.findall(r"\w+", table.title.partition(",")[0].lower()))
-    caption = rf"\caption{{{escaped(f'{table.title}. {table.caption}')}}}\label{{tab:{name}}}"
+    caption = rf"\caption{{{escaped(f'{table.title}. {table.about}')}}}\label{{tab:{name}}}"
     for label, *shown in table.pages(widths, WIDTH):
         # Values and their intervals get a column each, so that the decimal points line up.
-        doubled = {column: any(" [" in row[column] for row in table.rows) for column in shown}
-        alignment = "".join(r"r@{\,\,}l" if double else "r" for double in doubled.values())
-        names = [escaped(table.header[label])]
+        doubled = {column: any(row[column].interval for row in table.entries) for column in shown}
+        alignment, names = "l", [escaped(table.header[label])]
         for column, double in doubled.items():
             name = escaped(table.header[column])
             names.append(rf"\multicolumn{{2}}{{c}}{{{name}}}" if double else name)
-        for body in _bodies(table, doubled):
+            alignment += "r@{}l" if double else "r" + _room_for(table.most_marks[column])
+        for body, marks in _bodies(table, doubled):
             yield [
                 r"\begin{table}[htbp]",
-                r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+                r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
                 caption,
                 r"\smallskip",
-                rf"\begin{{tabular}}{{l{alignment}}}",
+                rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",
                 r"\toprule",
                 _line(names),
                 *body,
                 r"\bottomrule",
                 r"\end{tabular}",
+                *_legend(marks),
                 r"\end{table}",
             ]
             caption = rf"\caption{{{escaped(table.title)} (continued).}}"
 
 
-def _bodies(table: Table, doubled: dict[int, bool]) -> Iterator[list[str]]:
-    """The rows under their headings. A heading is never parted from its rows."""
-    body, across = list[str](), 1 + len(doubled) + sum(doubled.values())
-    for heading, rows in groupby(table.rows, key=lambda row: row[: table.groups]):
-        block = [r"\midrule"]
+def _room_for(marks: int) -> str:
+    """Marks take no width, so that they push no number out of line, and hang into this gap."""
+    return rf"@{{\hspace{{{0.6 + MARK_WIDTH * marks:.2f}em}}}}" if marks else ""
+
+
+def _legend(marks: str) -> Iterator[str]:
+    if marks:
+        yield r"\par\smallskip\scriptsize\begin{tabular}{c@{\,}l}"
+        for symbol, _, meaning in (line.partition(" ") for line in legend(marks)):
+            yield _line([_raised(symbol), escaped(meaning.replace("`", ""))])
+        yield r"\end{tabular}"
+
+
+def _bodies(table: Table, doubled: dict[int, bool]) -> Iterator[tuple[list[str], str]]:
+    """The rows under their headings, and their marks. A heading is never parted from its rows."""
+    body, marks, across = list[str](), "", 1 + len(doubled) + sum(doubled.values())
+    for heading, group in table.grouped():
+        block, rows = [r"\midrule"], list(group)
         for part in textwrap.wrap(": ".join(map(publishable, heading)), HEADING_WIDTH):
-            block.append(_line([rf"\multicolumn{{{across}}}{{l}}{{\textbf{{{escaped(part)}}}}}"]))
+            bold = rf"\textbf{{{escaped(part)}}}"
+            block.append(_line([rf"\multicolumn{{{across}}}{{@{{}}l}}{{{bold}}}"]))
         for row in rows:
             numbers = (_cell(row[column], double) for column, double in doubled.items())
-            block.append(_line([escaped(publishable(row[table.groups])), *numbers]))
+            block.append(_line([escaped(publishable(row[table.groups].text)), *numbers]))
         if body and len(body) + len(block) > MOST_LINES:
-            yield body
-            body = []
+            yield body, marks
+            body, marks = [], ""
         body += block
-    yield body
+        marks += "".join(row[column].marks for row in rows for column in doubled)
+    yield body, marks
 
 
-def _cell(text: str, double: bool) -> str:
-    """A value, an interval or both. The value may also be an amount of money, or a word."""
-    value, bracket, bounds = (part.strip() for part in text.partition("["))
+def _cell(entry: Entry, double: bool) -> str:
+    """Its text is a number, an amount of money, a word, or in the main table an interval."""
+    if entry.text.startswith("["):
+        return _interval(entry.text)
     # In math mode, for the sake of the minus signs.
-    value = _NUMBER.sub(lambda n: f"${n[0].replace(',', '{,}')}$", escaped(value))
-    interval = bracket and rf"{{\scriptsize $[{bounds}$}}"
-    return f"{value} & {interval}" if double else value + interval
+    value = _NUMBER.sub(lambda n: f"${n[0].replace(',', '{,}')}$", escaped(entry.text))
+    if double:
+        return rf"{value} & {_raised(entry.marks)}\,{_interval(entry.interval)}"
+    return rf"{value}\rlap{{{_raised(entry.marks)}}}" if entry.marks else value
+
+
+def _interval(bounds: str) -> str:
+    return bounds and rf"{{\scriptsize ${bounds}$}}"
+
+
+def _raised(marks: str) -> str:
+    return marks and f"$^{{{marks.translate(_MARKS)}}}$"
 
 
 def _line(cells: list[str]) -> str:

@@ -1,6 +1,6 @@
 """What qualifies a figure. It travels with the figure, and so shows wherever that does."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from enum import StrEnum
 
 
@@ -39,6 +39,29 @@ def symbols(marks: Iterable[Mark]) -> str:
     return "".join(symbol for mark, (symbol, _) in _SIGNS.items() if mark in present)
 
 
-def legend(figures: str) -> list[str]:
-    """A line for each symbol in that text."""
-    return [f"{symbol} {meaning}" for symbol, meaning in _SIGNS.values() if symbol in figures]
+def legend(shown: str) -> list[str]:
+    """A line for each of those symbols."""
+    return [f"{symbol} {meaning}" for symbol, meaning in _SIGNS.values() if symbol in shown]
+
+
+class Ground:
+    """The instructions, or the tasks, that figures side by side have in common, and so rest on.
+
+    If that is nothing, each keeps its own.
+    """
+
+    def __init__(self, owned: Iterable[Set[str]]) -> None:
+        sets = list(map(set, owned))
+        self._common = set.intersection(*sets) if sets else set()
+        self._is_apart = bool(sets) and not self._common
+
+    def __contains__(self, name: str) -> bool:
+        return not self._common or name in self._common
+
+    def marks(self, own: Set[str]) -> set[Mark]:
+        """For a figure that could have rested on `own`."""
+        applies = {
+            Mark.NARROWED: not all(name in self for name in own),
+            Mark.UNEQUAL: self._is_apart or not self._common <= own,
+        }
+        return {mark for mark, holds in applies.items() if holds}

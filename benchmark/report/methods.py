@@ -3,22 +3,28 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
-from sharder.benchmark.report.corrections import REVISED
 from sharder.benchmark.report.metrics import PAIRED_PRIOR, PRIOR, RESAMPLES
-from sharder.benchmark.report.provenance import Provenance, SourceVersion
 from sharder.benchmark.report.results import Report
-from sharder.benchmark.report.run_setup import (
+from sharder.benchmark.report.setups import (
     Participant,
+    Provenance,
     RunSetup,
-    as_options,
-    as_typed,
+    SourceVersion,
     once_each,
 )
-from sharder.benchmark.report.tally import SHARDED, Cell
-from sharder.benchmark.report.wording import listed, publishable, setting_title, span
+from sharder.benchmark.report.tally import Cell
+from sharder.benchmark.report.wording import (
+    as_options,
+    as_typed,
+    listed,
+    publishable,
+    setting_title,
+    span,
+)
 from sharder.benchmark.simulation.mitigations import BUILT_IN
 from sharder.benchmark.simulation.recipe import Conditions
 from sharder.benchmark.simulation.registry import setting_named
+from sharder.benchmark.simulation.settings import OneTurn
 from sharder.models import adjustments
 from sharder.sources.loading import STARTER_SUFFIX
 from sharder.support.plural import counted
@@ -59,8 +65,7 @@ def methods(report: Report) -> str:
         *_instructions(report.provenance),
         *_assistants(report),
         *_mitigations(report),
-        *_gradual(report),
-        *_revised(report),
+        *filter(None, dict.fromkeys(setting_named(name).about for name in report.settings)),
         *once_each(setups, _user),
         *once_each(setups, _grading),
         *_scores(report),
@@ -137,25 +142,9 @@ def _assistants(report: Report) -> Iterator[str]:
 
 
 def _mitigations(report: Report) -> Iterator[str]:
-    for name in dict.fromkeys(row.mitigation for row in report.rows if row.mitigation):
+    for name in filter(None, dict.fromkeys(row.cell.mitigation for row in report.rows)):
         about = BUILT_IN[name].about if name in BUILT_IN else "our own code chose the requests"
         yield f"With the mitigation {name}, at each turn {about}."
-
-
-def _gradual(report: Report) -> Iterator[str]:
-    if any(setting.startswith(f"{SHARDED}-") for setting in report.settings):
-        yield "In Sharded-N, an instruction with more than N shards had them merged into N."
-
-
-def _revised(report: Report) -> Iterator[str]:
-    if REVISED in report.settings:
-        yield (
-            "Revised is not in the original paper. It is Sharded, except that one value which the "
-            "answer needs was first stated wrongly, and corrected in a later turn that restated "
-            "its shard. The value, the mistake and the turn were drawn at random for each repeat. "
-            "Only replies from the correction on were scored, and instructions without a suitable "
-            "value were left out."
-        )
 
 
 def _named(who: str, model: Participant) -> str:
@@ -218,7 +207,10 @@ def _scores(report: Report) -> Iterator[str]:
         subject = f"In {listed(others)}, a" if added else "A"
         yield f"{subject} conversation got the score of its best answer{exception}, from 0 to 100."
     for name in added:
-        yield f"In {setting_title(name)}, only the reply to the added last turn was scored."
+        scored = "replies to the added turns were"
+        if isinstance(setting_named(name), OneTurn):
+            scored = "reply to the added last turn was"
+        yield f"In {setting_title(name)}, only the {scored} scored."
 
 
 def _options(setup: RunSetup) -> Iterator[str]:

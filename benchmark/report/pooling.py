@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from sharder.benchmark.report.run_setup import Participant, RunSetup, as_options, as_typed
+from sharder.benchmark.report.setups import Participant, RunSetup
+from sharder.benchmark.report.wording import as_options, as_typed
 from sharder.benchmark.simulation.conversation import Conversation
 from sharder.records import digest
 

@@ -2,21 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from math import nan
 from statistics import median_low
+from typing import TYPE_CHECKING, Any
 
 from sharder.benchmark.report.analyses import Analysis, Panel, analyse
+from sharder.benchmark.report.behaviour import ExtraCost, Spend
 from sharder.benchmark.report.caveats import (
     caveats,
-    concat_caveats,
-    correction_caveats,
     repeat_caveats,
 )
-from sharder.benchmark.report.corrections import REVISED, Corrections
-from sharder.benchmark.report.ground import Ground
-from sharder.benchmark.report.marks import Mark
+from sharder.benchmark.report.marks import Ground, Mark
 from sharder.benchmark.report.metrics import (
     METRICS,
     Estimate,
@@ -25,18 +24,14 @@ from sharder.benchmark.report.metrics import (
     difference,
     has_ratio,
     mean_ratio,
-    pass_all,
 )
 from sharder.benchmark.report.pooling import condition_labels
-from sharder.benchmark.report.provenance import Provenance
-from sharder.benchmark.report.run_setup import Participant, RunSetup
-from sharder.benchmark.report.spending import ExtraCost, Spending
+from sharder.benchmark.report.setups import Participant, Provenance, RunSetup
 from sharder.benchmark.report.tally import (
     CONCAT,
     FULL,
-    SHARDED,
-    Cell,
     Cells,
+    Contender,
     Listener,
     Place,
     against_full,
@@ -44,36 +39,20 @@ from sharder.benchmark.report.tally import (
     tally,
 )
 from sharder.benchmark.runs.folder import Run
-from sharder.benchmark.simulation.conversation import Conversation, Failure
 from sharder.benchmark.simulation.mitigations import BUILT_IN
-from sharder.benchmark.simulation.registry import is_one_message, setting_order
+from sharder.benchmark.simulation.registry import is_one_message, setting_named, setting_order
+from sharder.benchmark.simulation.settings import Setting
 from sharder.errors import SharderError
 from sharder.models.meter import Usage
+from sharder.records import Json
+
+if TYPE_CHECKING:
+    import pandas
 
 LOW_CONCAT = 80
 """In % of Full. The paper rejects an instruction whose Concat is below this."""
 MOST_MODELS_PAIRED = 4
 """With more, each is compared with the first alone: fifteen would make 105 pairs a setting."""
-
-Contender = tuple[str, str]
-"""A model and its condition."""
-
-
-@dataclass(frozen=True)
-class ReportRow:
-    """One model on one task in one setting."""
-
-    place: Place
-    cell: Cell
-    metrics: Metrics | None
-    """Null if no conversation has a score."""
-    ratio: Estimate | None
-    """Performance as a percentage of Full's, over the instructions that have both."""
-    pass_k: Estimate | None
-    """The chance of being right in all of `Report.k` repeats, if scores are pass or fail."""
-    withdrawn_kept: Estimate | None = None
-    """In Revised, how often the final answer still has the value that the user withdrew."""
-    mitigation: str = ""
 
 
 @dataclass(frozen=True)
@@ -98,8 +77,79 @@ class Difference:
     """Of a mitigation, if `baseline` is its plain model."""
 
 
-@dataclass(frozen=True)
+class ReportRow(dict[str, Any]):
+    """One model on one task in one setting.
+
+    Its attributes are estimates, with their intervals and marks. Its items are the same figures
+    laid flat: a line of `--json`, and a row of the CSV or of a data frame.
+    """
+
+    def __init__(self, place: Place, cells: Cells, k: int | None, gain: Difference | None) -> None:
+        self.place, self.cell = place, cells[place]
+        cell, marks = self.cell, self.cell.marks
+        self.metrics = cell.metrics and cell.metrics.marked(marks)
+        """Null if no conversation has a score."""
+        ratio = mean_ratio([against_full(place, cells)])
+        self.ratio = ratio and ratio.marked(_paired_marks(place, place.at(FULL), cells))
+        """Performance as a percentage of Full's, over the instructions that have both."""
+        pass_k = cell.pass_all(k) if k else None
+        self.pass_k = pass_k and pass_k.marked(marks)
+        """The chance of being right in all of `Report.k` repeats, if scores are pass or fail."""
+        kept = cell.withdrawn_kept()
+        self.withdrawn_kept = kept and kept.marked(marks)
+        """How often the final answer still has a value that the user withdrew."""
+        fields = self._fields(k, gain)
+        # The marks come last, so that each column of the CSV stays where it has always been.
+        super().__init__(sorted(fields.items(), key=lambda field: field[0].endswith("_marks")))
+
+    def _fields(self, k: int | None, gain: Difference | None) -> Json:
+        place, cell = self.place, self.cell
+        fields: Json = {"model": place.model, "task": place.task, "setting": place.setting}
+        for name in METRICS:
+            fields |= _flattened(name, getattr(self.metrics, name, None))
+        extra = gain.cost.extra if gain and gain.cost else Spend(None, None, None)
+        return fields | {
+            **_flattened("ratio", self.ratio),
+            "instructions": len(cell.scores),
+            "runs": min(map(len, cell.scores.values()), default=0),
+            "planned": cell.planned,
+            "conversations": cell.conversations,
+            "errors": cell.errors.total(),
+            "cut_off": cell.cut_off,
+            "replies": cell.replies["all"],
+            "cut_off_replies": cell.replies["cut_off"],
+            "empty_replies": cell.replies["empty"],
+            "unsure_replies": cell.replies["guess"],
+            "user_fallbacks": cell.replies["fallback"],
+            "condition": place.condition,
+            **_flattened("pass_k", self.pass_k),
+            "k": k if self.pass_k else None,
+            "model_name": cell.model_name,
+            "parameters": cell.parameters,
+            "left_out": cell.left_out,
+            **_flattened("withdrawn_kept", self.withdrawn_kept),
+            "mitigation": cell.mitigation,
+            **_flattened("gain", gain.metrics.performance if gain else None),
+            "extra_requests": extra.requests and round(extra.requests, 9),
+            "extra_tokens": extra.tokens and round(extra.tokens, 9),
+            "extra_cost": extra.dollars and round(extra.dollars, 9),
+            "failed_replies": cell.replies["failed"],
+            "set_aside": cell.set_aside,
+        }
+
+
+def _flattened(name: str, estimate: Estimate | None) -> Json:
+    values = (estimate.value, estimate.low, estimate.high) if estimate else (None,) * 3
+    return {
+        name + suffix: None if value is None else round(value, 6)
+        for suffix, value in zip(("", "_low", "_high"), values, strict=True)
+    } | {f"{name}_marks": sorted(map(str, estimate.marks)) if estimate else []}
+
+
+@dataclass(frozen=True, repr=False)
 class Report:
+    """What `make_report` returns. In a notebook, it shows itself as its main table."""
+
     setups: list[RunSetup]
     assistants: list[tuple[str, Participant]]
     """Each run's assistants, with the names that they have in this report."""
@@ -121,6 +171,10 @@ class Report:
         return [setup.run for setup in self.setups]
 
     @property
+    def title(self) -> str:
+        return ", ".join(setup.name for setup in self.setups)
+
+    @property
     def models(self) -> list[str]:
         return list(dict.fromkeys(row.place.who for row in self.rows))
 
@@ -134,7 +188,7 @@ class Report:
         idle = {
             row.place
             for row in self.rows
-            if row.mitigation in BUILT_IN and is_one_message(row.place.setting)
+            if row.cell.mitigation in BUILT_IN and is_one_message(row.place.setting)
         }
         return [one for one in self.differences if not (one.cost and one.place in idle)]
 
@@ -156,6 +210,25 @@ class Report:
     def analyses(self) -> dict[Analysis, list[Panel]]:
         return analyse(self.cells)
 
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The rows, with the fields of `--json`. Nulls are NaN, so that figures are floats."""
+        import pandas
+
+        return pandas.DataFrame(
+            {name: nan if value is None else value for name, value in row.items()}
+            for row in self.rows
+        )
+
+    def __repr__(self) -> str:
+        from sharder.benchmark.report.formats import as_summary  # which imports this module
+
+        return as_summary(self)
+
+    def _repr_html_(self) -> str:
+        from sharder.benchmark.report.page import as_notebook_cell
+
+        return as_notebook_cell(self)
+
 
 def read_report(
     runs: Sequence[Run], by_source: bool, listener: Listener | None, baseline: str | None = None
@@ -163,26 +236,13 @@ def read_report(
     """Read the runs once. `listener` is shown each conversation and failure on the way."""
     setups = [RunSetup(run) for run in {run.folder.resolve(): run for run in runs}.values()]
     labels = dict(zip(setups, condition_labels(setups), strict=True))
-    mitigated = {
-        (model.label, conditions[model.label]): (model, conditions[model.plain_label])
-        for setup, conditions in labels.items()
-        for model in setup.assistants
-        if model.mitigation
-    }
-    plain = {who: (model.plain_label, condition) for who, (model, condition) in mitigated.items()}
-    mitigations = {who: model.mitigation for who, (model, _) in mitigated.items()}
-    extras = _Extras(listener, with_spending=bool(mitigated))
-    cells = tally(labels, by_source, extras.add)
-    rivals = _rivals(cells, baseline, plain)
-    ids = {id for cell in cells.values() for id, _ in cell.repeats}
-    provenance, k = Provenance([setup.run for setup in setups], ids), _common_repeats(cells)
+    cells = tally(labels, by_source, listener)
     _mark_weak_shards(cells)
-    headlines = list(_headlines(cells))
-    notes = [
-        *concat_caveats(cells),
-        *correction_caveats(extras.corrections.values()),
-        *caveats(setups, cells, provenance),
-    ]
+    differences = list(_differences(cells, baseline))
+    gains, k = {one.place: one for one in differences if one.cost}, _common_repeats(cells)
+    ids = {id for cell in cells.values() for id, _ in cell.repeats}
+    provenance = Provenance([setup.run for setup in setups], ids)
+    notes = caveats(setups, cells, provenance)
     return Report(
         setups=setups,
         assistants=[
@@ -191,50 +251,14 @@ def read_report(
             for model in setup.assistants
         ],
         provenance=provenance,
-        rows=[
-            replace(
-                _row(place, cells, k),
-                withdrawn_kept=extras.withdrawn_kept(place, cells[place]),
-                mitigation=mitigations.get(place[:2], ""),
-            )
-            for place in cells
-        ],
+        rows=[ReportRow(place, cells, k, gains.get(place)) for place in cells],
         k=k,
-        headlines=headlines,
-        differences=[extras.with_cost(one, plain) for one in _differences(cells, rivals)],
+        headlines=list(_headlines(cells)),
+        differences=differences,
         usage=_usage(setups),
         main_notes=notes,
         notes=[*notes, *repeat_caveats(cells)],
     )
-
-
-class _Extras:
-    """Adds up what only Revised and mitigations need, as the conversations are read."""
-
-    def __init__(self, listener: Listener | None, with_spending: bool) -> None:
-        self.corrections = defaultdict[Place, Corrections](Corrections)
-        self._spending = defaultdict[Place, Spending](Spending)
-        self._listener, self._with_spending = listener, with_spending
-
-    def add(self, place: Place, record: Conversation | Failure) -> None:
-        if isinstance(record, Conversation) and record.score is not None:
-            if place.setting == REVISED:
-                self.corrections[place].add(record)
-            if self._with_spending:
-                self._spending[place].add(record)
-        if self._listener:
-            self._listener(place, record)
-
-    def withdrawn_kept(self, place: Place, cell: Cell) -> Estimate | None:
-        if place not in self.corrections:
-            return None
-        kept = self.corrections[place].kept({key[0]: cell.missing(key) for key in cell.profiles})
-        return kept and kept.marked(cell.marks)
-
-    def with_cost(self, one: Difference, plain: dict[Contender, Contender]) -> Difference:
-        if plain.get(one.place[:2]) != one.baseline[:2]:
-            return one
-        return replace(one, cost=self._spending[one.place].beyond(self._spending[one.baseline]))
 
 
 def _common_repeats(cells: Cells) -> int | None:
@@ -253,22 +277,6 @@ def _mark_weak_shards(cells: Cells) -> None:
                     cells[place].qualifiers.add(Mark.WEAK_SHARDS)
 
 
-def _row(place: Place, cells: Cells, k: int | None) -> ReportRow:
-    cell, pass_k = cells[place], None
-    if k and cell.pass_or_fail and not cell.one_seed:
-        pass_k = pass_all(
-            [(cell.scores.get(key, []), cell.missing(key)) for key in cell.profiles], k
-        )
-    ratio, marks = mean_ratio([against_full(place, cells)]), cell.marks
-    return ReportRow(
-        place,
-        cell,
-        cell.metrics and cell.metrics.marked(marks),
-        ratio and ratio.marked(_paired_marks(place, place.at(FULL), cells)),
-        pass_k and pass_k.marked(marks),
-    )
-
-
 def _paired_marks(place: Place, baseline: Place, cells: Cells) -> set[Mark]:
     """A pair has the same instructions on both sides."""
     return (cells[place].marks | cells[baseline].marks) - {Mark.UNEQUAL}
@@ -283,13 +291,13 @@ def _usage(setups: Sequence[RunSetup]) -> dict[tuple[str, str], Usage]:
 
 
 def _headlines(cells: Cells) -> Iterator[Headline]:
-    """All average the same tasks. Revised, which suits only some, does not narrow the others."""
+    """All average the same tasks. A setting that suits only some does not narrow the others."""
     lines = defaultdict[tuple[str, str], dict[Place, list[Pair]]](dict)
     for place in cells:
         if has_ratio(pairs := against_full(place, cells)):
             lines[place.who, place.setting][place] = pairs
     tasks = {line: {place.task for place in places} for line, places in lines.items()}
-    ground = Ground(own for (_, setting), own in tasks.items() if setting != REVISED)
+    ground = Ground(own for (_, setting), own in tasks.items() if _suits_all(setting))
     for line, paired in lines.items():
         places = [place for place in paired if place.task in ground]
         if ratio := mean_ratio([paired[place] for place in places]):
@@ -301,25 +309,33 @@ def _headlines(cells: Cells) -> Iterator[Headline]:
             yield Headline(*line, ratio.marked(marks), len(places))
 
 
-def _differences(cells: Cells, rivals: list[tuple[Contender, Contender]]) -> Iterator[Difference]:
-    """Each setting against Full, Revised against Sharded, then the rivals against each other."""
+def _suits_all(setting: str) -> bool:
+    return type(setting_named(setting)).unfit is Setting.unfit
+
+
+def _differences(cells: Cells, baseline: str | None) -> Iterator[Difference]:
+    """Each setting against Full, a variant against its original, and models against each other."""
     compared = [(place.at(FULL), place) for place in cells if place.setting != FULL]
-    compared += [(place.at(SHARDED), place) for place in cells if place.setting == REVISED]
-    for first, second in rivals:
-        places = (place for place in cells if (place.model, place.condition) == second)
+    for place in cells:
+        if (original := setting_named(place.setting).variant_of) and original != FULL:
+            compared.append((place.at(original), place))
+    for first, second in _rivals(cells, baseline):
+        places = (place for place in cells if place.contender == second)
         compared += [(Place(*first, place.task, place.setting), place) for place in places]
-    for baseline, place in compared:
-        pairs = cells[place].paired_with(cells[baseline]) if baseline in cells else []
+    for other, place in compared:
+        cell = cells[place]
+        pairs = cell.paired_with(cells[other]) if other in cells else []
         if pairs and (gaps := difference(pairs)):
-            marks = _paired_marks(place, baseline, cells)
-            yield Difference(place, baseline, gaps.marked(marks), len(pairs))
+            is_gain = cell.plain == other.contender
+            cost = cell.spending.beyond(cells[other].spending) if is_gain else None
+            marks = _paired_marks(place, other, cells)
+            yield Difference(place, other, gaps.marked(marks), len(pairs), cost)
 
 
-def _rivals(
-    cells: Cells, baseline: str | None, plain: dict[Contender, Contender]
-) -> list[tuple[Contender, Contender]]:
-    """The pairs to compare, each with its baseline first. A mitigation's is its `plain` model."""
-    contenders = list(dict.fromkeys((place.model, place.condition) for place in cells))
+def _rivals(cells: Cells, baseline: str | None) -> list[tuple[Contender, Contender]]:
+    """The pairs to compare, each with its baseline first. A mitigation's is its plain model."""
+    contenders = list(dict.fromkeys(place.contender for place in cells))
+    plain = {place.contender: cell.plain for place, cell in cells.items() if cell.plain}
     models = [one for one in contenders if one not in plain]
     if baseline is not None:
         pairs = [(_named(baseline, contenders), other) for other in contenders]

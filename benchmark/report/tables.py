@@ -3,14 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
 
 from sharder.benchmark.report.analyses import Analysis, Panel, Series
+from sharder.benchmark.report.behaviour import ExtraCost
 from sharder.benchmark.report.marks import legend, symbols
 from sharder.benchmark.report.metrics import Estimate, Metrics
 from sharder.benchmark.report.results import Report, ReportRow
-from sharder.benchmark.report.run_setup import as_typed
-from sharder.benchmark.report.spending import ExtraCost
 from sharder.benchmark.report.tally import FULL, SHARDED, Cell
+from sharder.benchmark.report.wording import as_typed, setting_title
+from sharder.benchmark.simulation.registry import setting_named
 from sharder.models.meter import Usage
 
 NOTHING = "–"
@@ -19,11 +22,26 @@ GAP = 2
 
 
 @dataclass(frozen=True)
+class Entry:
+    """A figure in a table. Its parts are kept apart, so that each format can line them up."""
+
+    text: str
+    marks: str = ""
+    interval: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text}{self.marks} {self.interval}".rstrip()
+
+
+Row = Sequence[str | Entry]
+
+
+@dataclass(frozen=True)
 class Table:
     title: str
     columns: list[str]
     """One whose name starts with `>` holds figures."""
-    rows: list[list[str]]
+    rows: Sequence[Row]
     groups: int = 0
     """How many of the first columns group the rows, and so can be shown as headings."""
     about: str = ""
@@ -32,15 +50,23 @@ class Table:
     def header(self) -> list[str]:
         return [name.removeprefix(">") for name in self.columns]
 
-    @property
-    def legend(self) -> list[str]:
-        """Of the marks on its figures."""
-        columns = [i for i in range(len(self.columns)) if self.holds_figures(i)]
-        return legend("".join(row[i] for row in self.rows for i in columns))
+    @cached_property
+    def entries(self) -> list[list[Entry]]:
+        """The rows, with plain text as entries too."""
+        return [[one if isinstance(one, Entry) else Entry(one) for one in row] for row in self.rows]
 
     @property
-    def caption(self) -> str:
-        return " ".join([self.about, *self.legend]).strip()
+    def legend(self) -> list[str]:
+        return legend("".join(entry.marks for row in self.entries for entry in row))
+
+    def grouped(self) -> Iterator[tuple[list[str], Iterator[list[Entry]]]]:
+        """Each heading, with the rows under it."""
+        return groupby(self.entries, key=lambda row: [one.text for one in row[: self.groups]])
+
+    @cached_property
+    def most_marks(self) -> list[int]:
+        """On one figure, in each column."""
+        return [max(len(one.marks) for one in column) for column in zip(*self.entries, strict=True)]
 
     def holds_figures(self, column: int) -> bool:
         return self.columns[column].startswith(">")
@@ -57,6 +83,16 @@ class Table:
         yield page
 
 
+def headlines(report: Report) -> list[str]:
+    """What each model keeps of its score, in a sentence."""
+    ratios = {line.who: figure(line.ratio) for line in report.headlines if line.setting == SHARDED}
+    return [
+        f"{who} keeps {kept.text}%{kept.marks} of its Full score in Sharded"
+        + (f" {kept.interval}." if kept.interval else ".")
+        for who, kept in ratios.items()
+    ]
+
+
 def detail_tables(report: Report) -> list[Table]:
     """All but the main table and the analyses."""
     made = [*experiment_tables(report), metrics_table(report), *difference_tables(report)]
@@ -64,18 +100,17 @@ def detail_tables(report: Report) -> list[Table]:
     return [table for table in made if table.rows]
 
 
-def figure(estimate: Estimate | None, signed: bool = False) -> str:
+def figure(estimate: Estimate | None, signed: bool = False) -> Entry:
     if estimate is None:
-        return NOTHING
-    return f"{marked(estimate, signed)} {interval(estimate, signed)}".strip()
+        return Entry(NOTHING)
+    number = _decimal(estimate.value, signed)
+    return Entry(number, symbols(estimate.marks), interval(estimate, signed))
 
 
-def marked(estimate: Estimate, signed: bool = False) -> str:
-    return _decimal(estimate.value, signed) + symbols(estimate.marks)
-
-
-def score(row: ReportRow) -> str:
-    return marked(row.metrics.performance) if row.metrics else NOTHING + symbols(row.cell.marks)
+def score(row: ReportRow) -> Entry:
+    return (
+        figure(row.metrics.performance) if row.metrics else Entry(NOTHING, symbols(row.cell.marks))
+    )
 
 
 def interval(estimate: Estimate, signed: bool = False) -> str:
@@ -89,7 +124,7 @@ def _decimal(value: float, signed: bool) -> str:
     return f"{value:+.1f}" if signed and round(value, 9) else f"{value:z.1f}"
 
 
-def _each(report: Report, metrics: Metrics | None, signed: bool = False) -> list[str]:
+def _each(report: Report, metrics: Metrics | None, signed: bool = False) -> list[Entry]:
     return [figure(getattr(metrics, name, None), signed) for name in report.metric_names]
 
 
@@ -100,14 +135,14 @@ def _figures(names: Sequence[str]) -> list[str]:
 def main_table(report: Report) -> Table:
     """The paper's main table, with the tasks as rows so that it fits a terminal or a page."""
     settings = report.settings
-    lines = defaultdict[str, dict[str, dict[str, str]]](lambda: defaultdict(dict))
+    lines = defaultdict[str, dict[str, dict[str, str | Entry]]](lambda: defaultdict(dict))
     for row in report.rows:
-        lines[row.place.who][row.place.task][row.place.setting] = score(row)
+        lines[row.place.who][row.place.task][row.place.setting] = replace(score(row), interval="")
     for line in report.headlines:
-        lines[line.who]["% of Full"][line.setting] = marked(line.ratio)
+        lines[line.who]["% of Full"][line.setting] = replace(figure(line.ratio), interval="")
         if bounds := interval(line.ratio):
             lines[line.who]["95% interval"][line.setting] = bounds
-    rows = [
+    rows: list[Row] = [
         [who, task, *(values.get(setting, "") for setting in settings)]
         for who, tasks in lines.items()
         for task, values in tasks.items()
@@ -120,7 +155,7 @@ def main_table(report: Report) -> Table:
 
 def metrics_table(report: Report) -> Table:
     pass_k = [f"pass^{report.k}"] if report.k else []
-    rows = [
+    rows: list[Row] = [
         [
             *(row.place.who, row.place.task, row.place.setting),
             *_each(report, row.metrics),
@@ -143,11 +178,11 @@ def metrics_table(report: Report) -> Table:
 
 def difference_tables(report: Report) -> tuple[Table, Table]:
     """Between settings, and between models. Either may have no rows."""
-    settings, models = list[list[str]](), list[list[str]]()
+    settings, models = list[Row](), list[Row]()
     for one in report.telling_differences:
         place, baseline = one.place, one.baseline
         gaps = _each(report, one.metrics, signed=True)
-        rest = [place.task, place.setting, *gaps, f"{one.instructions:,}"]
+        rest: Row = [place.task, place.setting, *gaps, f"{one.instructions:,}"]
         if place.setting == baseline.setting:
             models.append([f"{place.who} minus {baseline.who}", *rest])
         elif baseline.setting == FULL:
@@ -161,12 +196,16 @@ def difference_tables(report: Report) -> tuple[Table, Table]:
 
 
 def experiment_tables(report: Report) -> list[Table]:
-    """Of the mitigations and of Revised, for a report that has them."""
-    return [table for table in (_mitigations(report), _corrections(report)) if table.rows]
+    """Of the mitigations, and of each setting that is a variant of another, such as Revised."""
+    made = [_mitigations(report)]
+    for setting in report.settings:
+        if original := setting_named(setting).variant_of:
+            made.append(_variant(report, setting, original))
+    return [table for table in made if table.rows]
 
 
 def _mitigations(report: Report) -> Table:
-    rows = [
+    rows: list[Row] = [
         [
             *(one.place.who, one.place.task, one.place.setting),
             figure(one.metrics.performance, signed=True),
@@ -191,27 +230,32 @@ def _extra(cost: ExtraCost) -> list[str]:
     return [f"{requests:+z.1f}", "unknown" if tokens is None else f"{tokens:+z,.0f}", money]
 
 
-def _corrections(report: Report) -> Table:
+def _variant(report: Report, setting: str, original: str) -> Table:
     gaps = {
         one.place: one.metrics.performance
         for one in report.differences
-        if one.baseline.setting == SHARDED != one.place.setting
+        if one.baseline.setting == original
     }
-    rows = [
+    scored = [row for row in report.rows if row.metrics and row.place.setting == setting]
+    withdraws = any(row.withdrawn_kept for row in scored)
+    rows: list[Row] = [
         [
             *(row.place.who, row.place.task, f"{len(row.cell.scores):,}"),
             figure(gaps.get(row.place), signed=True),
-            figure(row.withdrawn_kept),
+            *[figure(row.withdrawn_kept)] * withdraws,
         ]
-        for row in report.rows
-        if row.withdrawn_kept
+        for row in scored
     ]
-    names = ["instructions", "minus Sharded", "% with the withdrawn value"]
-    about = (
-        "Performance minus Sharded's on the same instructions, and how often the final answer is "
-        "wrong and still has the value that the user withdrew. With 95% intervals."
-    )
-    return Table("Revised", ["model", "task", *_figures(names)], rows, 1, about)
+    names = ["instructions", f"minus {setting_title(original)}"]
+    about = f"Performance minus {setting_title(original)}'s on the same instructions"
+    if withdraws:
+        names.append("% with the withdrawn value")
+        about += (
+            ", and how often the final answer is wrong and still has the value that the user "
+            "withdrew"
+        )
+    columns = ["model", "task", *_figures(names)]
+    return Table(setting_title(setting), columns, rows, 1, f"{about}. With 95% intervals.")
 
 
 def models_table(report: Report) -> Table:
@@ -231,7 +275,7 @@ def models_table(report: Report) -> Table:
     about = "What each model was really sent."
     if any(model.is_code for _, model in [*report.assistants, *helpers]):
         about += " For Python code, the temperature and limit are not known."
-    return Table("Models", columns, list(map(list, rows)), 1, about)
+    return Table("Models", columns, list(rows), 1, about)
 
 
 def totals(report: Report) -> list[str]:
@@ -300,7 +344,9 @@ def analysis_table(analysis: Analysis, panels: Sequence[Panel]) -> Table:
     if analysis.chart == "stack":  # its columns have long names, which read better downwards
         columns = list(dict.fromkeys(name for panel in panels for name in panel.series))
         panels = [_transposed(panel) for panel in panels]
-    rows = [[p.who, p.task, *row] for p in panels for row in _panel_rows(analysis, p, columns)]
+    rows: list[Row] = [
+        [p.who, p.task, *row] for p in panels for row in _panel_rows(analysis, p, columns)
+    ]
     corner = "" if analysis.columns else analysis.axis
     header = ["model", "task", corner, *_figures(columns)]
     return Table(analysis.title, header, rows, groups=2, about=analysis.about)
@@ -314,10 +360,11 @@ def _transposed(panel: Panel) -> Panel:
     return replace(panel, series=series)
 
 
-def _panel_rows(analysis: Analysis, panel: Panel, columns: Sequence[str]) -> Iterator[list[str]]:
+def _panel_rows(analysis: Analysis, panel: Panel, columns: Sequence[str]) -> Iterator[Row]:
+    marks = symbols(panel.marks)
     for index, (name, points) in enumerate(panel.series.items()):
         row = [points.get(column) for column in columns]
-        yield [name, *(f"{point.value:,.1f}{panel.marks}" if point else NOTHING for point in row)]
+        yield [name, *(Entry(f"{p.value:,.1f}", marks) if p else Entry(NOTHING) for p in row)]
         # The rows of a line chart rest on the same counts, and those of a bar chart do not.
         if analysis.counted and (analysis.chart == "bars" or not index):
             yield [f"  {analysis.counted}", *(f"{point.size:,}" if point else "" for point in row)]

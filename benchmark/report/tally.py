@@ -8,12 +8,21 @@ from itertools import product
 from math import nan
 from typing import NamedTuple
 
-from sharder.benchmark.report.behaviour import Course, Endings, Key, Mean, Outline
-from sharder.benchmark.report.ground import Ground
-from sharder.benchmark.report.marks import Mark
-from sharder.benchmark.report.metrics import METRICS, Metrics, Pair, Profile, profile, summarize
+from sharder.benchmark.report.behaviour import Course, Endings, Key, Mean, Outline, Spending
+from sharder.benchmark.report.corrections import Corrections
+from sharder.benchmark.report.marks import Ground, Mark
+from sharder.benchmark.report.metrics import (
+    METRICS,
+    Estimate,
+    Metrics,
+    Pair,
+    Profile,
+    pass_all,
+    profile,
+    summarize,
+)
 from sharder.benchmark.report.pooling import SharedSamples
-from sharder.benchmark.report.run_setup import Participant, RunSetup
+from sharder.benchmark.report.setups import Participant, RunSetup
 from sharder.benchmark.runs.folder import Run
 from sharder.benchmark.simulation.conversation import UNSCORED, Conversation, Failure
 from sharder.benchmark.simulation.registry import setting_order
@@ -27,6 +36,10 @@ def display_name(model: str, condition: str) -> str:
     return f"{model} ({condition})" if condition else model
 
 
+Contender = tuple[str, str]
+"""A model and its condition."""
+
+
 class Place(NamedTuple):
     model: str
     condition: str
@@ -38,12 +51,18 @@ class Place(NamedTuple):
     def who(self) -> str:
         return display_name(self.model, self.condition)
 
+    @property
+    def contender(self) -> Contender:
+        return self.model, self.condition
+
     def at(self, setting: str) -> "Place":
         return self._replace(setting=setting)
 
 
 @dataclass
 class Cell:
+    """All that is known of the conversations in one `Place`."""
+
     scores: defaultdict[Key, list[float]] = field(default_factory=lambda: defaultdict(list))
     shards: dict[Key, int] = field(default_factory=dict)
     """How many each instruction has."""
@@ -72,6 +91,12 @@ class Cell:
     """In Full, Concat and Sharded, by attempt number and instruction."""
     course: Course = field(default_factory=Course)
     endings: Endings = field(default_factory=Endings)
+    corrections: Corrections = field(default_factory=Corrections)
+    spending: Spending = field(default_factory=Spending)
+    """Kept only in a report that has a mitigation."""
+    mitigation: str = ""
+    plain: Contender | None = None
+    """The same model without that mitigation."""
     runs: set[str] = field(default_factory=set)
     sources: set[str] = field(default_factory=set)
     model_name: str = ""
@@ -125,6 +150,16 @@ class Cell:
     def metrics(self) -> Metrics | None:
         return summarize(list(self.profiles.values()))
 
+    def pass_all(self, k: int) -> Estimate | None:
+        if not self.pass_or_fail or self.one_seed:
+            return None
+        return pass_all([(self.scores.get(key, []), self.missing(key)) for key in self.profiles], k)
+
+    def withdrawn_kept(self) -> Estimate | None:
+        if not self.corrections.outcomes:
+            return None
+        return self.corrections.kept({key[0]: self.missing(key) for key in self.profiles})
+
     def paired_with(self, other: "Cell") -> list[Pair]:
         theirs = other.profiles
         return [(mine, theirs[key]) for key, mine in self.profiles.items() if key in theirs]
@@ -160,6 +195,8 @@ class Cell:
             self.course.add(record, record.score, outline)
         if run_to_end and not outline.task.last_turn_only and setting in (SHARDED, SNOWBALL):
             self.endings.add(record)
+        if any(turn.user.corrects for turn in record.turns):
+            self.corrections.add(record)
 
     def _count_replies(self, conversation: Conversation) -> None:
         replies, turns = self.replies, conversation.own_turns
@@ -205,26 +242,36 @@ class _Plan:
     def place(self, model: str, setting: str, id: str) -> Place:
         return Place(model, self.conditions[model], self.outlines[id].group, setting)
 
+    def outcomes(self) -> Iterator[tuple[Place, Conversation | Failure]]:
+        """But not those of an instruction that has been edited since."""
+        for record in _outcomes(self.setup.run):
+            trial, outline = record.trial, self.outlines.get(record.trial.id)
+            if outline and outline.key[1] == trial.content and trial.model in self.conditions:
+                yield self.place(trial.model, trial.setting, trial.id), record
 
-def tally(labels: dict[RunSetup, dict[str, str]], by_source: bool, listener: Listener) -> Cells:
+
+def tally(
+    labels: dict[RunSetup, dict[str, str]], by_source: bool, listener: Listener | None
+) -> Cells:
     """`labels` has the condition of each run's models. These stay in the order of evaluation."""
     plans = [_Plan(setup, conditions, by_source) for setup, conditions in labels.items()]
     cells, grounds = _empty_cells(plans)
     samples = SharedSamples(list(labels))
+    compares_costs = any(cell.mitigation for cell in cells.values())
     for plan in plans:
-        setup = plan.setup
-        for record in _outcomes(setup.run):
-            trial, outline = record.trial, plan.outlines.get(record.trial.id)
-            if not outline or outline.key[1] != trial.content or trial.model not in plan.conditions:
+        for place, record in plan.outcomes():
+            if place not in cells or record.trial.id not in grounds[place.task]:
                 continue
-            place = plan.place(trial.model, trial.setting, trial.id)
-            if place not in cells or trial.id not in grounds[place.task]:
-                continue
-            if isinstance(record, Conversation) and samples.is_counted(setup, place.who, record):
-                cells[place].shared += 1
-                cells[place].repeats[outline.key] -= 1
-            else:
-                cells[place].add(record, outline, setup.conditions.run_to_end)
+            cell, outline = cells[place], plan.outlines[record.trial.id]
+            if isinstance(record, Conversation):
+                if samples.is_counted(plan.setup, place.who, record):
+                    cell.shared += 1
+                    cell.repeats[outline.key] -= 1
+                    continue
+                if compares_costs and record.score is not None:
+                    cell.spending.add(record)
+            cell.add(record, outline, plan.setup.conditions.run_to_end)
+            if listener:
                 listener(place, record)
     order = list(dict.fromkeys(place.who for place in cells))
     places = sorted(cells, key=lambda p: (order.index(p.who), p.task, setting_order(p.setting)))
@@ -242,8 +289,8 @@ def _empty_cells(plans: list[_Plan]) -> tuple[Cells, dict[str, Ground]]:
             if id in plan.outlines:
                 unfit[plan.place(model, setting, id)].add(id)
         scored |= {pair for pair in plan.conditions.items() if plan.setup.run.has_scores(pair[0])}
-    # Neither Revised, which suits only some, nor a model that never answered narrows the others.
-    binding = [place for place in owned if place[:2] in scored and place not in unfit]
+    # Neither a setting that suits only some nor a model that never answered narrows the others.
+    binding = [place for place in owned if place.contender in scored and place not in unfit]
     tasks = {place.task for place in owned}
     grounds = {task: Ground(owned[p] for p in binding if p.task == task) for task in tasks}
     cells = {
@@ -256,10 +303,14 @@ def _empty_cells(plans: list[_Plan]) -> tuple[Cells, dict[str, Ground]]:
     }
     for plan in plans:
         about = {model.label: model for model in plan.setup.assistants}
-        for (model, setting, id), count in plan.repeats.items():
-            place, outline = plan.place(model, setting, id), plan.outlines[id]
+        for (label, setting, id), count in plan.repeats.items():
+            place, model = plan.place(label, setting, id), about[label]
+            cell = cells[place]
+            if model.mitigation:
+                cell.mitigation = model.mitigation
+                cell.plain = model.plain_label, plan.conditions[model.plain_label]
             if id in grounds[place.task]:
-                cells[place].plan(outline, count, about[model], plan.setup)
+                cell.plan(plan.outlines[id], count, model, plan.setup)
     return cells, grounds
 
 

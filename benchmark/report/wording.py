@@ -1,10 +1,16 @@
-"""Small helpers for the report's sentences."""
+"""How the report writes lists, options and names."""
 
+import json
 from collections.abc import Iterable, Sequence
 
+from sharder.benchmark.simulation.recipe import as_flags
+from sharder.benchmark.simulation.registry import setting_named
+from sharder.records import Json, digest
 from sharder.support.plural import counted
 from sharder.support.terminal import printable
 from sharder.text.redaction import shareable
+
+LONGEST_OPTION = 60
 
 
 def span(numbers: Sequence[int], noun: str) -> str:
@@ -20,10 +26,30 @@ def listed(names: Iterable[str]) -> str:
 
 
 def setting_title(setting: str) -> str:
-    """As the paper writes it in a sentence: Full, Shuffle-Concat."""
-    return setting.title()
+    return setting_named(setting).title or setting.title()
 
 
 def publishable(text: str) -> str:
     """A name or message for a file that others will see: no path, key or control character."""
     return shareable(printable(text))
+
+
+def as_typed(parameters: Json) -> str:
+    """As `--param` takes them."""
+    return ", ".join(f"{name}={_typed(value)}" for name, value in sorted(parameters.items()))
+
+
+def _typed(value: object) -> str:
+    plain = isinstance(value, str) and value.isidentifier()
+    return str(value) if plain else json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def as_options(values: Json) -> str:
+    """As flags. Long text, such as a system prompt, is shortened, and a hash keeps it distinct."""
+    return as_flags({name: _shortened(value) for name, value in values.items()})
+
+
+def _shortened(value: object) -> object:
+    if not isinstance(value, str) or (len(value) <= LONGEST_OPTION and "\n" not in value):
+        return value
+    return f"{' '.join(value.split())[: LONGEST_OPTION // 2]}… #{digest(value)[:6]}"

@@ -43,6 +43,14 @@ class Setting(ABC):
     shows_original: bool = False
     recites: bool = False
     """Each turn repeats the earlier ones, so its prompts grow with the square of the turns."""
+    title: str = ""
+    """How a report writes it in a sentence, if not as `name.title()`."""
+    about: str = ""
+    """What a report's methods paragraph says of it. The paper's own settings need no words."""
+    variant_of: str | None = None
+    """A report gives its difference from this setting, in a table of its own."""
+    leaves_out: str = "which it cannot play"
+    """Of the instructions that are `unfit`, in words that follow "3 of 20 instructions,"."""
 
     def unfit(self, one: ShardedInstruction, recipe: Recipe, files: Attachments) -> str | None:
         """Why an instruction cannot be played in this setting, in words that follow "it has"."""
@@ -160,6 +168,15 @@ class Revised(Sharded):
     """Sharded, but one shard is first sent with a wrong value, which a later turn corrects."""
 
     name = "revised"
+    about = (
+        "Revised is not in the original paper. It is Sharded, except that one value which the "
+        "answer needs was first stated wrongly, and corrected in a later turn that restated "
+        "its shard. The value, the mistake and the turn were drawn at random for each repeat. "
+        "Only replies from the correction on were scored, and instructions without a suitable "
+        "value were left out."
+    )
+    variant_of = "sharded"
+    leaves_out = "in which no mistake could be made"
 
     def unfit(self, one: ShardedInstruction, recipe: Recipe, files: Attachments) -> str | None:
         if untranslated([one.language]) and "correction" not in recipe.wording:
@@ -213,6 +230,8 @@ def _is_corrected(turns: Sequence[Turn]) -> bool:
 
 class Merged(Sharded):
     """Sharded, with the shards merged into `size`. From two on, the intent stays by itself."""
+
+    about = "In Sharded-N, an instruction with more than N shards had them merged into N."
 
     def __init__(self, size: int) -> None:
         self.name, self.size = f"sharded-{size}", size

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from rich.text import Text
 
-from sharder.benchmark.report.example import Example
+from sharder.benchmark.report.analyses import Example
 from sharder.benchmark.simulation.conversation import Conversation
 from sharder.cli.output import plain
 from sharder.support.plural import counted

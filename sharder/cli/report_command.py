@@ -5,16 +5,12 @@ from pathlib import Path
 from typing import Annotated
 
 from rich.console import Console
-from rich.text import Text
 from typer import Argument, Option
 
 from sharder.benchmark.report import tables
-from sharder.benchmark.report.example import Example, lost_example
-from sharder.benchmark.report.formats import records
-from sharder.benchmark.report.marks import symbols
+from sharder.benchmark.report.analyses import Example, lost_example
 from sharder.benchmark.report.methods import methods
 from sharder.benchmark.report.results import Report
-from sharder.benchmark.report.tally import SHARDED
 from sharder.cli import options as opt
 from sharder.cli.example_view import example_view
 from sharder.cli.output import console, emit, plain, say, suggest
@@ -80,8 +76,8 @@ def command(
         figures=figures,
     )
     if as_json:
-        for record in records(report):
-            emit(record)
+        for row in report.rows:
+            emit(row)
         _print_notes(report.notes, console(stderr=True))
     else:
         _print_report(report, details, analyses, baseline is not None)
@@ -99,8 +95,8 @@ def command(
 
 def _print_report(report: Report, details: bool, analyses: bool, compare: bool) -> None:
     out = console()
-    if headlines := list(_headlines(report)):
-        out.print(*headlines, "", sep="\n")
+    if headlines := tables.headlines(report):
+        out.print(*(plain(line, "bold") for line in headlines), "", sep="\n")
     shown = [tables.main_table(report)]
     shown += tables.detail_tables(report) if details else _asked_for(report, compare)
     shown += tables.analysis_tables(report) if analyses else []
@@ -114,24 +110,12 @@ def _print_report(report: Report, details: bool, analyses: bool, compare: bool) 
 
 
 def _print_example(report: Report) -> Example | None:
-    if example := lost_example(report):
+    if example := lost_example(report.cells):
         out = console()
         out.print("", *example_view(example, out.width), "", sep="\n")
     else:
         say("There is no example: it needs an instruction that scores lower in Sharded than Full.")
     return example
-
-
-def _headlines(report: Report) -> Iterator[Text]:
-    for line in (line for line in report.headlines if line.setting == SHARDED):
-        bounds, kept = (
-            tables.interval(line.ratio),
-            f"{line.ratio.value:.1f}%{symbols(line.ratio.marks)}",
-        )
-        yield Text.assemble(
-            plain(f"{line.who} keeps {kept} of its Full score in Sharded", "bold"),
-            f" {bounds}." if bounds else ".",
-        )
 
 
 def _asked_for(report: Report, compare: bool) -> Iterator[tables.Table]:

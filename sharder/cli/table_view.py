@@ -3,39 +3,49 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from rich.cells import cell_len
 from rich.text import Text
 
-from sharder.benchmark.report.tables import GAP, Table
+from sharder.benchmark.report.tables import GAP, Entry, Table
 from sharder.cli.output import plain
-from sharder.support.terminal import printable
 
 
 def table_view(table: Table, width: int) -> Iterator[Text]:
     """The grouping columns become headings, and columns that do not fit go on below."""
-    header = table.header
-    rows = [[printable(cell) for cell in row] for row in table.rows]
-    widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
+    columns = [_column(table, index) for index in range(len(table.columns))]
+    header, *rows = zip(*columns, strict=True)
 
-    def line(cells: list[str], shown: list[int]) -> str:
-        padded = []
-        for i in shown:
-            space = " " * (widths[i] - cell_len(cells[i]))
-            padded.append(space + cells[i] if table.holds_figures(i) else cells[i] + space)
-        return (" " + (" " * GAP).join(padded)).rstrip()
+    def line(cells: tuple[Text, ...], shown: list[int], style: str = "") -> Text:
+        text = Text.assemble(" ", Text(" " * GAP).join(cells[i] for i in shown), style=style)
+        text.rstrip()
+        return text
 
     yield plain(table.title, "bold underline")
     if table.about:
         yield plain(table.about, "dim")
-    for shown in table.pages(widths, width):
-        yield Text(line(header, shown), "bold")
+    for shown in table.pages([cell.cell_len for cell in header], width):
+        yield line(header, shown, "bold")
         for heading, group in groupby(rows, key=lambda row: row[: table.groups]):
             if heading:
-                yield Text(" · ".join(heading), "cyan")
-            for row in group:
-                text = Text(line(row, shown))
-                text.highlight_regex(r"\[[-+\d.]+, [-+\d.]+\]", "dim")
-                yield text
+                yield Text(" · ".join(cell.plain.rstrip() for cell in heading), "cyan")
+            yield from (line(row, shown) for row in group)
         yield Text()
     if table.legend:
         yield plain("\n".join(table.legend) + "\n", "dim")
+
+
+def _column(table: Table, index: int) -> list[Text]:
+    """Its name and its cells, all equally wide. The numbers line up, whatever follows them."""
+    after = max((len(str(row[index])) - len(row[index].text) for row in table.entries), default=0)
+
+    def shown(cell: str | Entry) -> Text:
+        if isinstance(cell, str):
+            return plain(cell, "dim" if table.holds_figures(index) and cell[:1] == "[" else "")
+        bounds = f" {cell.interval}".rstrip().ljust(after - len(cell.marks))
+        return Text.assemble(cell.text, (cell.marks, "yellow"), (bounds, "dim"))
+
+    cells = [Text(table.header[index]), *(shown(row[index]) for row in table.rows)]
+    width = max(cell.cell_len for cell in cells)
+    for cell in cells:
+        pad = cell.pad_left if table.holds_figures(index) else cell.pad_right
+        pad(width - cell.cell_len)
+    return cells

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from sharder.benchmark.report.browser import Browser
 from sharder.benchmark.report.formats import as_csv, as_markdown
 from sharder.benchmark.report.latex import as_latex
-from sharder.benchmark.report.page import as_html
+from sharder.benchmark.report.page import Browser, as_html
 from sharder.benchmark.report.results import Report, read_report
 from sharder.benchmark.runs.export import refuse_file_of_a_run
 from sharder.benchmark.runs.folder import RunLike, open_run

@@ -212,7 +212,7 @@ function pane(c, name, swap) {
       ...repeats.map((o, index) => Object.assign(
         button(`chip ${tone(o.score)}`, o === c, () => swap(o), scoreLabel(o.score)),
         { id: `${name}-repeat-${index}`, title: `Show repeat ${o.repeat}` }))),
-    c.inherited > 0 && fold(`After ${c.inherited} turns of the Sharded conversation`, ...earlier),
+    c.inherited > 0 && fold(`After ${c.inherited} turns of the conversation that it continues`, ...earlier),
     ...own(c).map((turn) => turnView(turn, c)),
     c.cause && text(`No score: ${c.cause}`));
 }

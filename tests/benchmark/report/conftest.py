@@ -14,3 +14,9 @@ def evaluate(cli, server, workspace):
         return cli("eval", "crates.jsonl", *common, *options, code=code)
 
     return run
+
+
+@pytest.fixture
+def methods(cli):
+    """The methods paragraph of a report on some runs."""
+    return lambda *runs: cli("report", *runs, "--details").out.partition("\nMethods\n")[2].strip()

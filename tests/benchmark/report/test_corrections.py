@@ -2,7 +2,7 @@
 
 import pytest
 
-from sharder.text.redaction import shareable
+from tests.benchmark.report.internals import shareable
 from tests.conftest import read_lines, write_lines
 from tests.support.known_assistants import worked_crates
 

@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 from sharder import make_report
-from sharder.benchmark.report.methods import methods
 from tests.conftest import write_lines
 from tests.support.chat_server import error, said
 from tests.support.known_assistants import answer, crates, loads_in, waits, write_crates
@@ -20,6 +19,7 @@ def in_every_format(cli, *runs):
     files = ("--csv=r.csv", "--html=r.html", "--latex=r.tex", "--markdown=r.md")
     terminal = cli("report", *runs, *files).out
     texts = {suffix: Path(f"r.{suffix}").read_text("utf-8") for suffix in ("html", "tex", "md")}
+    texts["html"] = re.sub("</?sup[^>]*>", "", texts["html"])
     rows = list(csv.DictReader(Path("r.csv").read_text("utf-8").splitlines()))
     return texts | {"terminal": terminal, "csv": rows, "json": cli("report", *runs, "--json").rows}
 
@@ -47,7 +47,7 @@ def test_errors_that_fall_on_wrong_conversations_make_no_model_look_better(cli, 
         "terminal": f"{value}*",
         "html": f"{value}*",
         "md": rf"{value}\*",
-        "tex": f"{value}${{*}}",
+        "tex": rf"{value}$\rlap{{$^{{*}}$}}",
     }
     for name, figure in marked.items():
         assert figure in shown[name] and "Some conversations have no score" in shown[name]
@@ -141,10 +141,19 @@ def test_whether_a_right_answer_lasts_is_asked_of_the_scores_own_conversations(s
     )
 
 
-def test_the_methods_are_true_of_recap(evaluate):
+def test_the_methods_are_true_of_recap(evaluate, methods):
     evaluate(settings="recap")
-    assert "best answer" not in methods(make_report("run"))
+    assert "best answer" not in methods("run")
     evaluate(settings="full,sharded")
-    paragraph = methods(make_report("run"))
+    paragraph = methods("run")
     assert "In Full and Sharded, a conversation got the score of its best" in paragraph
     assert "In Recap, only the reply to the added last turn" in paragraph
+
+
+def test_marks_push_no_number_out_of_line(cli, server, evaluate):
+    server.respond = lambda body: "" if body["model"] == "mute" else waits(body["messages"])
+    evaluate(model="sure,mute", code=None)
+    lines = cli("report", "run", "--details").out.splitlines()
+    for label in (" math ", " full "):
+        sure, mute, *_ = (line for line in lines if line.startswith(label))
+        assert "†" in mute and "†" not in sure and sure.index(".") == mute.index(".")

@@ -9,14 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sharder.benchmark.report.metrics import (
-    difference,
-    mean_ratio,
-    metrics,
-    pass_all,
-    profile,
-    summarize,
-)
+from sharder import metrics
+from tests.benchmark.report.internals import difference, mean_ratio, pass_all, profile, summarize
 from tests.measure.interval_coverage import coverage, coverage_with_failures, graded, strong
 
 SCORES = st.lists(st.floats(0, 100), min_size=2, max_size=12)

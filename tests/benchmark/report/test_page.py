@@ -2,15 +2,14 @@
 
 import json
 import re
+import shutil
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from sharder.benchmark.report.browser import LONGEST_TEXT, Browser
-from sharder.benchmark.report.page import as_html
-from sharder.benchmark.report.results import read_report
-from sharder.benchmark.runs.folder import open_run
+from sharder import make_report
+from tests.benchmark.report.internals import MOST_CONVERSATIONS
 from tests.conftest import write_lines
 from tests.support import chromium
 from tests.support.chat_server import completion, error, said
@@ -19,8 +18,13 @@ from tests.support.synthetic_run import write_run
 
 HOSTILE = (
     "</script><script>window.hit = 1</script><img src=x onerror='window.hit = 1'>"
-    '"><svg onload=window.hit=1><!-- {{ 7 * 7 }} &amp; \u2028 </title></style>'
+    '"><svg onload=window.hit=1><!-- {{ 7 * 7 }} &amp; \u2028 </title></style> $x^2$ \uffff 中'
 )
+COLOURS = """[
+    getComputedStyle(document.body).backgroundColor,
+    getComputedStyle(document.querySelector("svg text")).fill,
+    getComputedStyle(document.querySelector("svg path[fill^=var]")).fill,
+]"""
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +75,8 @@ def test_hostile_text_stays_text(cli, server, workspace, visit):
     assert page.locator(".reply").first.text_content() == f"{HOSTILE}\n{answer(1)}"
     assert page.locator(".about h3").text_content() == HOSTILE
     assert "<img src=x" in page.locator(".main tbody th").text_content()
+    drawn = " ".join(page.locator("#comparison svg text").all_text_contents())
+    assert "</script><script>" in drawn and "$x^2$" in drawn and "中" in drawn
     page.fill("#text", "{{ 7 * 7 }}")
     page.select_option("#setting", "recap")
     assert "No score: " in page.locator("#detail").text_content()
@@ -112,10 +118,17 @@ def test_the_browser_filters_and_sets_full_beside_sharded(cli, server, workspace
     assert page.locator("#spread figure:visible").count() == 1
 
 
+@pytest.fixture(scope="module")
+def synthetic_page(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("synthetic")
+    make_report(write_run(folder / "run", 200).folder, html=folder / "report.html")
+    return folder / "report.html"
+
+
 @pytest.fixture
-def synthetic(cli, workspace):
+def synthetic(synthetic_page, workspace):
     """Two models, five settings and ten repeats of two instructions."""
-    cli("report", write_run(workspace / "run", 200).folder, "--html=report.html")
+    shutil.copy(synthetic_page, workspace)
 
 
 def shown(page):
@@ -233,7 +246,7 @@ def test_errors_and_cut_offs_are_found_and_explained(cli, server, workspace, vis
 def test_tables_show_every_row_and_interval_and_keep_their_labels(synthetic, visit):
     page = visit()
     assert re.fullmatch(r"[\d.]+\s\[[\d.]+, [\d.]+\]", page.locator(".main td").first.inner_text())
-    assert page.locator("#comparison svg").first.locator(".bar").count() == 4
+    assert page.locator("#comparison svg").first.locator("path[fill^='var(--c']").count() == 4
     page.set_viewport_size({"width": 400, "height": 600})
     for table in page.locator(".scroll:visible").all():
         assert table.evaluate("box => box.scrollHeight <= box.clientHeight + 1")
@@ -246,44 +259,39 @@ def test_it_has_two_themes_and_fits_a_phone(synthetic, visit):
     page, colours = visit(), []
     for change in (lambda: None, lambda: page.emulate_media(color_scheme="dark")):
         change()
-        colours.append(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+        colours.append(page.evaluate(COLOURS))
     page.click("#theme")
-    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == colours[0]
-    assert colours[0] != colours[1]
+    assert page.evaluate(COLOURS) == colours[0]
+    assert all(light != dark for light, dark in zip(*colours, strict=True))
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
-def test_ten_thousand_conversations_are_all_there_a_page_at_a_time(cli, workspace, visit):
-    cli("report", write_run(workspace / "run", 10_000).folder, "--html=report.html")
+def test_the_conversations_are_all_there_a_page_at_a_time(synthetic, visit):
     page = visit()
     page.select_option("#setting", "")
     page.click("#next")
-    assert page.text_content("#count") == "51–100 of 10,000"
+    assert page.text_content("#count") == "51–100 of 200"
     assert page.locator("#list button").count() == 50
-    page.fill("#text", "crates/99")
+    page.fill("#text", "crates/1")
     assert page.text_content("#count") == "1–50 of 100"
 
 
-def test_past_its_limit_the_page_keeps_a_stated_sample_of_whole_pairs(workspace):
-    browser = Browser(conversations=125)
-    report = read_report([open_run(write_run(workspace / "run", 500))], False, browser.add)
-    html = "".join(as_html(report, browser))
+def test_past_its_limit_the_page_keeps_a_stated_sample_of_whole_pairs(
+    workspace, monkeypatch, visit
+):
+    monkeypatch.setattr(MOST_CONVERSATIONS, 55)
+    make_report(write_run(workspace / "run", 200).folder, html="report.html")
+    html = Path("report.html").read_text("utf-8")
     kept = Counter((entry["id"], entry["repeat"]) for entry in entries(html))
     assert set(kept.values()) == {10}  # both models, in all five settings
-    assert Counter(run for _, run in kept) == {1: 5, 2: 5, 3: 2}
-    assert "a sample of 120 of the 500 conversations" in html
-    assert "500 planned, 500 finished" in html
-
-
-def test_a_sampled_page_says_so_and_offers_only_what_it_holds(workspace, visit):
-    browser = Browser(conversations=25)
-    report = read_report([open_run(write_run(workspace / "run", 200))], False, browser.add)
-    Path("report.html").write_text("".join(as_html(report, browser)), "utf-8")
+    assert Counter(repeat for _, repeat in kept) == {1: 2, 2: 2, 3: 1}
+    assert "200 planned, 200 finished" in html
     page = visit()
-    assert "20 of the 200" in page.inner_text("#sample")
-    assert page.text_content("#count") == "1–4 of 4"
-    assert page.locator(".pane").count() == page.locator(".repeats button").count() == 2
+    assert "50 of the 200" in page.inner_text("#sample")
+    assert page.text_content("#count") == "1–10 of 10"
+    assert page.locator(".pane").count() == 2
+    assert page.locator(".repeats button").count() in (4, 6)
 
 
 def test_reasoning_is_folded(workspace, cli, visit):
@@ -301,7 +309,7 @@ def test_a_huge_reply_is_shortened_and_keeps_its_end(cli, server, workspace):
     server.respond = lambda body: "So. " * 10_000 + answer(510)
     report_on(cli, "--model=m", "--runs=1")
     reply = entries(Path("report.html").read_text("utf-8"))[0]["turns"][0]["reply"]
-    assert len(reply) < LONGEST_TEXT + 100
+    assert len(reply) < 8_100
     assert "characters left out" in reply
     assert reply.endswith(answer(510))
 

@@ -11,10 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sharder import make_report
-from sharder.benchmark.report.comparisons import gradual_curves, side_by_side
-from sharder.benchmark.report.latex import as_latex, escaped
-from sharder.benchmark.report.methods import methods
-from sharder.benchmark.report.tables import NOTHING, difference_tables, metrics_table
+from tests.benchmark.report.internals import Mark, as_latex, escaped
 from tests.conftest import write_lines
 from tests.support.chat_server import error, said
 from tests.support.known_assistants import crates, waits
@@ -61,6 +58,20 @@ def test_the_cost_of_a_mitigation_compiles_and_tables_can_be_referred_to(evaluat
 
 
 @needs_latex
+def test_every_mark_compiles_and_is_explained_under_its_table(evaluate):
+    evaluate("--runs=1", "--limit=1")
+    report = make_report("run")
+    [row] = report.rows
+    row.metrics = row.metrics.marked(set(Mark))
+    Path("tables.tex").write_text(as_latex(report), "utf-8")
+    Path("paper.tex").write_text(DOCUMENT % "")
+    subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], check=True, capture_output=True)
+    text = subprocess.check_output(["pdftotext", "-layout", "paper.pdf", "-"], encoding="utf-8")
+    under_first = text.partition("95%")[0].partition("100.0")[2]
+    assert all(under_first.count(symbol) == 2 for symbol in "\u2217†?#‡§!¶\u223c")
+
+
+@needs_latex
 def test_more_tables_than_latex_can_hold_back_still_compile(evaluate):
     evaluate("--runs=1", "--limit=1", settings="full,sharded")
     report = make_report("run")
@@ -78,15 +89,6 @@ def test_no_text_becomes_a_latex_command_or_comment(text):
     assert not set(rest) & set("\\{}$&#%_^~\n")
 
 
-def test_a_figure_is_written_for_each_kind_of_data(evaluate):
-    evaluate("--gradual=2", model="a,b", settings="full,sharded")
-    make_report("run", figures="figures")
-    names = ("performance", "aptitude-unreliability", "gradual-sharding")
-    for suffix, signature in {"pdf": b"%PDF", "png": b"\x89PNG"}.items():
-        files = {file.stem: file.read_bytes()[:4] for file in Path("figures").glob(f"*.{suffix}")}
-        assert files == dict.fromkeys(names, signature)
-
-
 def test_one_repeat_never_passes_for_perfect_reliability(cli, evaluate):
     evaluate("--runs=1", settings="full,sharded")
     make_report("run", figures="figures", latex="one.tex")
@@ -94,19 +96,26 @@ def test_one_repeat_never_passes_for_perfect_reliability(cli, evaluate):
     assert "unreliability" not in Path("one.tex").read_text("utf-8").partition("% Caveats")[0]
     evaluate(settings="full,sharded")
     make_report("run", latex="two.tex")
-    assert re.search(r"\\caption.*fewer than 5 repeats", Path("two.tex").read_text("utf-8"))
+    assert r"$^{\sim}$ & From fewer than 5 repeats" in Path("two.tex").read_text("utf-8")
 
 
-def test_a_model_with_one_repeat_has_no_spread_beside_one_with_more(cli, evaluate):
-    evaluate("--runs=1", "--gradual=3", model="once", settings="full,sharded", out="once")
-    evaluate("--gradual=3", model="twice", settings="full,sharded", out="twice")
+def test_every_chart_is_drawn_but_with_no_spread_for_a_model_with_one_repeat(evaluate):
+    evaluate("--runs=1", "--gradual=2", model="once", settings="full,sharded", out="once")
+    evaluate("--gradual=2", model="twice", settings="full,sharded", out="twice")
     report = make_report(["once", "twice"], figures="figures", html="report.html")
-    for table in (metrics_table(report), *difference_tables(report)):
-        for row in table.rows:
-            assert (row[table.header.index("unreliability")] == NOTHING) == ("once" in row[0])
-    for metric, models in {"performance": ["once", "twice"], "aptitude": ["twice"]}.items():
-        assert list(side_by_side(report, metric)["math"]) == models
-        assert list(gradual_curves(report, metric)["math"]) == models
+    for one in (*report.rows, *report.differences):
+        models = {one.place.model, getattr(one, "baseline", one.place).model}
+        assert (one.metrics.unreliability is None) == ("once" in models)
+    html = Path("report.html").read_text("utf-8")
+    charts = dict(re.findall(r'aria-label="([^"]*)">(.*?)</svg>', html, re.DOTALL))
+    for metric, shows_once in {"performance": True, "aptitude": False}.items():
+        bars, curves = charts[f"{metric}: math"], charts[f"{metric} by shards: math"]
+        assert (">once<" in bars, ">twice<" in bars) == (shows_once, True)
+        assert ("var(--c0)" in curves, "var(--c1)" in curves) == (shows_once, True)
+    names = ("performance", "aptitude-unreliability", "gradual-sharding")
+    for suffix, signature in {"pdf": b"%PDF", "png": b"\x89PNG"}.items():
+        files = {file.stem: file.read_bytes()[:4] for file in Path("figures").glob(f"*.{suffix}")}
+        assert files == dict.fromkeys(names, signature)
 
 
 def test_a_task_whose_full_side_failed_is_not_averaged_silently(cli, server, evaluate):
@@ -131,7 +140,7 @@ def test_ratios_over_different_tasks_are_not_shown_as_comparable(cli, server, ev
     assert "other keeps 100.0%≠" in outcome.out and "sacreBLEU" in outcome.out
 
 
-def test_the_methods_say_what_was_done(cli, server, evaluate, workspace):
+def test_the_methods_say_what_was_done(cli, server, evaluate, workspace, methods):
     origin = {"drafter": "model", "model": "drafter-1"}
     about = {"source": "depot", "revision": "abc123", "split": "dev", "origin": origin}
     write_lines(workspace / "crates.jsonl", [crates(number) | about for number in range(3)])
@@ -139,7 +148,7 @@ def test_the_methods_say_what_was_done(cli, server, evaluate, workspace):
         error(400, "Out of order.") if "has 311" in said(body)[-1] else waits(body["messages"])
     )
     evaluate("--temperature=0.5", "--judge-model=j", "--hint", settings="full,sharded", code=1)
-    paragraph = methods(make_report("run"))
+    paragraph = methods("run")
     for fact in (
         "3 instructions from depot (dev split, revision abc123)",
         "sharded by drafter-1",
@@ -154,7 +163,6 @@ def test_the_methods_say_what_was_done(cli, server, evaluate, workspace):
         "Bayesian bootstrap",
     ):
         assert fact in paragraph
-    out = cli("report", "run", "--details", "--markdown=r.md", "--html=r.html").out
-    assert out.rstrip().endswith(paragraph)
+    cli("report", "run", "--markdown=r.md", "--html=r.html")
     assert "Rubin" in Path("r.md").read_text("utf-8").splitlines()[-1]
     assert "revision abc123" in Path("r.html").read_text("utf-8")

@@ -3,6 +3,8 @@
 import csv
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,17 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from sharder import make_report
-from sharder.benchmark.report.metrics import Estimate
-from sharder.benchmark.report.tables import (
-    Table,
-    analysis_tables,
-    detail_tables,
-    figure,
-    main_table,
-)
-from sharder.cli.table_view import table_view
-from sharder.text.redaction import shareable
+from sharder import Estimate, make_report
+from tests.benchmark.report.internals import Table, every_table, figure, shareable, table_view
 from tests.conftest import write_lines
 from tests.support.chat_server import completion, error, said
 from tests.support.known_assistants import answer, crates, waits
@@ -193,7 +186,7 @@ def test_a_clear_loss_in_concat_is_put_down_to_the_wording(
     ],
 )
 def test_an_interval_is_as_precise_as_its_value(estimate, signed, shown):
-    assert figure(estimate, signed) == shown
+    assert str(figure(estimate, signed)) == shown
 
 
 def test_pass_k_is_being_right_in_every_repeat(cli, server, evaluate):
@@ -264,8 +257,7 @@ def test_hostile_names_and_causes_stay_text(cli, server, evaluate, name):
 
 def test_every_table_fits_eighty_columns(evaluate):
     evaluate("--gradual=5", model="some-lab/a-rather-long-name", settings="full,sharded,snowball")
-    report = make_report(["run"])
-    for table in [main_table(report), *detail_tables(report), *analysis_tables(report)]:
+    for table in every_table(make_report("run")):
         lines = [line.plain for line in table_view(table, 80) if line.plain != table.about]
         assert max(map(len, lines)) <= 80, table.title
 
@@ -321,3 +313,17 @@ def test_a_damaged_run_is_an_error_that_names_the_line(cli, evaluate):
     with Path("run/conversations.jsonl").open("a") as log:
         log.write("{}\n")
     assert "conversations.jsonl, line 7" in cli("report", "run", code=None).err
+
+
+def test_a_report_loads_no_model_and_draws_only_when_asked(evaluate):
+    evaluate(settings="full,sharded")
+    script = (
+        "import sys\nfrom sharder.cli import main\n"
+        "for options in (['--details', '--analyses', '--latex=r.tex'], ['--html=r.html']):\n"
+        "    try: main(['report', 'run', *options])\n"
+        "    except SystemExit as exit: print('loaded', exit.code or 0, *sys.modules)"
+    )
+    lines = subprocess.check_output([sys.executable, "-c", script], encoding="utf-8").splitlines()
+    plain, page = (set(line.split()) for line in lines if line.startswith("loaded 0 "))
+    assert not {"matplotlib", "pandas"} & plain and "matplotlib" in page
+    assert not {"torch", "transformers", "huggingface_hub"} & page

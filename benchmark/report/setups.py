@@ -1,28 +1,80 @@
-"""How a run was made: its options, and what each of its models was really sent."""
+"""How a run was made: its options, what each model was sent, and its instructions' origin."""
 
-import json
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
 
 from sharder.benchmark.report.marks import Mark
-from sharder.benchmark.report.requests import Traffic, read_traffic
 from sharder.benchmark.report.wording import listed
 from sharder.benchmark.runs.folder import Run
 from sharder.benchmark.simulation.mitigations import WITH
-from sharder.benchmark.simulation.recipe import as_flags
 from sharder.benchmark.simulation.registry import setting_named
 from sharder.benchmark.simulation.settings import Sharded
 from sharder.models.adjustments import CHANGES_TO_PROMPTS, NO_LIMIT, NO_TEMPERATURE, ceiling_in
+from sharder.models.base import Reply
 from sharder.models.function import CODE_ADDRESS
+from sharder.models.meter import Usage
+from sharder.models.receipts import Receipt, receipts
 from sharder.models.spec import LOCAL
 from sharder.models.watch import in_role
-from sharder.records import Json, digest
+from sharder.records import Json, ShardedInstruction
+from sharder.store.cache import Cache
+from sharder.store.readiness import Census
 from sharder.tasks.registry import task_named
 
-LONGEST_OPTION = 60
+BATCH = 500
+"""Making a `Usage` for each request would double a report's time."""
 SERVER_DEFAULT = "the server's default"
+
+
+@dataclass
+class Traffic:
+    """The requests to one model in one role."""
+
+    usage: Usage = field(default_factory=Usage)
+    """Of all the replies that the run holds."""
+    paid: Usage = field(default_factory=Usage)
+    """Of those that it did not reuse from another."""
+    payers: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By `Trial.sample`, the ids of the runs that paid for its reused replies."""
+    adjustments: Counter[str] = field(default_factory=Counter)
+    """How many requests had each of `Reply.adjustments`."""
+
+    def add(self, stored: list[Receipt]) -> None:
+        replies = [receipt.reply for receipt in stored]
+        paid = _total([receipt.reply for receipt in stored if not receipt.reused])
+        self.paid += paid
+        self.usage += paid + _total([receipt.reply for receipt in stored if receipt.reused])
+        for reuse in (receipt.reused for receipt in stored if receipt.reused):
+            self.payers[reuse.sample].add(reuse.paid_by)
+        self.adjustments.update(change for reply in replies for change in reply.adjustments)
+
+
+def _read_traffic(run: Run) -> dict[tuple[str, str], Traffic]:
+    """By role and model."""
+    if not run.requests_file.exists():
+        return {}
+    traffic = defaultdict[tuple[str, str], Traffic](Traffic)
+    with Cache(run.requests_file) as cache:
+        unread = receipts(cache)
+        while batch := list(islice(unread, BATCH)):
+            by_payer = defaultdict[tuple[str, str], list[Receipt]](list)
+            for receipt in batch:
+                by_payer[receipt.role, receipt.model].append(receipt)
+            for payer, stored in by_payer.items():
+                traffic[payer].add(stored)
+    return dict(traffic)
+
+
+def _total(replies: list[Reply]) -> Usage:
+    totals = {}
+    for name in ("input_tokens", "output_tokens", "reasoning_tokens", "cost"):
+        values = [getattr(reply, name) for reply in replies]
+        totals[name] = None if None in values else sum(values)
+    return Usage(requests=len(replies), **totals)
 
 
 @dataclass(frozen=True)
@@ -106,7 +158,7 @@ class RunSetup:
         self.run, self.name = run, run.folder.resolve().name
         self.manifest = manifest = run.manifest()
         self.conditions = conditions = manifest.conditions
-        self.traffic = read_traffic(run)
+        self.traffic = _read_traffic(run)
         labels = dict.fromkeys(model for plan in manifest.plans for model in plan.models)
         self.assistants = [self._assistant(label) for label in labels]
         user, judge = conditions.user_model, conditions.judge_model
@@ -132,8 +184,7 @@ class RunSetup:
     def needs_user(self) -> bool:
         """Whether any conversation has a turn in which a simulated user chooses the shard."""
         names = {name for plan in self.manifest.plans for name in plan.settings}
-        settings = (setting_named(name).continues or name for name in names - {"sharded-1"})
-        has_turns = any(isinstance(setting_named(name), Sharded) for name in settings)
+        has_turns = any(map(_reveals_in_turns, names))
         return has_turns and not all(task_named(task).fixed_order for task in self.manifest.tasks)
 
     def subject_to(self, option: str) -> list[Participant]:
@@ -167,25 +218,11 @@ class RunSetup:
         )
 
 
-def as_typed(parameters: Json) -> str:
-    """As `--param` takes them."""
-    return ", ".join(f"{name}={_typed(value)}" for name, value in sorted(parameters.items()))
-
-
-def _typed(value: object) -> str:
-    plain = isinstance(value, str) and value.isidentifier()
-    return str(value) if plain else json.dumps(value, ensure_ascii=False, sort_keys=True)
-
-
-def as_options(values: Json) -> str:
-    """As flags. Long text, such as a system prompt, is shortened, and a hash keeps it distinct."""
-    return as_flags({name: _shortened(value) for name, value in values.items()})
-
-
-def _shortened(value: object) -> object:
-    if not isinstance(value, str) or (len(value) <= LONGEST_OPTION and "\n" not in value):
-        return value
-    return f"{' '.join(value.split())[: LONGEST_OPTION // 2]}… #{digest(value)[:6]}"
+def _reveals_in_turns(name: str) -> bool:
+    setting = setting_named(name)
+    if isinstance(setting, Sharded) and setting.turns(2) > 1:
+        return True
+    return setting.continues is not None and _reveals_in_turns(setting.continues)
 
 
 def once_each(
@@ -202,3 +239,51 @@ def once_each(
         else f"{sentence.removesuffix('.')} (run{'s' * (len(names) > 1)} {listed(names)})."
         for sentence, names in runs.items()
     ]
+
+
+class SourceVersion(NamedTuple):
+    name: str
+    split: str | None
+    revision: str | None
+
+
+class Provenance:
+    """Counts of instructions. One that several runs have counts once."""
+
+    def __init__(self, runs: Sequence[Run], ids: Collection[str]) -> None:
+        """Of those with these ids."""
+        self.sources = Counter[SourceVersion]()
+        self.drafters = Counter[tuple[str, str | None]]()
+        """By `Origin.drafter` and model. Empty text stands for an unknown drafter."""
+        self.edited = 0
+        self.checks = defaultdict[str, Counter[bool | None]](Counter)
+        """The outcomes of each check."""
+        self.check_models = defaultdict[str, set[str]](set)
+        self.census = Census.of(self._count(one) for one in _distinct(runs) if one.id in ids)
+
+    def _count(self, instruction: ShardedInstruction) -> ShardedInstruction:
+        origin = instruction.origin
+        self.sources[
+            SourceVersion(instruction.source, instruction.split, instruction.revision)
+        ] += 1
+        self.drafters[(origin.drafter, origin.model) if origin else ("", None)] += 1
+        self.edited += bool(origin and origin.content and instruction.edited)
+        for name, verdict in instruction.standing.items():
+            self.checks[name][verdict.passed] += 1
+            self.check_models[name].update(filter(None, [verdict.model]))
+        return instruction
+
+
+def _distinct(runs: Sequence[Run]) -> Iterator[ShardedInstruction]:
+    seen = set[tuple[str, str]]()
+    for instruction in (one for run in runs for one in _current(run)):
+        if (key := (instruction.id, instruction.content)) not in seen:
+            seen.add(key)
+            yield instruction
+
+
+def _current(run: Run) -> Iterator[ShardedInstruction]:
+    """The last version of each instruction, without holding them all."""
+    last = {snapshot.instruction.id: index for index, snapshot in enumerate(run.snapshots())}
+    wanted = {last[id] for id in run.manifest().ids & last.keys()}
+    return (one.instruction for index, one in enumerate(run.snapshots()) if index in wanted)

@@ -6,7 +6,6 @@ from pathlib import Path
 from aiohttp import web
 
 from sharder import make_report
-from sharder.benchmark.report.methods import methods
 from tests.support.chat_server import error
 from tests.support.known_assistants import waits
 
@@ -17,7 +16,7 @@ def define(label, name, params):
     Path("sharder.toml").write_text(f'[models.{label}]\nname = "{name}"\nparams = {{ {params} }}\n')
 
 
-def test_parameters_are_shown_and_keep_a_model_apart_from_itself(cli, evaluate):
+def test_parameters_are_shown_and_keep_a_model_apart_from_itself(cli, evaluate, methods):
     define("m", "big", 'reasoning_effort = "high", top_p = 0.9')
     evaluate(model="m,same")
     define("m", "big", "top_p = 0.9")
@@ -30,7 +29,7 @@ def test_parameters_are_shown_and_keep_a_model_apart_from_itself(cli, evaluate):
     ]
     assert (rows[2]["model_name"], rows[2]["parameters"]) == ("big", {"top_p": 0.9})
     assert re.search("m = big .* reasoning_effort=high, top_p=0.9", cli("report", "run").out)
-    assert re.search(r"big \(as m\) with .* reasoning_effort=high", methods(make_report("run")))
+    assert re.search(r"big \(as m\) with .* reasoning_effort=high", methods("run"))
 
     define("m", "small", "top_p = 0.9")
     evaluate(out="third")
@@ -57,19 +56,19 @@ def test_the_parameters_of_a_judge_keep_runs_apart(evaluate):
     assert conditions == ["j: no seed", "j: seed=1"]
 
 
-def test_an_assistants_parameters_are_not_claimed_for_a_user_of_the_same_name(evaluate):
+def test_an_assistants_parameters_are_not_claimed_for_a_user_of_the_same_name(evaluate, methods):
     evaluate("--user-model=m", "--param=temperature=0.2", settings="sharded")
-    assert methods(make_report("run")).count("temperature 0.2") == 1
+    assert methods("run").count("temperature 0.2") == 1
 
 
-def test_system_prompts_keep_runs_apart_under_short_labels(evaluate):
+def test_system_prompts_keep_runs_apart_under_short_labels(evaluate, methods):
     prompts = [f"{'Think it over. ' * 10}{last}" for last in ("Be brief.", "Be kind.")]
     for number, prompt in enumerate(prompts):
         evaluate(f"--system-prompt={prompt}", out=f"run{number}")
     report = make_report(["run0", "run1"])
     assert len(report.models) == 2
     assert max(map(len, report.models)) < 70
-    assert all(prompt in methods(report) for prompt in prompts)
+    assert all(prompt in methods("run0", "run1") for prompt in prompts)
 
 
 def test_reasoning_tokens_are_counted(cli, server, evaluate):
@@ -87,7 +86,7 @@ def test_reasoning_tokens_are_counted(cli, server, evaluate):
     assert re.search(r"reasoning +cost\nassistant\n m +6 +54 +48 +30 ", out)
 
 
-def test_a_temperature_is_claimed_only_where_it_was_applied(cli, server, evaluate):
+def test_a_temperature_is_claimed_only_where_it_was_applied(server, evaluate, methods):
     def respond(body):
         refuses = body["model"] == "strict" and "temperature" in body
         complaint = "Unsupported parameter: 'temperature' is not supported with this model."
@@ -105,7 +104,7 @@ def test_a_temperature_is_claimed_only_where_it_was_applied(cli, server, evaluat
     }
     assert "--temperature 0.3 applies only to plain." in report.notes
     assert sum(FUNCTION in note for note in report.notes) == 1
-    assert methods(report).count("temperature 0.3") == 1
+    assert methods("run").count("temperature 0.3") == 1
 
     evaluate(model="strict", out="other")
     conditions = {r.place.model: r.place.condition for r in make_report(["other", "run"]).rows}
