@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from math import ceil
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.artist import Artist
@@ -45,7 +46,7 @@ AXIS_TITLES = {
     "aptitude": "Aptitude (90th percentile)",
     "unreliability": "Unreliability (90th − 10th)",
 }
-_PAPER_STYLE = STYLE | {
+_PAPER_STYLE: dict[Any, Any] = STYLE | {
     "font.size": 8,
     "axes.titlesize": 8.5,
     "axes.titleweight": "bold",

@@ -242,6 +242,18 @@ class _Plan:
     def place(self, model: str, setting: str, id: str) -> Place:
         return Place(model, self.conditions[model], self.outlines[id].group, setting)
 
+    def enter(self, cells: Cells, grounds: dict[str, Ground]) -> None:
+        """Tell each cell what was planned of it."""
+        about = {model.label: model for model in self.setup.assistants}
+        for (label, setting, id), count in self.repeats.items():
+            place, model = self.place(label, setting, id), about[label]
+            cell = cells[place]
+            if model.mitigation:
+                cell.mitigation = model.mitigation
+                cell.plain = model.plain_label, self.conditions[model.plain_label]
+            if id in grounds[place.task]:
+                cell.plan(self.outlines[id], count, model, self.setup)
+
     def outcomes(self) -> Iterator[tuple[Place, Conversation | Failure]]:
         """But not those of an instruction that has been edited since."""
         for record in _outcomes(self.setup.run):
@@ -302,15 +314,7 @@ def _empty_cells(plans: list[_Plan]) -> tuple[Cells, dict[str, Ground]]:
         for place, ids in owned.items()
     }
     for plan in plans:
-        about = {model.label: model for model in plan.setup.assistants}
-        for (label, setting, id), count in plan.repeats.items():
-            place, model = plan.place(label, setting, id), about[label]
-            cell = cells[place]
-            if model.mitigation:
-                cell.mitigation = model.mitigation
-                cell.plain = model.plain_label, plan.conditions[model.plain_label]
-            if id in grounds[place.task]:
-                cell.plan(plan.outlines[id], count, model, plan.setup)
+        plan.enter(cells, grounds)
     return cells, grounds
 
 

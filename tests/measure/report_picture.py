@@ -62,7 +62,7 @@ def make(folder):
         evaluate(Experiment(files, models, out=run))
         sharder("report", str(run), "--html", "report.html")
     with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1400, "height": 1330})
+        page = browser.new_page(viewport={"width": 1400, "height": 1312})
         page.goto((folder / "report.html").resolve().as_uri())
         page.screenshot(path=PICTURE)
     print(f"Wrote {PICTURE.name}.")
