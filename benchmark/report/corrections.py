@@ -10,8 +10,6 @@ from sharder.tasks.base import Task
 from sharder.tasks.mistakes import Revision
 from sharder.tasks.registry import task_named
 
-REVISED = "revised"
-
 
 @dataclass
 class Corrections:
