@@ -59,7 +59,8 @@ def additions(monkeypatch, tmp_path):
 
 
 def test_each_gets_storing_pricing_estimates_and_the_report(cli, additions, tmp_path):
-    (row,) = cli("show", write_shop(), "--json").rows
+    write_shop()
+    (row,) = cli("show", "shop", "--json").rows
     write_lines(tmp_path / "long.jsonl", [row | {"task": "length"}])
     command = ("eval", "long.jsonl", "--model=echo:1", "--settings=full,intent-only", "--runs=2")
     assert "echo:1" in cli(*command, "--dry-run").out

@@ -180,8 +180,8 @@ def test_a_full_context_ends_the_conversation_as_it_does_in_sharder_eval(cli, se
     server.respond = respond
     log = run(conversations(SHOP))
     assert played(log) == evaluated(cli, "shop", "--settings", "sharded", "--runs", "1")
-    assert [score for score, *_ in played(log).values()] == [0, None]
-    assert log.results.scores[0].unscored_samples == 1
+    assert [score for score, *_ in played(log).values()] == [None, None]
+    assert log.results.scores[0].unscored_samples == 2
 
 
 def test_inspects_models_play_the_user_and_the_judge(server):

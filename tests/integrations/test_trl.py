@@ -92,8 +92,11 @@ def test_a_conversation_that_cannot_be_scored_gets_no_reward(tiny, monkeypatch, 
 
     monkeypatch.setattr("sharder.tasks.math.task.Math.score", broken)
     rollouts = Rollouts("hens.jsonl", lambda steps: 1.0, "full")
-    played = rollouts.play([rollouts.prompts[0]["prompt"]] * 8, trainer_for(tiny, rollouts))
-    attempted = [len(ids) > 1 for ids in played["completion_ids"]]
+    played = rollouts.play(
+        [rollouts.prompts[0]["prompt"]] * 8, trainer := trainer_for(tiny, rollouts)
+    )
+    is_whole = trainer.eos_token_ids.__contains__
+    attempted = [len(ids) > 1 and is_whole(ids[-1]) for ids in played["completion_ids"]]
     assert any(attempted)
     assert rollouts.reward(**played) == [None if one else 1.0 for one in attempted]
 

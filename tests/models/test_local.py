@@ -90,7 +90,10 @@ def test_a_local_model_goes_through_a_run(cli):
         "--out",
         "run",
     )
-    assert [row["conversations"] for row in cli("report", "run", "--json").rows] == [1, 1]
+    rows = cli("show", "run", "--json").rows
+    assert [(row["stop"], row["usage"]["assistant"]["output_tokens"]) for row in rows] == [
+        ("cut_off", 8)
+    ] * 2
 
 
 def test_a_folder_without_a_model_is_named(cli, tmp_path):
