@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from aiohttp import web
@@ -103,12 +104,12 @@ ELSEWHERE, AZURE = "http://llm.invalid/v1", "https://lab.openai.azure.com"
 def test_a_key_goes_only_to_the_server_that_it_is_for(
     monkeypatch, base_url, key_env, environment, key
 ):
-    """The client is only made, so nothing is sent to these hosts."""
+    """The transport is only made, so nothing is sent to these hosts."""
     keys = {"OPENAI_API_KEY": "for-openai", "AZURE_OPENAI_API_KEY": "for-azure"}
     for name, value in (keys | environment).items():
         monkeypatch.setenv(name, value)
-    (transport := transport_for(sharder.ModelSpec("m", base_url, api_key_env=key_env))).open()
-    assert transport.client.api_key == key
+    headers = transport_for(sharder.ModelSpec("m", base_url, api_key_env=key_env)).headers()
+    assert [value.removeprefix("Bearer ") for value in headers.values()] == [key]
 
 
 def test_a_server_that_gets_no_key_gets_no_other_secret_header(cli, server, monkeypatch):
@@ -119,6 +120,31 @@ def test_a_server_that_gets_no_key_gets_no_other_secret_header(cli, server, monk
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gate: a-secret\nAuthorization: Bearer a-secret")
     cli(*FULL, "--runs", 2, "--base-url", server.url)
     assert len(server.headers) == 2 and "secret" not in str(server.headers)
+
+
+def test_the_environments_headers_go_with_its_key(cli, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gate: a:b")
+    cli(*FULL, "--runs", 1)
+    assert [server.headers[0][name] for name in ("OpenAI-Organization", "X-Gate")] == ["org", "a:b"]
+
+
+def test_a_password_and_a_query_in_the_address_are_sent_and_never_stored(cli, server):
+    address = server.url.replace("//", "//me:a-secret@") + "?key=a-secret"
+    cli(*FULL, "--runs", 1, "--base-url", address)
+    assert server.paths == ["/v1/chat/completions?key=a-secret"]
+    assert server.headers[0]["Authorization"].startswith("Basic ")
+    assert not any(b"secret" in file.read_bytes() for file in Path("run").iterdir())
+
+
+@pytest.mark.parametrize(("bypassed", "direct"), [("", 0), ("127.0.0.1", 1)])
+def test_the_environments_proxy_is_used(cli, server, monkeypatch, bypassed, direct):
+    with ChatServer() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        monkeypatch.setenv("no_proxy", bypassed)
+        monkeypatch.delenv("NO_PROXY", raising=False)
+        cli(*FULL, "--runs", 1)
+    assert (len(server.requests), len(proxy.requests)) == (direct, 1 - direct)
 
 
 def test_azures_key_does_not_follow_a_redirect(cli, server, monkeypatch):

@@ -5,14 +5,17 @@ import contextlib
 import math
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import IO, Final, TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from typing import IO, Any, Final, TypeVar
 
+import aiohttp
+import openai
 from openai.types import Batch, FileObject
 
 from sharder.errors import SharderError, Stop
 from sharder.models.transports.chat import Chat
-from sharder.models.transports.faults import Fault
+from sharder.models.transports.endpoint import ambient_headers, is_azure
+from sharder.models.transports.faults import Fault, fault_in
 from sharder.models.transports.pacing import FIRST_CONTACT_PATIENCE, Patience
 
 T = TypeVar("T")
@@ -47,7 +50,10 @@ class BatchApi:
 
     def __init__(self, endpoint: Chat) -> None:
         self._endpoint = endpoint
-        self._client = endpoint.client.with_options(timeout=CALL_TIMEOUT)
+        self._client = _client(endpoint)
+
+    async def close(self) -> None:
+        await self._client.close()
 
     async def check(self) -> None:
         """Find out, for nothing, whether there is a batch API."""
@@ -86,7 +92,7 @@ class BatchApi:
 
         async def send() -> Batch | None:
             try:
-                with self._endpoint.reading_faults():
+                with self._reading_faults():
                     made = await batches.create(
                         input_file_id=file, endpoint=ROUTE, completion_window="24h"
                     )
@@ -141,7 +147,7 @@ class BatchApi:
 
     async def delete(self, file: str) -> None:
         """An account has room for only so many. If this fails, nothing is lost."""
-        with contextlib.suppress(Fault), self._endpoint.reading_faults():
+        with contextlib.suppress(Fault), self._reading_faults():
             await self._client.files.delete(file)
 
     def stop_for(self, fault: Fault) -> Stop:
@@ -151,11 +157,25 @@ class BatchApi:
             return final
         return Stop(f"{endpoint.url} does not take a batch for {endpoint.name} ({fault}).")
 
+    @contextlib.contextmanager
+    def _reading_faults(self) -> Iterator[None]:
+        """Turns whatever goes wrong in a call of the client into a `Fault`."""
+        endpoint = self._endpoint
+        try:
+            yield
+        except openai.APIStatusError as error:
+            endpoint.reached, wait = True, error.response.headers.get("retry-after")
+            fault = fault_in(error.body or error.message, error.status_code, wait)
+            raise endpoint.cleaned(fault) from None
+        except (openai.APIConnectionError, aiohttp.ClientError, ValueError) as error:
+            raise Fault(None, f"no usable reply ({type(error).__name__})") from None
+        endpoint.reached = True
+
     async def _persist(self, call: Callable[[], Awaitable[T]]) -> T:
         endpoint, patience, first_fault = self._endpoint, Patience(), None
         while True:
             try:
-                with endpoint.reading_faults():
+                with self._reading_faults():
                     return await call()
             except Fault as fault:
                 if not _is_passing(fault):
@@ -168,6 +188,17 @@ class BatchApi:
                         "and the same command collects them."
                     ) from None
                 await asyncio.sleep(max(fault.retry_after or 0, patience.backoff()))
+
+
+def _client(endpoint: Chat) -> openai.AsyncOpenAI:
+    http = openai.DefaultAioHttpClient(follow_redirects=not is_azure(endpoint.base_url))
+    # The client adds the environment's headers to any request, unless it is told to omit them.
+    headers: dict[str, Any] = dict.fromkeys(ambient_headers(), openai.omit) | endpoint.headers()
+    options: dict[str, Any] = {"api_key": endpoint.key or "none", "default_headers": headers}
+    options |= {"http_client": http, "timeout": CALL_TIMEOUT, "max_retries": 0}
+    if azure := endpoint.azure:
+        return openai.AsyncAzureOpenAI(azure_endpoint=azure[0], api_version=azure[1], **options)
+    return openai.AsyncOpenAI(base_url=endpoint.base_url, **options)
 
 
 async def _chunks(download: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

@@ -19,6 +19,7 @@ from sharder.models.base import Model, Reply, Request
 from sharder.models.batch.ledger import BatchLedger, ledger_beside, open_ledger
 from sharder.models.budget import Budget
 from sharder.models.chain import Account, Link
+from sharder.models.transports.chat import Chat
 from sharder.support.progress import Progress
 
 if TYPE_CHECKING:
@@ -47,6 +48,9 @@ class Batched(Link):
 
 
 class Rounds:
+    _ledger: BatchLedger
+    """Open while the rounds are under way."""
+
     def __init__(self, requests: Path | None, budget: Budget, progress: Progress, on: bool) -> None:
         """`on` is `--batch`. Even without it, an earlier command's batches are collected."""
         self._file = ledger_beside(requests) if requests else None
@@ -69,14 +73,18 @@ class Rounds:
         if not self._file or not (self._on or self._file.exists()):
             yield
             return
-        with open_ledger(self._file) as ledger:
-            self._ledger, lanes = ledger, await self._open_lanes(ledger)
-            await self._finish_earlier(lanes.values())
-            self.lanes = lanes
+        with open_ledger(self._file) as self._ledger:
+            lanes = self._open_lanes()
             try:
+                for lane in lanes.values() if self._on else ():
+                    await lane.api.check()
+                await self._finish_earlier(lanes.values())
+                self.lanes = lanes
                 yield
             finally:
                 self.lanes = {}
+                for lane in lanes.values():
+                    await lane.api.close()
 
     async def collect(self) -> None:
         """Only wait for earlier batches, and store their replies."""
@@ -109,21 +117,18 @@ class Rounds:
             log.info("A round can take a day. You may stop this command, and run it again later.")
         await self._wait(lanes, f"Round {self._number}", submitting=True)
 
-    async def _open_lanes(self, ledger: BatchLedger) -> "dict[tuple[str, str], Lane]":
+    def _open_lanes(self) -> "dict[tuple[str, str], Lane]":
         # Imported here because `openai` takes a second to load.
         from sharder.models.batch.lane import Lane
-        from sharder.models.transports.chat import Chat
 
         lanes = {}
         for (label, name), accounts in self._accounts.items():
             if isinstance(transport := next(iter(accounts.values())).transport, Chat):
-                lanes[label, name] = Lane(accounts, transport, ledger)
+                lanes[label, name] = Lane(accounts, transport, self._ledger)
             elif self._on:
                 raise SharderError(f"--batch is for models at an endpoint, and {label} is not.")
         if self._on and not lanes:
             log.warning("--batch has no effect: a judge's requests are always sent directly.")
-        for lane in lanes.values() if self._on else ():
-            await lane.api.check()
         return lanes
 
     async def _finish_earlier(self, lanes: "Collection[Lane]") -> None:

@@ -1,16 +1,8 @@
 """OpenAI's Chat Completions API, which most servers speak."""
 
-import contextlib
 import logging
-import os
-import re
 import time
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
-
-import aiohttp
-import openai
 
 from sharder.errors import RequestFailed, RequestRefused, SharderError, Stop
 from sharder.models.adjustments import LOWER_LIMIT
@@ -20,32 +12,22 @@ from sharder.models.spec import ModelSpec
 from sharder.models.transports.completion import read_completion
 from sharder.models.transports.dialect import Dialect
 from sharder.models.transports.endpoint import Endpoint, is_azure, is_openai
-from sharder.models.transports.faults import Fault, fault_in
+from sharder.models.transports.faults import Fault
 from sharder.models.transports.pacing import RATE_LIMIT_PATIENCE
 from sharder.models.window import Window
 
 log = logging.getLogger(__name__)
 
-AZURE_API_VERSION = "2025-04-01-preview"  # the last stable one refuses reasoning models
 LOWEST_LIMIT = 250
 LOWEST_HELPER_LIMIT = 1000
-REPLY_SECONDS = 3600.0
 
 
 class Chat(Endpoint):
-    client: openai.AsyncOpenAI
-
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
         # These two are known to refuse a prompt that is too long, so a probe would be wasted.
         self.window = None if is_openai(self.base_url) or is_azure(self.base_url) else Window()
         self.dialect, self._window_size = Dialect(), 0
-
-    def open(self) -> None:
-        super().open()
-        self.client = _client(self.base_url, self.key or "none")
-        if self.key_env is None:
-            self.client = self.client.with_options(default_headers=_without_ambient_headers())
 
     async def complete(self, request: Request) -> Reply:
         """What the server rejects is changed and sent again at once, if it is ours to change."""
@@ -55,49 +37,14 @@ class Chat(Endpoint):
                 async with self.paced():
                     dialect = Dialect(self.dialect.adjustments)
                     body = dialect.body(self.name, request)
-                    with self.reading_faults():
-                        answer = await self.client.post(
-                            "/chat/completions", body=body, cast_to=object
-                        )
-                    return self.received(read_completion(answer), asked, request, dialect)
+                    reply = read_completion(await self.call("chat/completions", body))
+                    return self.received(reply, asked, request, dialect)
             except Fault as fault:
                 if (remedy := self.remedy(request, dialect, fault, guess=True)) is None:
                     raise
             if isinstance(remedy, Reply):
                 return self.received(remedy, asked, request, dialect)
             request = remedy
-
-    async def is_up(self) -> bool:
-        try:
-            await self.client.get("/models", cast_to=object, options={"timeout": 10})
-        except openai.APIStatusError as error:
-            return error.status_code < 500
-        except (openai.APIConnectionError, aiohttp.ClientError, ValueError):
-            return False
-        return True
-
-    async def close(self) -> None:
-        await self.client.close()
-
-    @contextlib.contextmanager
-    def reading_faults(self) -> Iterator[None]:
-        """Turns whatever goes wrong in a call of the client into a `Fault`."""
-        try:
-            yield
-        except openai.APIStatusError as error:
-            self.reached = True
-            retry_after = error.response.headers.get("retry-after")
-            fault = fault_in(error.body or error.message, error.status_code, retry_after)
-            raise self.cleaned(fault) from None
-        except openai.APIConnectionError as error:
-            self.reached = self.reached or not _never_connected(error)
-            raise self.cleaned(Fault(None, f"no reply ({error.__cause__ or error})")) from None
-        except aiohttp.ClientError as error:  # the client lets a reply that is not HTTP through
-            raise Fault(None, f"no HTTP reply ({type(error).__name__})") from None
-        except ValueError:
-            self.reached = True
-            raise Fault(None, "the reply is not valid JSON") from None
-        self.reached = True
 
     def remedy(
         self, request: Request, dialect: Dialect, fault: Fault, *, guess: bool = False
@@ -184,37 +131,3 @@ def _was_short_of_room(reply: Reply, asked: Request, limit: int) -> bool:
     """Whether it was the server that cut a reply off, and not the limit that we asked for."""
     stopped_early = 0 < (reply.output_tokens or 0) < limit // 2
     return not reply.is_empty and (limit < asked.max_tokens or stopped_early)
-
-
-def _client(address: str, key: str) -> openai.AsyncOpenAI:
-    http = openai.DefaultAioHttpClient(
-        timeout=openai.Timeout(REPLY_SECONDS, connect=10.0),
-        follow_redirects=not is_azure(address),  # its key's header would go along to any host
-    )
-    # Azure's /openai/v1 speaks the plain protocol; its older one needs deployments and a version.
-    if is_azure(address) and not address.endswith("/v1"):
-        return openai.AsyncAzureOpenAI(
-            azure_endpoint=re.sub(r"(?<!/)/openai(?:/.*)?$", "", address),
-            api_key=key,
-            api_version=os.environ.get("OPENAI_API_VERSION", AZURE_API_VERSION),
-            http_client=http,
-            max_retries=0,
-        )
-    return openai.AsyncOpenAI(base_url=address, api_key=key, http_client=http, max_retries=0)
-
-
-def _without_ambient_headers() -> dict[str, Any]:
-    """The client adds these from the environment, and a gateway's key may be among them."""
-    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
-    names = ["OpenAI-Organization", "OpenAI-Project", *(n.partition(":")[0].strip() for n in lines)]
-    return {
-        name: "Bearer none" if name.lower() == "authorization" else openai.omit for name in names
-    }
-
-
-def _never_connected(error: BaseException | None) -> bool:
-    """Tells nobody listening from a connection that was made and then reset."""
-    unreachable = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
-    while error and not isinstance(error, unreachable):
-        error = error.__cause__ or error.__context__
-    return error is not None

@@ -1,27 +1,40 @@
-"""What the transports that go over HTTP share: an address, a key, and a server that may be down."""
+"""A server that speaks JSON over HTTP: its address, its key, and how to call it."""
 
 import asyncio
 import contextlib
 import ipaddress
+import json
 import os
+import re
+import ssl
 import time
-from abc import abstractmethod
 from collections.abc import AsyncIterator
+from functools import cached_property
+from importlib.metadata import version
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import certifi
+from yarl import URL
 
 from sharder.errors import RequestFailed, SharderError, Stop
 from sharder.models.prices import listed_price
 from sharder.models.spec import ModelSpec, Transport
-from sharder.models.transports.faults import Fault
+from sharder.models.transports.faults import Fault, fault_in
 from sharder.models.transports.pacing import throttle_for
+from sharder.records import Json
 
 OPENAI_URL = "https://api.openai.com/v1"
 _NAMED_TOGETHER = {
     "AZURE_OPENAI_ENDPOINT": "AZURE_OPENAI_API_KEY",
     "OPENAI_BASE_URL": "OPENAI_API_KEY",
 }
+AZURE_API_VERSION = "2025-04-01-preview"  # the last stable one refuses reasoning models
+# In seconds.
 HEAD_START = 1.0
-"""In seconds."""
+CONNECTING = 10.0
+REPLYING = 3600.0
 _NO_KEY_SENT = "None was sent: name its variable with --api-key-env, or api_key_env in its label."
 
 
@@ -40,6 +53,7 @@ class Endpoint(Transport):
         self._needs_key = bool(spec.api_key_env) or is_openai(self.base_url)
         self._throttle = throttle_for(self.url, spec.rpm)
         self._first_request: asyncio.Event | None = None
+        self._urls: dict[str, URL] = {}
 
     def __str__(self) -> str:
         return f"{self.name} at {self.url}"
@@ -51,9 +65,80 @@ class Endpoint(Transport):
                 "give --base-url, and for a model on this machine use local:REPO."
             )
 
-    @abstractmethod
-    async def is_up(self) -> bool:
+    async def close(self) -> None:
+        if "_session" in vars(self):
+            await self._session.close()
+
+    async def call(self, route: str, body: Json | None = None, seconds: float = REPLYING) -> object:
+        """POST a body, or GET. The `openai` client would take four times the CPU for this."""
+        try:
+            async with self._session.request(
+                "GET" if body is None else "POST",
+                self._urls.get(route) or self._urls.setdefault(route, self._url_of(route)),
+                json=body,
+                timeout=aiohttp.ClientTimeout(sock_connect=CONNECTING, sock_read=seconds),
+                allow_redirects=not is_azure(self.base_url),  # its key's header would go along
+            ) as response:
+                self.reached, content = True, await response.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            nobody_listens = aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError
+            self.reached = self.reached or not isinstance(error, nobody_listens)
+            # The error's own text may have the address, and a key in it.
+            cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else ""
+            raise Fault(None, f"no reply ({cause or type(error).__name__})") from None
+        try:
+            answer = json.loads(content)
+        except (ValueError, RecursionError):
+            if response.status < 300:
+                raise Fault(None, "the reply is not valid JSON") from None
+            answer = content.decode(errors="replace").strip() or response.reason
+        if response.status >= 300:
+            raise self.cleaned(
+                fault_in(answer, response.status, response.headers.get("retry-after"))
+            )
+        return answer
+
+    @property
+    def azure(self) -> tuple[str, str] | None:
+        """The root and version of Azure's older API. Its /openai/v1 speaks the plain protocol."""
+        if not is_azure(self.base_url) or self.base_url.endswith("/v1"):
+            return None
+        root = re.sub(r"(?<!/)/openai(?:/.*)?$", "", self.base_url)
+        return root, os.environ.get("OPENAI_API_VERSION", AZURE_API_VERSION)
+
+    def headers(self) -> dict[str, str]:
+        """A gateway's key may be among those of the environment, so they go only with a key."""
+        key = self.key or "none"
+        own = {"api-key": key} if self.azure else {"Authorization": f"Bearer {key}"}
+        return own | (ambient_headers() if self.key_env else {})
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        url, trusted = URL(self.base_url), ssl.create_default_context()
+        trusted.load_verify_locations(certifi.where())  # on macOS, Python may know no authority
+        proxies = {} if proxy_bypass(url.host or "") else getproxies()
+        headers = {"User-Agent": f"sharder/{version('instruction-sharder')}"} | self.headers()
+        if url.user:  # a password in the address takes the key's place
+            headers.pop("Authorization", None)
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=trusted),
+            headers=headers,
+            proxy=proxies.get(url.scheme) or proxies.get("all"),
+        )
+
+    def _url_of(self, route: str) -> URL:
+        if azure := self.azure:
+            deployment = ("deployments", self.name) * (route != "models")
+            return URL(azure[0]).joinpath("openai", *deployment, route) % {"api-version": azure[1]}
+        return ((base := URL(self.base_url)) / route).with_query(base.query)
+
+    async def _is_up(self) -> bool:
         """By a request that costs nothing."""
+        try:
+            await self.call("models", seconds=CONNECTING)
+        except Fault as fault:
+            return fault.status is not None and fault.status < 500
+        return True
 
     @contextlib.asynccontextmanager
     async def after_the_first(self) -> AsyncIterator[None]:
@@ -100,7 +185,9 @@ class Endpoint(Transport):
             return Stop(f"Nothing answers at {self.url}: {fault}. Is the server running?")
         is_blocked = fault.is_rate_limit and not fault.is_oversized
         may_be_down = fault.status in (None, 502, 503, 504)
-        if self.last_success < started and (is_blocked or (may_be_down and not await self.is_up())):
+        if self.last_success < started and (
+            is_blocked or (may_be_down and not await self._is_up())
+        ):
             return Stop(f"{self} has stopped answering ({fault}).")
         return RequestFailed(str(fault))
 
@@ -119,6 +206,16 @@ def endpoint_address(base_url: str | None) -> str:
     if not address.startswith(("http://", "https://")):
         raise SharderError("The endpoint's URL must start with http:// or https://.")
     return address
+
+
+def ambient_headers() -> dict[str, str]:
+    """Those that the environment sets for OpenAI's own client."""
+    named = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+    lines = (
+        line.partition(":") for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+    )
+    custom = {name.strip(): value.strip() for name, colon, value in lines if colon}
+    return {name: os.environ[key] for name, key in named.items() if os.environ.get(key)} | custom
 
 
 def public_url(address: str) -> str:
