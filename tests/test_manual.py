@@ -4,22 +4,24 @@ import glob
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import sharder
+from sharder.cli import COMMANDS
 from sharder.store import places
 from tests.conftest import ROOT, write_lines
 from tests.support.chat_server import said
 from tests.support.hub_server import TOKEN
 from tests.support.shop import FULL
 
-PAGES = """building own-data checks evaluating mitigations grading report publishing review
-paper""".split()  # noqa: SIM905
+PAGES = """building own-data checks evaluating mitigations grading large-runs report
+publishing review paper""".split()  # noqa: SIM905
 # The shell unrolls loops and quotes, and prints each command in place of running it.
 RECORDER = r"""set -f; make() { :; }; pip() { :; }; hf() { :; }
-sharder() { printf '%s\0' "$REWRITE_MODEL" "$@"; echo; }
+sharder() { printf '%s\0' "$@"; echo; }
 """
 PLACEHOLDERS = {"USER/NAME": "me/shards", "MODEL": "m", "=...": "=key"}
 
@@ -39,10 +41,9 @@ def any_role(body):
     return {"faults": []} if fields == ["faults"] else {}
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def files(embedder):
     shutil.copytree(places.STARTER, places.RAW)
-    shutil.copytree(places.STARTER / "spider", "spider_data")
     Path("sharder.toml").write_text("limit = 2\n[eval]\nruns = 1\n[validate]\nruns = 1\n")
     Path("questions.csv").write_text(f"question,answer\n{FULL},71\n")
     release = sharder.build(sharder.BuildOptions("gsm8k", starter=True, out="release.jsonl"))
@@ -50,7 +51,7 @@ def files(embedder):
 
 
 def blocks(page, language):
-    text = page.read_text()
+    text = page.read_text(encoding="utf-8")
     for placeholder, value in PLACEHOLDERS.items():
         text = re.sub(rf"(?<!_){re.escape(placeholder)}", value, text)
     return re.findall(rf"```{language}\n(.*?)```", text, re.S)
@@ -58,21 +59,34 @@ def blocks(page, language):
 
 def commands(page):
     script = RECORDER + "".join(blocks(page, "sh"))
-    for line in subprocess.check_output(["bash", "-c", script], text=True).splitlines():
-        rewriter, *arguments = line.split("\0")[:-1]
-        if "riddles" not in line:  # the plug-in's own test runs those
-            yield rewriter, arguments
+    printed = subprocess.check_output(["bash", "-c", script], text=True)
+    return [line.split("\0")[:-1] for line in printed.splitlines()]
 
 
-def test_the_manual_works(cli, server, hub, monkeypatch, capsys):
+def test_the_tutorial_prints_what_it_shows_and_needs_no_download(cli, server, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for model in ("EMBEDDING", "ENTAILMENT"):
+        monkeypatch.setenv(f"SHARDER_{model}_MODEL", str(Path.cwd()))  # where there is none
+    page = ROOT / "docs/tutorial.md"
+    *free, paid = commands(page)
+    outcomes = [cli(*command) for command in free]
+    del sys.modules["hasty"]
+    printed = [line.split() for one in outcomes for line in (one.out + one.err).splitlines()]
+    shown = "".join(blocks(page, "text")).splitlines()
+    assert shown and [line for line in shown if line.split() not in printed] == []
+    assert not server.requests
+    cli(*paid)
+    assert server.requests
+
+
+def test_the_manual_works(files, cli, server, hub, monkeypatch):
     import datasets
 
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", Path("cache").resolve())
     monkeypatch.setenv("HF_TOKEN", TOKEN)
     server.respond, ran = any_role, set()
     for page in [ROOT / "README.md", *(ROOT / f"docs/{name}.md" for name in PAGES)]:
-        for rewriter, (command, *arguments) in commands(page):
-            monkeypatch.setenv("REWRITE_MODEL", rewriter)
+        for command, *arguments in commands(page):
             if command == "review":  # stands in for the person at the screen
                 arguments += ["--accept", "spider/0", "--accept", "spider/1"]
             elif command == "publish" and "gsm8k" in arguments:
@@ -89,14 +103,4 @@ def test_the_manual_works(cli, server, hub, monkeypatch, capsys):
             ran.add(command)
         for code in blocks(page, "python"):
             exec(code, {})
-    assert ran == {
-        "build",
-        "validate",
-        "review",
-        "publish",
-        "eval",
-        "report",
-        "score",
-        "import",
-        "export",
-    }
+    assert set(COMMANDS) - ran == {"fetch", "show"}

@@ -217,7 +217,7 @@ def test_a_hub_class_label_is_read_by_its_name(hub, monkeypatch, tmp_path):
 @pytest.fixture
 def plugin(tmp_path, monkeypatch):
     """The manual's example, installed as a package would be."""
-    manual = (ROOT / "docs" / "own-data.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
     code, project = (
         re.findall(rf"```{kind}\n(.*?)```", manual, re.S)[-1] for kind in ("python", "toml")
     )

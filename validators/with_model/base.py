@@ -22,7 +22,7 @@ class Checks(Grading):
     solver: Annotated[ModelLike | None, Flag("M", "--model")] = None
     """Run the Concat-equals-Full check with this model."""
     runs: Annotated[Count | None, Flag("N")] = None
-    """Use the paper's rule, with N repeats. By default, a sequential test stops after about 6."""
+    """Use the paper's rule, with N repeats. By default, a quicker sequential test decides."""
     threshold: Annotated[float, Field(gt=0, le=1), Flag("SHARE")] = 0.8
     """The share of Full's score that Concat must reach."""
     temperature: Annotated[NonNegativeFloat, Flag("T")] = 1.0
