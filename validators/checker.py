@@ -12,8 +12,13 @@ from sharder.validators.verdicts import inconclusive
 from sharder.validators.with_model.ablation import AblationCheck
 from sharder.validators.with_model.base import Checks, PaidCheck
 from sharder.validators.with_model.concat import ConcatCheck
-from sharder.validators.with_model.coverage import CoverageCheck
-from sharder.validators.with_model.settling import judge_of, may_judge, needs_settling, settled
+from sharder.validators.with_model.judging import (
+    CoverageCheck,
+    judge_of,
+    may_judge,
+    needs_settling,
+    settled,
+)
 
 PAID_CHECKS: tuple[type[PaidCheck], ...] = (CoverageCheck, ConcatCheck, AblationCheck)
 

@@ -12,7 +12,7 @@ from sharder.benchmark.simulation.recipe import Conditions
 from sharder.benchmark.simulation.registry import setting_named
 from sharder.models.adjustments import explained
 from sharder.sources.loading import STARTER_SUFFIX
-from sharder.support.plural import counted
+from sharder.support.printing import counted
 from sharder.tasks.registry import task_named
 
 FEW_INSTRUCTIONS = 20

@@ -17,8 +17,7 @@ from sharder.benchmark.report.tables import (
     totals,
 )
 from sharder.benchmark.report.tally import SHARDED
-from sharder.support.plural import counted
-from sharder.support.terminal import printable
+from sharder.support.printing import counted, printable
 
 # What could start markup, a link, an autolink or a formula. "[3, 5]" alone is none of them.
 _MARKUP = re.compile(r"[\\`*_<>|&#~$@]|(?<=\])[(\[:]|:(?=//)|(?<=www)\.", re.IGNORECASE)

@@ -27,7 +27,7 @@ from sharder.benchmark.simulation.registry import setting_named
 from sharder.benchmark.simulation.settings import OneTurn
 from sharder.models import adjustments
 from sharder.sources.loading import STARTER_SUFFIX
-from sharder.support.plural import counted
+from sharder.support.printing import counted
 from sharder.tasks.registry import task_named
 
 CHECKS = {

@@ -8,8 +8,15 @@ from itertools import product
 from math import nan
 from typing import NamedTuple
 
-from sharder.benchmark.report.behaviour import Course, Endings, Key, Mean, Outline, Spending
-from sharder.benchmark.report.corrections import Corrections
+from sharder.benchmark.report.behaviour import (
+    Corrections,
+    Course,
+    Endings,
+    Key,
+    Mean,
+    Outline,
+    Spending,
+)
 from sharder.benchmark.report.marks import Ground, Mark
 from sharder.benchmark.report.metrics import (
     METRICS,

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from sharder.benchmark.simulation.recipe import as_flags
 from sharder.benchmark.simulation.registry import setting_named
 from sharder.records import Json, digest
-from sharder.support.plural import counted
-from sharder.support.terminal import printable
+from sharder.support.printing import counted, printable
 from sharder.text.redaction import shareable
 
 LONGEST_OPTION = 60

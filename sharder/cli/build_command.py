@@ -8,13 +8,13 @@ from sharder.cli.flags import (
     DryRun,
     Without,
 )
-from sharder.cli.forecast_view import show_forecast
 from sharder.cli.output import console, progress_bar, say, say_usage, suggest, table
 from sharder.cli.servers import USER_FIELDS, Servers
+from sharder.cli.summaries import show_forecast
 from sharder.jobs.options import Resources
 from sharder.models.spec import ModelSpec, name_of, spec_of
 from sharder.store.readiness import HOW_TO_SETTLE
-from sharder.support.plural import counted
+from sharder.support.printing import counted
 from sharder.workflows.build import BuildOptions, BuildResult, build
 from sharder.workflows.estimate import estimate_build
 from sharder.workflows.open_dataset import short_name

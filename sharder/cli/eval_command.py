@@ -10,14 +10,14 @@ from sharder.cli.flags import (
     DryRun,
     typed_flags,
 )
-from sharder.cli.forecast_view import show_forecast
 from sharder.cli.output import progress_bar, saving, say, say_usage, suggest
 from sharder.cli.servers import Servers
+from sharder.cli.summaries import show_forecast
 from sharder.jobs.options import Resources
 from sharder.models.adjustments import explained
 from sharder.models.budget import Usage
 from sharder.models.spec import PYTHON
-from sharder.support.plural import counted
+from sharder.support.printing import counted
 from sharder.workflows.estimate import estimate_evaluation
 from sharder.workflows.evaluate import EvaluationResult, evaluate
 

@@ -18,7 +18,7 @@ from sharder.cli.flags import (
     typed_flags,
 )
 from sharder.cli.output import say, suggest
-from sharder.support.plural import counted
+from sharder.support.printing import counted
 from sharder.workflows.open_dataset import is_dataset
 from sharder.workflows.paper import export_paper
 

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from sharder.cli.output import say, suggest
-from sharder.support.plural import counted
+from sharder.support.printing import counted
 from sharder.workflows.open_dataset import short_name
 from sharder.workflows.paper import import_paper
 

@@ -10,7 +10,7 @@ from rich.text import Text
 from sharder.benchmark.simulation.conversation import RIGHT, Conversation, Turn, Utterance
 from sharder.cli.output import plain
 from sharder.records import Finding, Json, ShardedInstruction
-from sharder.support.plural import counted
+from sharder.support.printing import counted
 from sharder.tasks.registry import task_of
 
 OUTCOMES = {True: "passed", False: "failed", None: "undecided"}

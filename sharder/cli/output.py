@@ -20,9 +20,8 @@ from rich.table import Table
 from rich.text import Text
 
 from sharder.models.budget import Usage
-from sharder.support.plural import counted
+from sharder.support.printing import counted, printable
 from sharder.support.progress import Progress
-from sharder.support.terminal import printable
 
 PIPE_WIDTH = 160  # a table in a file or a pipe should not be folded at 80 columns
 LOG_SECONDS = 30

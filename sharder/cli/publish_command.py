@@ -11,8 +11,7 @@ from sharder.hub.privacy import NO_COLUMN, NotAgreed, flag
 from sharder.hub.repository import Config
 from sharder.hub.staging import tally
 from sharder.store.readiness import HOW_TO_SETTLE, UNDECIDED
-from sharder.support.plural import counted
-from sharder.support.terminal import printable
+from sharder.support.printing import counted, printable
 from sharder.workflows.publish import publish
 
 

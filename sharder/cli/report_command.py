@@ -11,10 +11,9 @@ from sharder.benchmark.report import tables
 from sharder.benchmark.report.analyses import Example, lost_example
 from sharder.benchmark.report.methods import methods
 from sharder.benchmark.report.results import Report
-from sharder.cli.example_view import example_view
 from sharder.cli.flags import AsJson
 from sharder.cli.output import console, emit, plain, say, suggest
-from sharder.cli.table_view import table_view
+from sharder.cli.report_view import example_view, table_view
 from sharder.workflows.report import make_report
 
 

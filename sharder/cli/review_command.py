@@ -9,8 +9,8 @@ from sharder.cli.flags import (
     Without,
 )
 from sharder.cli.output import say, say_usage, suggest
-from sharder.cli.review_summary import estimate_text, suggest_after
 from sharder.cli.servers import JUDGE_FIELDS, USER_FIELDS, Servers
+from sharder.cli.summaries import estimate_text, suggest_after
 from sharder.errors import SharderError
 from sharder.jobs.options import Resources
 from sharder.review.decisions import Decision, Reviewer, ReviewSession, decide, only_a_copy
@@ -19,7 +19,7 @@ from sharder.review.queue import Filter, by_doubt, draw, estimates
 from sharder.store.dataset import Dataset
 from sharder.store.places import HUB
 from sharder.store.readiness import Census
-from sharder.support.plural import counted
+from sharder.support.printing import counted
 from sharder.workflows.open_dataset import open_dataset
 
 

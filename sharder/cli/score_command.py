@@ -19,7 +19,7 @@ from sharder.jobs.options import Grading, Resources
 from sharder.records import Json
 from sharder.sources.base import OwnData, Selection
 from sharder.sources.registry import SOURCES
-from sharder.support.plural import counted
+from sharder.support.printing import counted
 from sharder.tasks.base import Protocol
 from sharder.workflows.regrade import RescoreResult, rescore
 from sharder.workflows.score_replies import Scored, read_replies, score_replies

@@ -9,14 +9,14 @@ from sharder.benchmark.runs.folder import Run
 from sharder.cli.flags import DATASET_HELP, AsJson
 from sharder.cli.instruction_view import verdict_fields
 from sharder.cli.output import console, emit, say, show_error, suggest, table
-from sharder.cli.review_summary import estimate_text, suggest_after
+from sharder.cli.summaries import estimate_text, suggest_after
 from sharder.errors import SharderError
 from sharder.models.batch.ledger import pending_batches
 from sharder.records import Json, ShardedInstruction
 from sharder.review.queue import estimates
 from sharder.store.dataset import Dataset
 from sharder.store.readiness import Census, usable
-from sharder.support.plural import counted
+from sharder.support.printing import counted
 from sharder.validators.free import FREE_CHECKS
 from sharder.workflows.open_dataset import local_datasets, open_dataset, short_name
 

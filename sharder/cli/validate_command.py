@@ -11,16 +11,15 @@ from sharder.cli.flags import (
     DryRun,
     Without,
 )
-from sharder.cli.forecast_view import show_forecast
 from sharder.cli.instruction_view import finding_line, verdict_fields
 from sharder.cli.output import console, emit, plain, progress_bar, say, say_usage, suggest
-from sharder.cli.review_summary import suggest_after
 from sharder.cli.servers import USER_FIELDS, Servers
+from sharder.cli.summaries import show_forecast, suggest_after
 from sharder.jobs.options import Resources
 from sharder.models.spec import name_of
 from sharder.records import Json, ShardedInstruction
 from sharder.store.readiness import HOW_TO_SETTLE, Census
-from sharder.support.plural import counted
+from sharder.support.printing import counted
 from sharder.validators.with_model.base import Checks
 from sharder.workflows.estimate import estimate_validation
 from sharder.workflows.open_dataset import open_dataset

@@ -8,8 +8,8 @@ from sharder.errors import SharderError
 from sharder.hub.repository import TEST, CardExample, Config, RepoManifest, table_path
 from sharder.records import Json
 from sharder.sources.base import DEV_SPLITS
+from sharder.support.printing import printable
 from sharder.support.templates import Prompts
-from sharder.support.terminal import printable
 
 CARD = "README.md"
 BEGIN = "<!-- sharder: begin. Publishing again rewrites this part, and keeps what is around it. -->"

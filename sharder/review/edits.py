@@ -12,7 +12,7 @@ from sharder.errors import SharderError
 from sharder.records import Shard, ShardedInstruction, Span
 from sharder.store.readiness import is_blank
 from sharder.support.limits import MAX_INSTRUCTION_CHARS
-from sharder.support.terminal import printable
+from sharder.support.printing import printable
 from sharder.text.words import STOP_WORDS
 
 Shards = tuple[Shard, ...]

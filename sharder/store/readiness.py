@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Self
 
 from sharder.records import Finding, Item, Record, ShardedInstruction
-from sharder.support.plural import counted
+from sharder.support.printing import counted
 
 REJECTED = "rejected in review"
 BLANK = "with an empty part"

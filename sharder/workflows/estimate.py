@@ -41,7 +41,7 @@ from sharder.validators.semantic.check import NAME as SEMANTIC
 from sharder.validators.semantic.check import VERSION
 from sharder.validators.with_model.base import Checks, PaidCheck
 from sharder.validators.with_model.concat import ConcatCheck, SolverCheck
-from sharder.validators.with_model.settling import judge_of, may_judge, needs_settling
+from sharder.validators.with_model.judging import judge_of, may_judge, needs_settling
 from sharder.validators.with_model.stopping import SHARDED_ARMS, SUCCESSES
 from sharder.workflows.build import (
     BuildOptions,

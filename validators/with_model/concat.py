@@ -26,7 +26,7 @@ from sharder.models.base import (
 )
 from sharder.models.spec import ModelLike, name_of, spec_of
 from sharder.records import Finding, Item, Json, ShardedInstruction, Verdict
-from sharder.support.plural import counted
+from sharder.support.printing import counted
 from sharder.tasks.registry import task_named
 from sharder.validators.verdicts import inconclusive, verdict_on
 from sharder.validators.with_model.base import Checks, PaidCheck

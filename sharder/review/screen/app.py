@@ -26,7 +26,7 @@ from sharder.review.decisions import Changed, Decision, ReviewSession
 from sharder.review.jobs import Redrafter
 from sharder.review.screen import keys, view
 from sharder.review.screen.display import Display, Look
-from sharder.support.terminal import printable
+from sharder.support.printing import printable
 from sharder.tasks.registry import task_named
 
 # Typed before the terminal is in raw mode, Enter arrives as a line feed.

@@ -22,7 +22,7 @@ from sharder.records import ShardedInstruction
 from sharder.review.decisions import ReviewSession
 from sharder.review.screen import keys, view
 from sharder.review.screen.view import Paragraph, marker, original
-from sharder.support.terminal import printable
+from sharder.support.printing import printable
 
 WIDE = 120  # columns from which the panes stand side by side
 GUTTER = 2

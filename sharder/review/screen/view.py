@@ -12,7 +12,7 @@ from sharder.errors import SharderError
 from sharder.records import Finding, ShardedInstruction, Span
 from sharder.review.decisions import ReviewSession
 from sharder.review.edits import stems, stems_at
-from sharder.support.terminal import printable
+from sharder.support.printing import printable
 from sharder.tasks.registry import task_named
 from sharder.validators.verdicts import gravity
 

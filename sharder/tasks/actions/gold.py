@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sharder.records import Json
-from sharder.support.plural import counted
+from sharder.support.printing import counted
 from sharder.tasks.actions.calls import Call, Names, find_calls, json_calls, literal, parameters_of
 
 OMITTED = ""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice, pairwise
 
-from sharder.support.plural import counted
+from sharder.support.printing import counted
 from sharder.tasks.database.engine import Cell, Rows
 from sharder.tasks.database.parsing import tokens, trimmed
 

@@ -12,7 +12,7 @@ from sharder.benchmark.report.tables import (
 )
 from sharder.benchmark.simulation.registry import SETTINGS
 from sharder.benchmark.simulation.settings import Sharded
-from sharder.cli.table_view import table_view
+from sharder.cli.report_view import table_view
 from sharder.text.redaction import shareable
 
 __all__ = [

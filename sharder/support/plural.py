@@ -1,5 +1,0 @@
-"""A number with its noun."""
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
