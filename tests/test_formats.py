@@ -21,6 +21,7 @@ OPTIONS = {
         *("--param", "top_p=0.9", "--native-tools", "--system-prompt", "Be brief."),
         *("--mitigation", "user-turns", "--settings", "full,sharded,recap,revised"),
     ),
+    "format-3": ("--param", "seed=7", "--settings", "full,concat,sharded,recap", "--same-models"),
 }
 
 
