@@ -12,26 +12,17 @@ from sharder.errors import RequestRefused
 from sharder.models.base import Message, Model, Request
 from sharder.models.structured import HELPER_TOKENS, BadReply, ask_json, object_schema
 from sharder.records import Json
-from sharder.support.concurrency import Batched
 from sharder.support.templates import Prompts
+from sharder.text.answering import answering_shard
 from sharder.text.asking import asks
-from sharder.text.embedding import embed, similarity
 from sharder.text.values import is_negated, stated_values, states
 from sharder.text.words import content_lemmas, vocabulary
-from sharder.workers.local import HERE, Workers
 
 PROMPTS = Prompts(__file__)
-RELEVANT = 0.2
-"""Below this cosine, a shard does not answer the question."""
-GATHER_SECONDS = 0.1
-"""Questions that come within this time are embedded together, at a fifth of the CPU for each."""
 IDLE_TURNS = 2
 """How often a user model may reveal nothing. It bounds a conversation's length."""
 READ_CHARS = 4000
 """How much of the end of a reply the user reads."""
-
-_Case = tuple[list[str], list[str]]
-"""Questions, and the shards that may answer them."""
 
 _CHOICE = object_schema(shard={"type": "integer"}, message={"type": "string"})
 _ASKING = vocabulary(
@@ -55,43 +46,9 @@ class User(ABC):
 class VerbatimUser(User):
     """Sends, verbatim, the shard that best answers the assistant's question, else the next."""
 
-    def __init__(self, workers: Workers = HERE) -> None:
-        self._nearest = Batched[_Case, int](
-            lambda cases: workers.call(_nearest, cases), GATHER_SECONDS
-        )
-
     async def speak(self, shards: Sequence[str], turns: Sequence[Turn], sample: str) -> Utterance:
-        left = unrevealed(shards, turns)
-        chosen = left[0]
-        # "Can you tell me more?" asks for nothing in particular.
-        if len(left) > 1 and (questions := [*filter(_terms, questions_in(turns[-1].reply))]):
-            unsaid = [shards[number - 1] for number in left]
-            named = _named(questions, shards, left)
-            chosen = named or left[await self._nearest((questions, unsaid))]
+        chosen = answering_shard(questions_in(turns[-1].reply), shards, unrevealed(shards, turns))
         return Utterance(text=shards[chosen - 1], shards=(chosen,))
-
-
-def _nearest(cases: list[_Case]) -> list[int]:
-    """For each case, the index of the shard that answers best, else 0."""
-    embed([text for case in cases for texts in case for text in texts])
-    fits = (similarity(*case).max(axis=0) for case in cases)
-    return [int(fit.argmax()) if fit.max() >= RELEVANT else 0 for fit in fits]
-
-
-def _named(questions: list[str], shards: Sequence[str], left: list[int]) -> int | None:
-    """The shard that has more of the question's words than any other. It saves an embedding."""
-    asked = {term for question in questions for term in _terms(question)} - _terms(shards[0])
-    (most, best), (next_most, _), *_ = sorted(
-        ((len(_terms(shards[n - 1]) & asked), n) for n in left), reverse=True
-    )
-    return best if most > next_most else None
-
-
-@lru_cache(maxsize=4096)
-def _terms(text: str) -> frozenset[str]:
-    """Where words have no spaces between them, each pair of characters stands for one."""
-    pairs = (a + b for run in _UNSPACED.findall(text) for a, b in pairwise(run))
-    return frozenset([*content_lemmas(_UNSPACED.sub(" ", text)), *pairs]) - _ASKING
 
 
 @dataclass(frozen=True)
@@ -134,8 +91,8 @@ class ModelUser(User):
             return Utterance(text=shards[chosen - 1], shards=(chosen,), fallback=True)
 
 
-def simulated_user(model: Model | None, temperature: float, workers: Workers = HERE) -> User:
-    return ModelUser(model, temperature) if model else VerbatimUser(workers)
+def simulated_user(model: Model | None, temperature: float) -> User:
+    return ModelUser(model, temperature) if model else VerbatimUser()
 
 
 def unrevealed(shards: Sequence[str], turns: Sequence[Turn]) -> list[int]:
@@ -182,3 +139,10 @@ def _check_topic(text: str, number: int, shards: Sequence[str]) -> None:
     if own and own.isdisjoint(content_lemmas(text)):
         keep = ", ".join(sorted(own)[:5])
         raise BadReply(f"Your message must say detail {number}. Keep its words, such as: {keep}.")
+
+
+@lru_cache(maxsize=4096)
+def _terms(text: str) -> frozenset[str]:
+    """Where words have no spaces between them, each pair of characters stands for one."""
+    pairs = (a + b for run in _UNSPACED.findall(text) for a, b in pairwise(run))
+    return frozenset([*content_lemmas(_UNSPACED.sub(" ", text)), *pairs]) - _ASKING

@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from sharder.errors import BudgetReached, Stop
 from sharder.support.termination import Termination, current_termination
 
 T = TypeVar("T")
-R = TypeVar("R")
 
 FAILURES_IN_A_ROW = 200
 FAILING_INSTRUCTIONS = 3
@@ -60,26 +59,6 @@ class Breaker:
         in_a_row = self._failing.total()
         if in_a_row >= FAILURES_IN_A_ROW and len(self._failing) >= FAILING_INSTRUCTIONS:
             raise Stop(f"{in_a_row} tries in a row failed: {cause}")
-
-
-class Batched(Generic[T, R]):
-    """Does the calls that come within `window` seconds of each other as one call of `work`."""
-
-    def __init__(self, work: Callable[[list[T]], Awaitable[list[R]]], window: float) -> None:
-        self._work, self._window = work, window
-        self._waiting: dict[asyncio.Future[R], T] = {}
-        self._turn = asyncio.Lock()
-
-    async def __call__(self, job: T) -> R:
-        self._waiting[mine := asyncio.Future[R]()] = job
-        async with self._turn:
-            if not mine.done():
-                await asyncio.sleep(self._window)
-                batch = dict(self._waiting)
-                for future, result in zip(batch, await self._work([*batch.values()]), strict=True):
-                    future.set_result(result)
-                    del self._waiting[future]
-        return mine.result()
 
 
 @contextmanager

@@ -178,7 +178,7 @@ def environment_for(
     grader = services.grader(scoring, experiment.judge)
     for instruction in workload.instructions():
         task_of(instruction).prepare(instruction, grader.scoring)
-    speaker = simulated_user(user, recipe.user_temperature, services.workers)
+    speaker = simulated_user(user, recipe.user_temperature)
     return Environment(speaker, grader, recipe)
 
 

@@ -24,9 +24,9 @@ from tests.support.shop import write_shop
 ROUNDS = 5
 CASES = {
     "LLM user and judge": ("guesses", "user", "judge"),
-    "embedded user, assistant guesses": ("guesses", None, None),
-    "embedded user, assistant asks for things by name": ("asks", None, None),
-    "embedded user, each question embedded": ("asks-vaguely", None, None),
+    "free user, assistant guesses": ("guesses", None, None),
+    "free user, assistant asks for things by name": ("asks", None, None),
+    "free user, assistant asks in other words": ("asks-vaguely", None, None),
 }
 
 

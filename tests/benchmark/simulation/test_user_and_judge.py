@@ -48,11 +48,12 @@ def order(conversation):
         ("What is the price of one melon?", 5),
         ("I need to know:\n- How many melons does she purchase?", 4),
         ("Is there anything else I can help with?", 2),
+        ("Can you tell me more?", 2),
         ("Which planet has the widest rings?", 2),
         ("```sql\nSELECT ? FROM melons\n```", 2),
     ],
 )
-def test_the_embedded_user_answers_the_question_or_goes_on(talk, question, answering):
+def test_the_free_user_answers_the_question_or_goes_on(talk, question, answering):
     conversation = talk(m=lambda body: question)
     assert order(conversation)[1] == answering
     assert sorted(turn.user.text for turn in conversation.turns) == sorted(SHARDS)
@@ -226,15 +227,6 @@ def test_a_query_is_taken_out_of_the_fence_that_a_judge_copied(server, score):
     judged = ("--starter", "--judge-model", "j", "--protocol", "paper")
     (row,) = score("spider", [("spider-starter/0", reply)], *judged)
     assert (row["by"], row["answer"]) == ("judge", "SELECT title FROM film")
-
-
-def test_questions_that_are_embedded_together_each_get_their_own_answer(cli, server):
-    write_shop(8)
-    questions = {True: "What is the price of one melon?", False: "What is the price of one pear?"}
-    server.respond = lambda body: questions[int(said(body, "system")[0].split("Stall ")[1][0]) > 3]
-    cli(*EVAL, "--settings", "sharded")
-    second = {one.trial.id: order(one)[1] for one in sharder.Run.open("run").conversations()}
-    assert second == {f"shop/{n}": 5 if n > 3 else 3 for n in range(8)}
 
 
 def test_a_new_setting_that_goes_on_for_turns_is_estimated_and_reopened(cli, server, monkeypatch):
