@@ -110,7 +110,8 @@ def _instructions(provenance: Provenance) -> Iterator[str]:
         counts = listed(f"{outcomes[key]:,} {word}" for key, word in words.items() if outcomes[key])
         check = CHECKS.get(name, f"the {name} check")
         if models := provenance.check_models[name]:
-            check += f" (with {listed(sorted(models))})"
+            reads = " for reworded shards" * (name == "semantic")  # a copy needs no model
+            check += f" (with {listed(sorted(models))}{reads})"
         yield f"In {check}, {counts}."
     if not provenance.checks:
         yield "The shards were not checked automatically."
