@@ -17,6 +17,8 @@ from sharder.text.word_vectors import BLANK, LENGTH, SYLLABLE, entries_in, table
 
 WHOLE, BY_WORD, SPELLING = 6, 5, 0.6
 """What each kind of likeness counts for in a shard's fit."""
+NEXT = 0.3
+"""Added to the next shard's fit, since later shards often build on it."""
 ANSWERS = 3
 """With a lower fit and no spelling in common, a shard does not answer."""
 
@@ -33,6 +35,7 @@ def answering_shard(questions: Sequence[str], shards: Sequence[str], left: Seque
     instruction = _instruction(tuple(shards))
     spelt = instruction.fits_in_spelling(asked)
     fits = spelt + instruction.fits_in_meaning(asked)
+    fits[left[0] - 1] += NEXT
     best = max(left, key=lambda number: fits[number - 1])
     return best if fits[best - 1] >= ANSWERS or spelt[best - 1] else left[0]
 
