@@ -40,6 +40,8 @@ def _identifier() -> Any:
 _SPELLED_IN = ("da", "de", "en", "es", "fr", "it", "nl", "pt")
 """Those that text2num reads."""
 
+_WORD_OR_MARK = re.compile(r"\w+|[^\w\s-]")
+
 # Alone, 一 is more often part of a word, as in 一共, "in all".
 _HAN = re.compile(
     "(?!一[^十百千万萬亿億])[一二两三四五六七八九十][零一二两三四五六七八九十百千万萬亿億]*"
@@ -82,7 +84,7 @@ def _by_text2num(text: str, language: str) -> Iterator[NumberWords]:
 
     if alpha2digit(text, language, 0) == text:  # many times faster than what follows
         return
-    words = list(re.finditer(r"\w+|[^\w\s-]", text))
+    words = list(_WORD_OR_MARK.finditer(text))
     for number in find_numbers([_Token(word[0]) for word in words], language, 0):
         start, end = words[number.start].start(), words[number.end - 1].end()
         yield NumberWords(start, end, number.text, number.value, number.is_ordinal)

@@ -69,15 +69,21 @@ _BEFORE_A_VALUE = (
     r"\A\W*?|[=≈:(]|\b(?:is|are|was|were|be|to|at|of|about|get|gives|equals|reach(?:es)?|so"
     r"|ist|sind|beträgt|est|es|è|é)\b"
 )
+_MINUS = "minus|moins|menos?|минус"
+# Each has a cue first: a search for that is far quicker, and few sentences have one.
 _SIGNS = [
-    (re.compile(pattern), signed)
-    for pattern, signed in (
-        (rf"(?:(?<!non-)\bneg(?:ative)?[ -]+|[负負]|零下|マイナス)(?={_NUMBER})", " -"),
-        (rf"({_BEFORE_A_VALUE}) *(?:minus|moins|men?os?|минус) +(?={_NUMBER})", r"\1 -"),
-        (rf"\A(\D*)\bminus +(?={_NUMBER}[\d.,]*+[^\d=]*\Z)", r"\1-"),
-        (rf"(\A|[=≈:]|\bis\b) *\+(?={_NUMBER})", r"\1 "),
-        (rf"([=≈(]|\bis\b|\A\$) *(?:[-–] +|—)(?={_NUMBER})", r"\1 -"),
-        (r"(?<![\w)] )(?<![\w)])-\(([\d.,/]+)\)", r"-\1"),
+    (re.compile(cue), re.compile(pattern), signed)
+    for cue, pattern, signed in (
+        (
+            "neg|[负負零マ]",
+            rf"(?:(?<!non-)\bneg(?:ative)?[ -]+|[负負]|零下|マイナス)(?={_NUMBER})",
+            " -",
+        ),
+        (_MINUS, rf"({_BEFORE_A_VALUE}) *(?:{_MINUS}) +(?={_NUMBER})", r"\1 -"),
+        ("minus", rf"\A(\D*)\bminus +(?={_NUMBER}[\d.,]*+[^\d=]*\Z)", r"\1-"),
+        (r"\+", rf"(\A|[=≈:]|\bis\b) *\+(?={_NUMBER})", r"\1 "),
+        ("[-–—]", rf"([=≈(]|\bis\b|\A\$) *(?:[-–] +|—)(?={_NUMBER})", r"\1 -"),
+        (r"-\(", r"(?<![\w)] )(?<![\w)])-\(([\d.,/]+)\)", r"-\1"),
     )
 ]
 _BELOW = re.compile(
@@ -99,14 +105,21 @@ def in_symbols(text: str, question: str = "") -> str:
 
     "7 below zero" is 7 for "how far below", and "3 out of 4" is 3 for "how many".
     """
-    asked = _asking_part(question)
-    for pattern, signed in _SIGNS:
-        text = pattern.sub(signed, text)
-    if not _ASKS_HOW_FAR_BELOW.search(asked):
+    for cue, pattern, signed in _SIGNS:
+        if cue.search(text):
+            text = pattern.sub(signed, text)
+    if ("below" in text or "under" in text) and not _ASKS_HOW_FAR_BELOW.search(
+        _asking_part(question)
+    ):
         text = _BELOW.sub(r"-\1", text)
-    if _ASKS_FOR_SHARE.match(asked):
+    if _asks_for_share(question):
         text = PART_OF_WHOLE.sub(r"\1/\2", text)
     return text.strip()
+
+
+@lru_cache(maxsize=4096)
+def _asks_for_share(question: str) -> bool:
+    return _ASKS_FOR_SHARE.match(_asking_part(question)) is not None
 
 
 @lru_cache(maxsize=4096)

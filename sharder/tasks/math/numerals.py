@@ -149,7 +149,7 @@ _ENGLISH_IDIOMS = [
 
 def in_digits(text: str, language: str, ordinals: bool = False) -> str:
     """ "twenty-one" becomes "21", and "two and a half million" "2 and a half million"."""
-    code = re.split("[-_]", language)[0]
+    code = language.replace("_", "-").partition("-")[0]
     for start, end, digits, value, is_ordinal in reversed(number_words(text, code)):
         scales_another = text[start:end] in scale_words(code) and (
             value >= 10**6 or text.endswith("half ", 0, start)
