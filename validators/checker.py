@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from sharder.errors import RequestRefused
 from sharder.jobs.job import Job
 from sharder.models.base import Model
+from sharder.models.receipts import server_of
 from sharder.records import Item, ShardedInstruction, Verdict, digest
 from sharder.validators.free import FREE_CHECKS, run_free_checks
 from sharder.validators.semantic.check import load_readers
@@ -45,7 +46,8 @@ class Checker:
         self.checks, self.job = checks, job
         self._remembered: dict[str, tuple[Verdict, ...]] = {}
         """The free checks' verdicts, where each round of batches would ask for them again."""
-        for check in paid_checks(checks):
+        self._paid = paid_checks(checks)
+        for check in self._paid:
             if check.model:  # a missing key or price is found before anything is paid for
                 job.model(check.model, check.role)
 
@@ -67,7 +69,7 @@ class Checker:
         if judge and needs_settling(instruction):
             instruction = instruction.with_verdicts(await settled(instruction, judge))
         earlier = list(FREE_CHECKS)
-        for check in paid_checks(self.checks):
+        for check in self._paid:
             if only_missing and _failed(instruction, earlier):
                 break
             if check.is_due(instruction, only_missing=only_missing) and check.is_ready(instruction):
@@ -105,7 +107,8 @@ class Checker:
             verdict = await check.verdict(instruction, model, self.job)
         except RequestRefused as refusal:
             verdict = inconclusive(instruction, check.name, f"{model.name} refused it ({refusal}).")
-        return verdict.replace(model=model.name, details=check.rule | verdict.details)
+        details = check.rule | {"server": server_of(model)} | verdict.details
+        return verdict.replace(model=model.name, details=details)
 
 
 def _failed(instruction: ShardedInstruction, checks: list[str]) -> bool:

@@ -14,6 +14,7 @@ class Mark(StrEnum):
     WEAK_SHARDS = "weak_shards"
     ADJUSTED = "adjusted"
     MOVED = "moved"
+    REDRAWN = "redrawn"
     FEW_REPEATS = "few_repeats"
 
 
@@ -30,6 +31,7 @@ _SIGNS = {
     Mark.WEAK_SHARDS: ("§", "Concat is far below Full, so the turns are not alone to blame."),
     Mark.ADJUSTED: ("!", "The server refused the temperature or the prompt's form as asked."),
     Mark.MOVED: ("¶", "From more than one server or version, which were taken for one model."),
+    Mark.REDRAWN: ("@", "Some replies thought past the token limit; only shorter ones are scored."),
     Mark.FEW_REPEATS: ("~", "From fewer than 5 repeats, which understates the spread."),
 }
 

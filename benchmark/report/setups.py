@@ -1,5 +1,6 @@
 """How a run was made: its options, what each model was sent, and its instructions' origin."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,7 @@ from sharder.benchmark.simulation.settings import Sharded
 from sharder.models.adjustments import CHANGES_TO_PROMPTS, NO_LIMIT, NO_TEMPERATURE, ceiling_in
 from sharder.models.base import Reply
 from sharder.models.budget import Usage
+from sharder.models.gate import Kind, classify
 from sharder.models.receipts import Receipt, receipts
 from sharder.models.spec import LOCAL
 from sharder.models.transports.function import CODE_ADDRESS
@@ -42,6 +44,8 @@ class Traffic:
     """By `Trial.sample`, the ids of the runs that paid for its reused replies."""
     adjustments: Counter[str] = field(default_factory=Counter)
     """How many requests had each of `Reply.adjustments`."""
+    longest_overrun: float = 0
+    """The most tokens that a reply spent on reasoning without coming to an answer."""
 
     def add(self, stored: list[Receipt]) -> None:
         replies = [receipt.reply for receipt in stored]
@@ -51,6 +55,9 @@ class Traffic:
         for reuse in (receipt.reused for receipt in stored if receipt.reused):
             self.payers[reuse.sample].add(reuse.paid_by)
         self.adjustments.update(change for reply in replies for change in reply.adjustments)
+        cut = (one for one in replies if one.cut_off and classify(one) is Kind.OUT_OF_TOKENS)
+        overruns = (one.output_tokens or math.inf for one in cut)
+        self.longest_overrun = max([self.longest_overrun, *overruns])
 
 
 def _read_traffic(run: Run) -> dict[tuple[str, str], Traffic]:
@@ -127,6 +134,7 @@ class Participant:
         applies = {
             Mark.ADJUSTED: not self.is_function and any(map(self.traffic.adjustments.get, changes)),
             Mark.MOVED: self.moved or len(self.served) > 1,
+            Mark.REDRAWN: self.traffic.longest_overrun >= (self.token_limit or math.inf),
         }
         return {mark for mark, holds in applies.items() if holds}
 

@@ -10,6 +10,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
+from pydantic import Field
+
 from sharder.benchmark.runs.earlier_formats import with_limits_of_format_1
 from sharder.benchmark.runs.folder import Run, RunWriter, Snapshot
 from sharder.benchmark.runs.labels import Labels
@@ -50,7 +52,7 @@ class Experiment(Choice, Grading):
     """By default full, concat, sharded, recap and snowball. Also shuffle-concat and revised."""
     runs: Annotated[Count, Flag("N")] = 10
     """Repeats of each conversation."""
-    gradual: Annotated[Count | None, Flag("K")] = None
+    gradual: Annotated[int | None, Field(ge=2), Flag("K")] = None
     """Run Full, and each instruction of K shards or more merged into 1, 2, … K."""
     mitigations: Annotated[
         Sequence[MitigationLike], Flag("NAME", "--mitigation", "repeats or commas")

@@ -54,7 +54,8 @@ def rehearse(evaluation: Evaluation) -> Rehearsal:
             ServedNames(manifest.served, same_models=experiment.same_models),
         )
         files = Attachments(scratch / "files", [run.folder / "files", *evaluation.folders])
-        store = Store(scratch / "requests.sqlite", scratch / "scores.sqlite", others, served)
+        caches = scratch / "requests.sqlite", scratch / "scores.sqlite"
+        store = Store(*caches, others, served, manifest.one_seed)
         with Job(
             experiment,
             Resources(AT_ONCE),

@@ -11,7 +11,6 @@ import inspect
 import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,7 +19,7 @@ from sharder.models.base import Message, Model, Reply, Request, said
 from sharder.models.fingerprint import fingerprint
 from sharder.models.gate import Kind, classify
 from sharder.records import digest
-from sharder.support.plugins import load_own
+from sharder.support.plugins import call_own, load_own
 from sharder.support.templates import Prompts
 
 PROMPTS = Prompts(__file__)
@@ -136,7 +135,8 @@ class MitigatedModel(Model):
         calls, name = _Calls(self._model, request), self._mitigation.name
         try:
             try:
-                text = await self._run(copy.deepcopy(list(request.messages)), calls)
+                messages = copy.deepcopy(list(request.messages))
+                text = await call_own(self._mitigation.function, messages, calls)
             except SharderError:
                 await calls.settle()
                 raise
@@ -149,16 +149,6 @@ class MitigatedModel(Model):
         if not isinstance(text, str):
             raise RequestFailed(f"the mitigation {name} returned {type(text).__name__}, not text")
         return calls.reply_with(text)
-
-    async def _run(self, messages: list[Message], calls: "_Calls") -> object:
-        function = self._mitigation.function
-        if inspect.iscoroutinefunction(function):
-            return await function(messages, calls)
-        # It blocks for as long as the model takes, so it must not hold one of the loop's threads.
-        thread = ThreadPoolExecutor(1, "mitigation")
-        result = await asyncio.wrap_future(thread.submit(function, messages, calls))
-        thread.shutdown(wait=False)
-        return await result if inspect.isawaitable(result) else result
 
 
 class _Calls:
@@ -230,6 +220,9 @@ class _Calls:
                 sent, own = _last_of_user(asked), _last_of_user(self._request)
                 changes = {"cut_off": cut_off or reply.cut_off, "sent": "" if sent == own else sent}
                 return MitigatedReply(**dict(reply) | changes)
+        last = answered[-1][1] if answered else None
+        if last and classify(last) in (Kind.ENDLESS, Kind.BROKEN_CALL):
+            return MitigatedReply(**dict(last))  # what is made of a failure earns no more than it
         return MitigatedReply.of(text, cut_off=cut_off)
 
 

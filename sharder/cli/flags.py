@@ -68,9 +68,14 @@ class _Field:
             annotation=Annotated[kind, declared],
         )
 
+    def is_given(self, typed: object) -> bool:
+        return typed not in (None, [], ()) and (typed != "" or self.flag.form == "commas")
+
     def value(self, typed: Any, model: Callable[[str, str], object]) -> object:
         if "commas" in self.flag.form:
             typed = listed(typed if isinstance(typed, str) else ",".join(typed))
+            if not typed:  # as from an empty variable, which must not come to mean "all"
+                raise typer.BadParameter("it names nothing", param_hint=self.flag.name)
         if get_origin(self.info.annotation) in (dict, Mapping):
             return dict(_pair(one, self.flag) for one in typed)
         if self.is_model and isinstance(typed, str):
@@ -155,7 +160,7 @@ def _fields(group: type, path: tuple[str, ...], flags: Mapping[str, str]) -> Ite
 
 def _filled(groups: dict[str, type], fields: list[_Field], typed: dict[str, Any]) -> dict[str, Any]:
     """`servers` is made first, since it says what the name of a model stands for."""
-    given = [field for field in fields if typed[field.key] not in (None, "", [], ())]
+    given = [field for field in fields if field.is_given(typed[field.key])]
     filled: dict[str, Any] = {}
 
     def make(group: Any, path: tuple[str, ...]) -> object:

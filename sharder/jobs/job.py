@@ -6,10 +6,9 @@ with Job(options, resources, files, Store(requests)) as job:
 """
 
 import atexit
-import os
 import threading
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +27,7 @@ from sharder.models.spec import ModelLike, ModelSpec, Transport, name_of, resolv
 from sharder.models.watch import FirstReplies, ServedNames
 from sharder.store.attachments import Attachments
 from sharder.store.cache import Cache, NoCache
-from sharder.support.event_loop import run_sync
+from sharder.support.event_loop import current_loop, run_sync
 from sharder.tasks.base import Protocol, Scoring
 
 T = TypeVar("T")
@@ -42,6 +41,8 @@ class Store:
     scores: Path | None = None
     others: Sequence[OtherRun] = ()
     served: ServedNames | None = None
+    one_seed: Collection[str] = ()
+    """The models whose stored repeats all have one seed, and so must go on with it."""
     is_own: bool = True
     """What it holds was bought for this run or dataset, and so counts against `max_cost`."""
 
@@ -62,7 +63,7 @@ class Job:
         self.resources, self.progress = resources, resources.progress
         self.failures = Counter[str]()
         """The units that failed, by cause."""
-        self._store, self._dry_run = store, dry_run
+        self._store, self._dry_run, self._cuts_count = store, dry_run, protocol == "paper"
         self._models: dict[tuple[object, str], Stored] = {}
         self._transports: dict[object, Model] = {}
         self._first_replies: dict[tuple[str, str], FirstReplies] = {}
@@ -129,14 +130,15 @@ class Job:
         run_sync(Loop(self, work, failed, status).run(title, units, total))
 
     def _chain(self, model: ModelLike, role: str, transport: Model) -> Stored:
-        label, served = name_of(model), self._store.served if self._store else None
-        first = self._first_replies.setdefault((role, label), FirstReplies(label))
+        label, store = name_of(model), self._store or Store()
+        first = self._first_replies.setdefault((role, label), FirstReplies(label, self._cuts_count))
         account = Account(
-            role, label, transport.price, transport, self._replies, self.budget, first, served
+            role, label, transport.price, transport, self._replies, self.budget, first, store.served
         )
         self.budget.admit(account)
         inner = _Unsent(transport, account) if self._dry_run else account.sending()
-        return Stored(self.rounds.admit(inner, account), account, spec_of(model), self._others)
+        inner, one_seed = self.rounds.admit(inner, account), label in store.one_seed
+        return Stored(inner, account, spec_of(model), self._others, one_seed)
 
     def _open(self, model: ModelLike) -> Model:
         transport = self.workers.transport_for(model)
@@ -155,13 +157,13 @@ class _Unsent(Link):
 
 
 _opening = threading.Lock()
-_opened: dict[tuple[int, str, str | None], Transport] = {}
+_opened: dict[tuple[object, str, str | None], Transport] = {}
 
 
 def _opened_for_good(model: ModelLike, transport: Transport) -> Transport:
     """A trainer's many episodes share each model's connections, rate limit and weights."""
     with _opening:
-        if (key := (os.getpid(), repr(model), transport.address)) not in _opened:
+        if (key := (current_loop(), repr(model), transport.address)) not in _opened:
             transport.open()
             _opened[key] = transport
         return _opened[key]
@@ -169,6 +171,6 @@ def _opened_for_good(model: ModelLike, transport: Transport) -> Transport:
 
 @atexit.register
 def _close_for_good() -> None:
-    for (process, *_), transport in _opened.items():
-        if process == os.getpid():
+    for (loop, *_), transport in _opened.items():
+        if loop is current_loop():
             run_sync(transport.close())

@@ -6,12 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import starmap
 from typing import NamedTuple
 
 from sharder.errors import BudgetReached, SharderError
+from sharder.models.adjustments import BROKEN_CALL
 from sharder.models.base import Reply, Request
 from sharder.models.parameters import tier_in
 from sharder.models.prices import Price
@@ -164,6 +165,8 @@ class Budget:
         """A reply whose tokens the server did not count is charged the most that it can cost."""
         charged, most_tokens = reply.cost or 0.0, None
         if reply.input_tokens is None or reply.output_tokens is None:
+            if BROKEN_CALL in reply.adjustments and reply.raw:  # the error shows what was written
+                request = replace(request, max_tokens=len(reply.raw.encode()))
             bound = self.bound(payer, request)
             charged, most_tokens = bound.cost if reply.cost is None else reply.cost, bound[:2]
         return Receipt(
@@ -173,6 +176,13 @@ class Budget:
             reply=reply,
             most_tokens=most_tokens,
         )
+
+    def affords_one(self, payer: Payer, bound: Bound) -> bool:
+        """A lone request may start if a reply as long as the longest so far would fit."""
+        whose = payer.role, payer.label
+        longest = self._longest[whose] or bound.written * bool(self._replies[whose])
+        likely = payer.price.cost(bound.read, longest) if payer.price else 0.0
+        return self.left > 0 and likely <= self.left
 
     def reached(self) -> BudgetReached:
         return BudgetReached(
@@ -190,9 +200,7 @@ class Budget:
             if has_turn and self._reserved + bound.cost <= self.left:
                 return bound.cost
             if not self.in_flight.total():
-                longest = self._longest[whose] or bound.written * bool(self._replies[whose])
-                likely = payer.price.cost(bound.read, longest) if payer.price else 0.0
-                if self.left <= 0 or likely > self.left:
+                if not self.affords_one(payer, bound):
                     raise self.reached()
                 return bound.cost
             self._settled.clear()

@@ -12,6 +12,7 @@ With `--batch`, a link in `batch/rounds.py` comes after the first, and puts the 
 import asyncio
 import time
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from sharder.errors import SharderError
@@ -19,7 +20,7 @@ from sharder.models.base import Model, Reply, Request
 from sharder.models.budget import Budget, Payer, tally
 from sharder.models.gate import LASTING, MEASURED, Kind, classify, objection
 from sharder.models.parameters import seeded_for
-from sharder.models.receipts import Reusable, read_receipt, request_key
+from sharder.models.receipts import Receipt, Reusable, read_receipt, request_key, server_of
 from sharder.models.spec import ModelSpec, Transport, chosen_limit
 from sharder.models.transports.endpoint import Endpoint
 from sharder.models.transports.faults import Fault
@@ -46,7 +47,9 @@ class Account(Payer):
 
     def keep(self, request: Request, reply: Reply, key: str | None = None) -> None:
         """With no key, it goes where no request will find it. It was paid for all the same."""
-        receipt = self.budget.receipt(self, request, reply)
+        receipt = self.budget.receipt(self, request, reply).replace(
+            server=server_of(self.transport)
+        )
         self.cache.put(key or uuid.uuid4().hex, receipt.as_stored())
 
     def flaw(self, reply: Reply) -> SharderError | None:
@@ -74,9 +77,11 @@ class Link(Model):
 class Stored(Link):
     """The head of the chain, so it also adds the parameters that the user gave the model."""
 
-    def __init__(self, inner: Model, account: Account, spec: ModelSpec, others: Reusable) -> None:
+    def __init__(
+        self, inner: Model, account: Account, spec: ModelSpec, others: Reusable, one_seed: bool
+    ) -> None:
         super().__init__(inner, account)
-        self._spec, self._others = spec, others
+        self._spec, self._others, self._one_seed = spec, others, one_seed
 
     async def complete(self, request: Request) -> Reply:
         """An answer, a failure of the model's, or a reply that was cut off. The rest is raised."""
@@ -96,13 +101,18 @@ class Stored(Link):
         self.account.cache.retire(self.account.key(self._with_parameters(request)))
 
     def _own(self, key: str, earlier: list[str]) -> Reply | None:
-        for reply in filter(None, map(self._read, earlier)):
-            if self._is_measured(reply):
-                return reply
-        if (stored := self._read(key)) and self.account.flaw(stored):
-            self.account.cache.retire(key)  # an earlier release stored whatever came
-            return None
-        return stored
+        account, cache = self.account, self.account.cache
+        for receipt in self._receipts(map(cache.get, earlier)):
+            if self._is_ours(receipt) and self._is_measured(receipt.reply):
+                return receipt.reply
+        for receipt in self._receipts([cache.get(key)]):
+            if self._is_ours(receipt) and not account.flaw(receipt.reply):
+                return receipt.reply
+            cache.retire(key)  # another server's, or one that an earlier release let through
+        if account.served and account.served.same_models:  # it may have come under another name
+            replies = (receipt.reply for receipt in self._receipts(cache.set_aside(key)))
+            return next((reply for reply in replies if not account.flaw(reply)), None)
+        return None
 
     def _reused(self, key: str, earlier: list[str], sample: str) -> Reply | None:
         account = self.account
@@ -115,9 +125,12 @@ class Stored(Link):
         account.budget.reused[account.role] += copy.reply
         return copy.reply
 
-    def _read(self, key: str) -> Reply | None:
-        stored = self.account.cache.get(key)
-        return read_receipt(stored, self.account.cache).reply if stored else None
+    def _receipts(self, stored: Iterable[str | None]) -> list[Receipt]:
+        return [read_receipt(one, self.account.cache) for one in stored if one]
+
+    def _is_ours(self, receipt: Receipt) -> bool:
+        """A run has already held its labels to their addresses, or been told that they moved."""
+        return bool(self.account.served) or receipt.server in (None, server_of(self))
 
     def _is_measured(self, reply: Reply) -> bool:
         return classify(reply) in MEASURED and not self.account.flaw(reply)
@@ -132,7 +145,8 @@ class Stored(Link):
             return request
         is_open = request.default_limit or request.schema
         limit = chosen_limit(spec, None if is_open else request.max_tokens)
-        request = replace(request, params=seeded_for(request.sample, spec.params))
+        params = spec.params if self._one_seed else seeded_for(request.sample, spec.params)
+        request = replace(request, params=params)
         return replace(request, max_tokens=limit, default_limit=False) if limit else request
 
 
@@ -147,7 +161,7 @@ class Gated(Link):
                 account.first_replies.heard(reply)
             if (error := account.flaw(reply)) is None:
                 return reply
-            account.keep(request, reply)
+            account.keep(request, reply, f"{account.key(request)}:{uuid.uuid4().hex}")
             tries -= 1
             if not (tries and classify(reply) is Kind.INTERRUPTED):
                 raise error

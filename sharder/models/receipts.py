@@ -33,6 +33,8 @@ class Receipt(Record):
     reply: Reply
     most_tokens: tuple[int, int] | None = None
     """Upper bounds of the tokens read and written, if the server did not count them."""
+    server: str | None = None
+    """See `server_of`. Null in earlier formats."""
     reused: Reuse | None = None
     """Set on a copy from another run, which cost nothing here."""
 
@@ -103,3 +105,8 @@ class Reusable:
         except Stop as error:
             self._caches.pop(run, None)
             log.warning("Replies cannot be reused from %s", error)
+
+
+def server_of(model: Model) -> str | None:
+    """Tells one address from another, and may be published."""
+    return model.address and digest(model.address)[:8]

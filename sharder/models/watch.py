@@ -19,8 +19,9 @@ LONGEST_SILENCE = 30.0
 class FirstReplies:
     """Of one model in one role. Until half of them are answers, no more requests are sent."""
 
-    def __init__(self, model: str) -> None:
-        self._model, self._is_trusted = model, False
+    def __init__(self, model: str, cuts_count: bool) -> None:
+        """If `cuts_count`, as in the paper's protocol, a reply that is cut off is scored."""
+        self._model, self._cuts_count, self._is_trusted = model, cuts_count, False
         self._kinds, self._causes = Counter[Kind | None](), list[str]()
         self._in_flight = 0
         self._change = asyncio.Event()
@@ -49,7 +50,8 @@ class FirstReplies:
 
     def heard(self, reply: Reply) -> None:
         if not self._is_trusted:
-            kind = classify(reply)
+            if (kind := classify(reply)) is Kind.CUT_OFF and self._cuts_count:
+                kind = Kind.ANSWER
             self._count(kind, None if kind is Kind.ANSWER else cause(reply))
 
     def trust(self) -> None:

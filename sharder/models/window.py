@@ -1,13 +1,13 @@
-"""Some servers, such as Ollama, drop the start of a prompt that is too long, and answer the rest.
+"""Some servers, such as Ollama, drop turns of a prompt that is too long, and answer the rest.
 
-That takes early shards out of Sharded and leaves Full whole, so it would pass for the very loss
+That takes shards out of Sharded and leaves Full whole, so it would pass for the very loss
 that is being measured. Too low a count of prompt tokens raises the suspicion, and a probe decides.
 With no counts, every prompt that is the longest so far is probed.
 """
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 
 from sharder.errors import RequestRefused, Stop
@@ -28,7 +28,8 @@ REMEMBERED = 10_000
 
 PADDING_WORDS = 40
 PROBE_TOKENS = 16
-CODE_WORD = "marmalade"
+CODE_WORDS = ("marmalade", "walrus", "trombone")
+_UNDERSTOOD = said("assistant", "Understood.")
 
 
 class Window:
@@ -38,6 +39,8 @@ class Window:
         self._overflows = math.inf
         self._tokens: dict[int, int] = {}
         """The fewest that a prompt and its reply take as the history of the next turn."""
+        self._padding: int | None = None
+        """The tokens that the server counts for the padding of one message."""
         self._first_count, self._counts_vary = 0, False
         self._probing = asyncio.Lock()
 
@@ -69,40 +72,45 @@ class Window:
         return tokens < self._tokens.get(hash(texts[:-1]), 0) or size > tokens * MOST_PER_TOKEN
 
     async def _arrives_whole(self, request: Request, reply: Reply, send: Send) -> bool:
+        """Servers drop the start or the middle, so more words in any turn must make more tokens."""
         try:
             if not reply.input_tokens:
-                return await _recalls_its_start(request, send)
-            if await _counts_its_start(request, reply.input_tokens, send):
-                return True
+                return await _recalls_its_turns(request, send)
+            growth = await _growth(request, reply.input_tokens, send)
         except RequestRefused:  # a server that refuses what is too long drops nothing
             return True
-        greeting = replace(request, messages=[said("user", "Hello.")], max_tokens=PROBE_TOKENS)
-        if await _counts_its_start(greeting, (await send(greeting)).input_tokens or 0, send):
-            return False
-        self._fits = math.inf  # its counts are made up, so they are no evidence
-        return True
+        if self._padding is None:
+            greeting = replace(request, messages=[said("user", "Hello.")], max_tokens=PROBE_TOKENS)
+            self._padding = await _growth(greeting, (await send(greeting)).input_tokens or 0, send)
+        if self._padding < PADDING_WORDS // 2:
+            self._fits = math.inf  # its counts are made up, so they are no evidence
+            return True
+        return growth >= (len(_user_turns(request.messages)) - 0.5) * self._padding
 
 
-async def _counts_its_start(request: Request, tokens: int, send: Send) -> bool:
-    """Whether more words in the user's first message make more tokens."""
-    padded = _opened_with("well, " * PADDING_WORDS, request.messages)
-    reply = await send(replace(request, messages=padded, max_tokens=PROBE_TOKENS))
-    return (reply.input_tokens or 0) >= tokens + PADDING_WORDS // 2
+async def _growth(request: Request, tokens: int, send: Send) -> int:
+    padding = dict.fromkeys(_user_turns(request.messages), "well " * PADDING_WORDS)
+    padded = replace(request, messages=_opened_with(padding, request.messages))
+    return ((await send(replace(padded, max_tokens=PROBE_TOKENS))).input_tokens or 0) - tokens
 
 
-async def _recalls_its_start(request: Request, send: Send) -> bool:
-    async def recalls(messages: Sequence[Message]) -> bool:
-        asking = [
-            *_opened_with(f'Remember that the code word is "{CODE_WORD}".\n\n', messages),
-            said("assistant", "Understood."),
-            said("user", "What is the code word that I gave you? Reply with that word alone."),
-        ]
+async def _recalls_its_turns(request: Request, send: Send) -> bool:
+    """The first turn, the second and the middle one are the first to go."""
+    turns = _user_turns(request.messages)
+    places = sorted({*turns[:2], turns[len(turns) // 2]})
+
+    async def recalls(messages: Sequence[Message], places: Sequence[int]) -> bool:
+        words = dict(zip(places, CODE_WORDS, strict=False))
+        told = {at: f'Remember that a code word is "{word}".\n\n' for at, word in words.items()}
+        question = "List every code word that I gave you. Reply with those words alone."
+        asking = [*_opened_with(told, messages), _UNDERSTOOD, said("user", question)]
         answer = await send(replace(request, messages=asking, temperature=0.0))
-        return CODE_WORD in f"{answer.thought} {answer.text}".lower()
+        return all(word in f"{answer.thought} {answer.text}".lower() for word in words.values())
 
-    if await recalls(request.messages):
+    if await recalls(request.messages, places):
         return True
-    if await recalls([said("user", "I will ask for it.")]):
+    short = ([said("user", "I will ask for it."), _UNDERSTOOD] * len(places))[:-1]
+    if await recalls(short, _user_turns(short)):
         return False
     raise Stop(
         "The server sends no token counts, and its model does not repeat a word when asked to. So "
@@ -110,7 +118,12 @@ async def _recalls_its_start(request: Request, send: Send) -> bool:
     )
 
 
-def _opened_with(text: str, messages: Sequence[Message]) -> list[Message]:
-    first = next(index for index, one in enumerate(messages) if one["role"] == "user")
-    opening = said("user", text + messages[first]["content"])
-    return [*messages[:first], opening, *messages[first + 1 :]]
+def _user_turns(messages: Sequence[Message]) -> list[int]:
+    return [index for index, one in enumerate(messages) if one["role"] == "user"]
+
+
+def _opened_with(texts: Mapping[int, str], messages: Sequence[Message]) -> list[Message]:
+    return [
+        said("user", texts[index] + one["content"]) if index in texts else one
+        for index, one in enumerate(messages)
+    ]

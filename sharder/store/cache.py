@@ -58,6 +58,12 @@ class Cache:
         query = "SELECT key FROM results WHERE key > ?1 || '/' AND key < ?1 || '0' LIMIT 1"
         return self._do(query, key) is not None
 
+    def set_aside(self, key: str) -> list[str]:
+        """The values that were put under `key:` and anything."""
+        query = "SELECT value FROM results WHERE key > ?1 || ':' AND key < ?1 || ';'"
+        with explaining(self.path):
+            return [value for (value,) in self._db.execute(query, (key,))]
+
     def sync(self) -> None:
         """Make all that has been stored safe from a power cut too."""
         self._do("PRAGMA wal_checkpoint")

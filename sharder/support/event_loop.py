@@ -8,7 +8,9 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -23,27 +25,33 @@ _loops: dict[tuple[int, str], asyncio.AbstractEventLoop] = {}
 
 def run_sync(work: Coroutine[Any, Any, T]) -> T:
     """After Ctrl-C, it cancels the work and lets it clean up, or it would go on spending."""
-    outcome = Future[T]()
+    outcome, ended = Future[T](), SimpleQueue[None]()
 
     async def report() -> None:
         try:
             outcome.set_result(await work)
-        except BaseException as error:  # or a user's `sys.exit()` would end the loop
+        except BaseException as error:
             outcome.set_exception(error)
+        ended.put(None)
 
-    running = asyncio.run_coroutine_threadsafe(report(), _loop())
+    def wait() -> None:  # on a queue, since an interruption can break the waits of `threading`
+        while not outcome.done():
+            with suppress(Empty):
+                ended.get(timeout=WAKING_SECONDS)
+
+    running = asyncio.run_coroutine_threadsafe(report(), current_loop())
     try:
-        _wait_for(outcome)
-    except KeyboardInterrupt:
+        wait()
+    except BaseException:
         running.cancel()
-        _wait_for(outcome)
+        wait()
         raise
     return outcome.result()
 
 
 async def run_async(work: Coroutine[Any, Any, T]) -> T:
     """From any other loop."""
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, _loop()))
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, current_loop()))
 
 
 def uninterrupted(action: Callable[[], None]) -> None:
@@ -55,17 +63,19 @@ def uninterrupted(action: Callable[[], None]) -> None:
     run_sync(act())
 
 
-def _wait_for(outcome: Future[T]) -> None:
-    while not outcome.done():
-        wait([outcome], WAKING_SECONDS)
-
-
-def _loop() -> asyncio.AbstractEventLoop:
+def current_loop() -> asyncio.AbstractEventLoop:
     """A forked child inherits no thread, and user code on the loop cannot wait for that loop."""
     caller = threading.current_thread().name
     name = f"{caller}+" if caller.rstrip("+") == THREAD else THREAD
     with _starting:
         if (loop := _loops.get((os.getpid(), name))) is None:
             loop = _loops[os.getpid(), name] = asyncio.new_event_loop()
-            threading.Thread(target=loop.run_forever, name=name, daemon=True).start()
+            threading.Thread(target=_keep_running, args=[loop], name=name, daemon=True).start()
     return loop
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # A task that raises one of these also throws it out of the loop. Its caller still gets it.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()

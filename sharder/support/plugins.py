@@ -1,8 +1,14 @@
-"""Loads code by name: a built-in class, another package's, or a module of the user's own."""
+"""Loads and calls code by name: a built-in class, another package's, or a module of the user's own."""
 
+import asyncio
 import importlib
 import importlib.util
+import inspect
+import os
 import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from operator import attrgetter
 from pathlib import Path
@@ -48,6 +54,30 @@ def load_own(reference: str, noun: str) -> tuple[Any, Path | None]:
     except (Exception, SystemExit) as error:
         raise Stop(f"Cannot load the {noun} {reference}: {error!r}") from error
     return found, Path(file) if (file := getattr(module, "__file__", None)) else None
+
+
+async def call_own(function: Callable[..., object], *arguments: object) -> object:
+    """A user's function, plain or async. Whatever goes wrong in it raises an `Exception`."""
+
+    def call() -> object:
+        try:
+            return function(*arguments)
+        except StopIteration as error:  # no future can carry this one
+            raise RuntimeError(repr(error)) from error
+
+    try:
+        result = await asyncio.wrap_future(_threads(os.getpid()).submit(call))
+        return await result if inspect.isawaitable(result) else result
+    except (SystemExit, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise RuntimeError(repr(error)).with_traceback(error.__traceback__) from error
+
+
+@cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    """They start on demand, so a job's concurrency is the real limit. A fork inherits none."""
+    return ThreadPoolExecutor(4096, "own")
 
 
 def module_file(reference: str) -> Path | None:

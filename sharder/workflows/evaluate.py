@@ -56,7 +56,8 @@ def evaluate(experiment: Experiment, resources: Resources = USUAL) -> Evaluation
             run.attachments(evaluation.folders),
             run.served_names(experiment.same_models),
         )
-        store = Store(run.requests_file, run.scores_file, evaluation.others, served)
+        one_seed = evaluation.manifest().one_seed
+        store = Store(run.requests_file, run.scores_file, evaluation.others, served, one_seed)
         with Job(
             experiment, resources, files, store, user=experiment.user, protocol=recipe.protocol
         ) as job:

@@ -74,7 +74,10 @@ def rescore(run: RunLike, *, resources: Resources = USUAL, **grading: Any) -> Re
         # Scores that were cached under the old scorer or judge must not come back.
         for stale in opened.folder.glob(f"{opened.scores_file.name}*"):
             stale.unlink()
-        files, store = opened.attachments(options.search), Store(opened.requests_file)
+        files = opened.attachments(options.search)
+        store = Store(
+            opened.requests_file, served=opened.served_names(), one_seed=manifest.one_seed
+        )
         with Job(options, resources, files, store, protocol=conditions.protocol) as job:
             return _Regrader(writer, job, signed).run()
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Annotated, ClassVar
 
 from pydantic import Field, NonNegativeFloat
@@ -9,7 +10,8 @@ from pydantic import Field, NonNegativeFloat
 from sharder.jobs.job import Job
 from sharder.jobs.options import Grading
 from sharder.models.base import Model
-from sharder.models.spec import ModelLike, name_of
+from sharder.models.receipts import server_of
+from sharder.models.spec import ModelLike, name_of, transport_for
 from sharder.records import Item, Json, ShardedInstruction, Verdict
 from sharder.support.options import Count, Flag, option_group
 
@@ -77,4 +79,10 @@ class PaidCheck(ABC):
             return True
         if only_missing and verdict.passed is not None:
             return False
-        return verdict.model != name_of(model) or not self.rule.items() <= verdict.details.items()
+        has_moved = verdict.details.get("server") not in (None, self._server)
+        is_same = verdict.model == name_of(model) and not has_moved
+        return not (is_same and self.rule.items() <= verdict.details.items())
+
+    @cached_property
+    def _server(self) -> str | None:
+        return server_of(transport_for(self.model)) if self.model else None

@@ -73,6 +73,13 @@ class Lane:
         ledger.save_dialect(self.name, endpoint.dialect.adjustments)
         self._is_known = True
 
+    def is_affordable(self) -> bool:
+        """Whether its first unsent request may be sent, if it has one."""
+        if (first := self._first_unsent()) is None:
+            return True
+        account = self._in_batches(first.role)
+        return account.budget.affords_one(account, first.bound)
+
     def left(self) -> int:
         """How many of its requests the provider has yet to answer."""
         return self._ledger.size(self.name) - sum(batch.answered for batch in self._batches())

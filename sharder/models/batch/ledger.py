@@ -112,12 +112,14 @@ class BatchLedger:
     def drop_unsent(self) -> None:
         self._do("DELETE FROM requests WHERE file IS NULL")
 
-    def keep_within(self, dollars: float) -> bool:
-        """Keep the first requests, as many as the money must cover. Returns if there are any."""
-        totals = "SELECT number, sum(cost) OVER (ORDER BY number) AS total FROM requests"
-        beyond = f"SELECT number FROM ({totals} WHERE file IS NULL) WHERE total > ?"
-        self._do(f"DELETE FROM requests WHERE number IN ({beyond})", dollars)
-        return bool(self._do("SELECT 1 FROM requests WHERE file IS NULL").fetchone())
+    def keep_within(self, dollars: float) -> int:
+        """Keep the first requests that the money must cover, at least one. Returns how many go."""
+        order = "OVER (ORDER BY number)"
+        totals = (
+            f"SELECT number, sum(cost) {order} AS total, count() {order} AS place FROM requests"
+        )
+        beyond = f"SELECT number FROM ({totals} WHERE file IS NULL) WHERE total > ? AND place > 1"
+        return self._do(f"DELETE FROM requests WHERE number IN ({beyond})", dollars).rowcount
 
     def most_cost_of_batches(self) -> float:
         return float(self._do("SELECT total(cost) FROM requests WHERE file NOT NULL").fetchone()[0])

@@ -51,7 +51,7 @@ class Results:
         if (entry := self.ledger.take(self.batch, str(line.get("custom_id")))) is None:
             return
         try:
-            reply = _reply_in(line)
+            reply = _reply_in(line, self._as_sent(entry).max_tokens)
         except Fault as fault:
             self._meet(entry, fault)
         else:
@@ -124,11 +124,11 @@ def _time_of(line: Json) -> datetime | None:
         return None
 
 
-def _reply_in(line: Json) -> Reply:
+def _reply_in(line: Json, limit: int) -> Reply:
     """Raises `Fault` if the line holds an error."""
     if not isinstance(response := line.get("response"), dict):
         raise fault_in(line.get("error"), None)
     status, body = response.get("status_code"), response.get("body") or line.get("error")
     if isinstance(status, int) and status >= 400:
         raise fault_in(body, status)
-    return read_completion(body)
+    return read_completion(body, limit)

@@ -109,12 +109,18 @@ class Rounds:
         for accounts in self._accounts.values():
             for account in accounts.values():
                 account.first_replies.check()
-        if not self._ledger.keep_within(self._budget.left):
+        held_back = self._ledger.keep_within(self._budget.left)
+        if not all(lane.is_affordable() for lane in lanes):
             raise self._budget.reached()
         self._number += 1
         log.info("Round %d: submitting %s requests in batches.", self._number, f"{_left(lanes):,}")
         if self._number == 1:
             log.info("A round can take a day. You may stop this command, and run it again later.")
+        if held_back:
+            log.warning(
+                "%s requests wait for later rounds, since each is counted at its token limit. A "
+                "higher --max-cost or a lower --max-tokens takes fewer rounds.", f"{held_back:,}",
+            )  # fmt: skip
         await self._wait(lanes, f"Round {self._number}", submitting=True)
 
     def _open_lanes(self) -> "dict[tuple[str, str], Lane]":

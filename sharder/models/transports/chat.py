@@ -28,6 +28,7 @@ class Chat(Endpoint):
         # These two are known to refuse a prompt that is too long, so a probe would be wasted.
         self.window = None if is_openai(self.base_url) or is_azure(self.base_url) else Window()
         self.dialect, self._window_size = Dialect(), 0
+        self._thinks_in_text = False
 
     async def complete(self, request: Request) -> Reply:
         """What the server rejects is changed and sent again at once, if it is ours to change."""
@@ -37,7 +38,8 @@ class Chat(Endpoint):
                 async with self.paced():
                     dialect = Dialect(self.dialect.adjustments)
                     body = dialect.body(self.name, request)
-                    reply = read_completion(await self.call("chat/completions", body))
+                    answer = await self.call("chat/completions", body)
+                    reply = read_completion(answer, dialect.limit(request))
                     return self.received(reply, asked, request, dialect)
             except Fault as fault:
                 if (remedy := self.remedy(request, dialect, fault, guess=True)) is None:
@@ -116,6 +118,9 @@ class Chat(Endpoint):
         if is_lowered and asked.default_limit and not (self.last_success or self._window_size):
             self.dialect.lower_limit(sent.max_tokens)
         self.last_success = time.monotonic()
+        self._thinks_in_text |= bool(reply.thought and not reply.reasoning)
+        if self._thinks_in_text and reply.cut_off and not reply.thought:
+            reply = reply.replace(raw="", reasoning=reply.raw)  # its template opened the thinking
         if changes := dialect.adjustments + (LOWER_LIMIT,) * is_lowered:
             reply = reply.replace(adjustments=changes + reply.adjustments)
         if (

@@ -11,8 +11,9 @@ from sharder.records import Json, storable
 from sharder.support.limits import MAX_REPLY_CHARS
 
 # Finish reasons, in lower case and without any detail after a colon.
-_COMPLETE = {"stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence"}
-_COMPLETE |= {"end_turn", "tool_use", "complete", "completed"}
+_CALLING = {"tool_calls", "function_call", "tool_use"}
+_COMPLETE = {"stop", "eos", "eos_token", "stop_sequence", "end_turn", "complete", "completed"}
+_COMPLETE |= _CALLING
 _CUT_OFF = {"length", "max_tokens", "max_output_tokens"}
 _CUT_OFF |= {"model_length", "model_context_window_exceeded"}
 _FILTERED = {"content_filter", "content_filtered", "refusal", "safety", "recitation"}
@@ -20,17 +21,21 @@ _FILTERED |= {"blocklist", "prohibited_content", "spii"}
 _ABORTED = {"abort", "aborted", "insufficient_system_resource", "error"}
 
 
-def read_completion(completion: object) -> Reply:
-    """Raises `Fault` if it is an error, or is no completion at all."""
-    if not isinstance(completion, dict) or not completion.get("choices"):
+def read_completion(completion: object, limit: int) -> Reply:
+    """`limit` is the request's. Raises `Fault` if it is an error that was not billed."""
+    if not isinstance(completion, dict):
         raise fault_in(completion, None)
+    about: Json = {}
     try:
-        choice = completion["choices"][0]
-        if choice.get("error"):
-            raise fault_in(choice, None)
-        return _read_choice(choice, _billing(completion) | _identity(completion))
+        about = _billing(completion) | _identity(completion)
+        if (choices := completion.get("choices")) and not choices[0].get("error"):
+            return _read_choice(choices[0], about, limit)
+        fault = fault_in(choices[0] if choices else completion, None)
     except (LookupError, TypeError, AttributeError, ValueError):
-        raise Fault(None, "the reply is not a chat completion") from None
+        fault = Fault(None, "the reply is not a chat completion")
+    if about.get("output_tokens"):  # so that each try counts against the budget
+        return Reply(raw="", adjustments=(ABORTED,), **about)
+    raise fault
 
 
 def read_message(message: Mapping[str, Any], **fields: Any) -> Reply:
@@ -53,9 +58,10 @@ def read_message(message: Mapping[str, Any], **fields: Any) -> Reply:
     )
 
 
-def _read_choice(choice: Json, about: Json) -> Reply:
+def _read_choice(choice: Json, about: Json, limit: int) -> Reply:
     # A few servers lack the field. One that has it and leaves it null has not finished.
-    given = storable(str(choice.get("finish_reason", "stop") or "null"))[:80]
+    implied = "length" if about["output_tokens"] == limit else "stop"
+    given = storable(str(choice.get("finish_reason", implied) or "null"))[:80]
     finish = given.partition(":")[0].strip().lower()
     if "malformed_function_call" in given.lower():
         return Reply(raw="", adjustments=(BROKEN_CALL,), **about)
@@ -66,9 +72,10 @@ def _read_choice(choice: Json, about: Json) -> Reply:
     reply = read_message(choice["message"], cut_off=finish in _CUT_OFF, **about)
     if reply.cut_off:
         return reply
-    if finish not in _COMPLETE:
+    if finish not in _COMPLETE or (finish in _CALLING and reply.is_empty):
         return reply.replace(adjustments=(f'{UNKNOWN_FINISH}"{given}"',))
-    if reply.reasoning and reply.is_empty:
+    # If the text itself is all thinking, the model said no more. Here the server may have lost it.
+    if reply.is_empty and (reply.reasoning or (reply.reasoning_tokens and not reply.raw)):
         return reply.replace(adjustments=(ONLY_REASONING,))
     return reply
 
@@ -81,6 +88,8 @@ def _identity(completion: Json) -> Json:
 def _billing(completion: Json) -> Json:
     usage = completion.get("usage") or {}
     read, written = usage.get("prompt_tokens"), usage.get("completion_tokens")
+    if (read is not None and read <= 0) or (written or 0) < 0:  # placeholders would lift the cap
+        read = written = None
     prompt = usage.get("prompt_tokens_details") or {}
     thought = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
     if read is not None and written is not None:

@@ -64,6 +64,8 @@ class Endpoint(Transport):
                 f"{self.name} needs a key in {self.key_env}, which is not set. For another server "
                 "give --base-url, and for a model on this machine use local:REPO."
             )
+        if not (self.key.isascii() and self.key.isprintable()):
+            raise SharderError(f"The key in {self.key_env} has a line break or an odd character.")
 
     async def close(self) -> None:
         if "_session" in vars(self):
@@ -107,10 +109,10 @@ class Endpoint(Transport):
         return root, os.environ.get("OPENAI_API_VERSION", AZURE_API_VERSION)
 
     def headers(self) -> dict[str, str]:
-        """A gateway's key may be among those of the environment, so they go only with a key."""
+        """Those of the environment may hold a gateway's key, so they go only with OpenAI's."""
         key = self.key or "none"
         own = {"api-key": key} if self.azure else {"Authorization": f"Bearer {key}"}
-        return own | (ambient_headers() if self.key_env else {})
+        return own | (ambient_headers() if self.key_env in _NAMED_TOGETHER.values() else {})
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
@@ -203,9 +205,10 @@ class Endpoint(Transport):
 def endpoint_address(base_url: str | None) -> str:
     environment = os.environ.get("OPENAI_BASE_URL") or os.environ.get("AZURE_OPENAI_ENDPOINT")
     address = (base_url or environment or OPENAI_URL).rstrip("/")
-    if not address.startswith(("http://", "https://")):
-        raise SharderError("The endpoint's URL must start with http:// or https://.")
-    return address
+    with contextlib.suppress(ValueError):
+        if (url := URL(address)).scheme in ("http", "https") and url.host:
+            return address
+    raise SharderError("The endpoint's URL must be like https://HOST/v1 or http://HOST:PORT/v1.")
 
 
 def ambient_headers() -> dict[str, str]:

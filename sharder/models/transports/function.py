@@ -1,22 +1,15 @@
 """A Python callable as a model, for evaluating an agent."""
 
-import asyncio
-import inspect
-from concurrent.futures import ThreadPoolExecutor
-
 from sharder.errors import RequestFailed, SharderError, Stop
 from sharder.models.adjustments import NO_LIMIT, NO_TEMPERATURE
 from sharder.models.base import Model, Reply, Request
 from sharder.models.fingerprint import fingerprint_of_callable, fingerprint_of_module
 from sharder.models.prices import Price
 from sharder.models.spec import PYTHON, Assistant, ModelSpec, Transport
-from sharder.support.plugins import load_own, module_file
+from sharder.support.plugins import call_own, load_own, module_file
 
 CODE_ADDRESS = "code "
 """Begins a function's address, which is a hash of its code."""
-
-# Threads start on demand, so a job's concurrency is the real limit.
-_THREADS = ThreadPoolExecutor(4096, "assistant")
 
 
 class FunctionModel(Model):
@@ -35,9 +28,7 @@ class FunctionModel(Model):
             )
         messages = [message.copy() for message in request.messages]
         try:
-            loop = asyncio.get_running_loop()
-            result = await loop.run_in_executor(_THREADS, self.function, messages)
-            text = await result if inspect.isawaitable(result) else result
+            text = await call_own(self.function, messages)
         except Exception as error:
             raise RequestFailed(f"{self.name} raised {error!r}") from error
         if not isinstance(text, str):

@@ -3,7 +3,6 @@
 A dataset may come from anyone, so the name in it is only compared with those that the user gives.
 """
 
-import asyncio
 import copy
 import inspect
 import json
@@ -17,7 +16,7 @@ from typing import Any
 from sharder.errors import ScoringError, Stop
 from sharder.records import Item, Json, Question, digest
 from sharder.store.files import sha256
-from sharder.support.plugins import load_own
+from sharder.support.plugins import call_own, load_own
 from sharder.tasks.base import Reading, Score, Scoring, Task
 from sharder.tasks.replies import is_english, whole_reply
 from sharder.text.asking import is_question, requests_details
@@ -58,9 +57,8 @@ class Function(Task):
     async def score(self, item: Item, answer: str, scoring: Scoring) -> Score:
         scorer, row = _scorer(item, scoring), copy.deepcopy(item.gold["row"])
         try:
-            result = await asyncio.to_thread(scorer.function, row, answer)
-            result = await result if inspect.isawaitable(result) else result
-        except (Exception, SystemExit) as error:
+            result = await call_own(scorer.function, row, answer)
+        except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
             lines = [frame.lineno for frame in frames if frame.filename == str(scorer.file)]
             place = f" in line {lines[-1]}" if lines else ""
