@@ -10,13 +10,14 @@ import pytest
 from hypothesis import settings
 
 from sharder.cli import main
-from sharder.text.small_models import embed
 from tests.support.chat_server import ChatServer
 
 pytest_plugins = ["tests.support.hub_server"]
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
+STARTER = ROOT / "data/raw/starter"
+SOURCES = sorted(folder.name for folder in STARTER.iterdir() if folder.is_dir())
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, print_blob=True, max_examples=100
@@ -41,7 +42,9 @@ def workspace(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def embedder():
     """Loads the embedding model before a loopback Hub takes the real one's place."""
-    embed(["Loaded."])
+    from tests.support.internals import ENGLISH_EMBEDDER
+
+    ENGLISH_EMBEDDER.load()
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from sharder.support.processes import ChildFailed, ChildProcess, OutOfTime
+from tests.support.internals import ChildFailed, ChildProcess, OutOfTime
 
 
 @pytest.fixture

@@ -33,7 +33,7 @@ def test_a_notice_gets_a_line_of_its_own_above_the_bar(server):
     server.respond = lambda body: error(400, rejection) if "temperature" in body else patient(body)
     with Terminal("eval", "shop", "--model=m", "--settings=full", "--runs=1") as terminal:
         screen = terminal.wait("Next: ")
-    assert "\nm rejected a part of the request" in screen and "━" not in screen
+    assert "\nm rejected" in screen and "━" not in screen
 
 
 @pytest.mark.parametrize(("installed", "program"), [(True, "sharder"), (False, "env/sharder")])

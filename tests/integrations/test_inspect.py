@@ -235,7 +235,7 @@ def test_native_tools_are_offered_and_their_calls_are_graded(cli, server):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"setting": "shredded"}, "There is no setting"),
+        ({"setting": "shredded"}, '"shredded"'),
         ({"hnit": True}, "-T hnit"),
         ({"max_tokens": 5}, "--max-tokens"),
     ],

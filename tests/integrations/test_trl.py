@@ -9,6 +9,7 @@ import pytest
 import sharder
 from tests.conftest import ROOT, write_lines
 from tests.support import known_assistants
+from tests.support.internals import alter_task
 from tests.support.training import END, counting_gradients, write_tiny_model
 
 trl = pytest.importorskip("trl")
@@ -90,7 +91,7 @@ def test_a_conversation_that_cannot_be_scored_gets_no_reward(tiny, monkeypatch, 
     async def broken(*arguments):
         raise OSError("no disk")
 
-    monkeypatch.setattr("sharder.tasks.math.task.Math.score", broken)
+    alter_task(monkeypatch, "math", score=broken)
     rollouts = Rollouts("hens.jsonl", lambda steps: 1.0, "full")
     played = rollouts.play(
         [rollouts.prompts[0]["prompt"]] * 8, trainer := trainer_for(tiny, rollouts)

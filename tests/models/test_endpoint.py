@@ -12,14 +12,15 @@ from aiohttp import web
 from genai_prices import Usage, calc_price
 
 import sharder
-from sharder.models.prices import listed_price
-from sharder.models.transports.pacing import Throttle
-from sharder.support.limits import MAX_REPLY_CHARS
-from tests.support.chat_server import RESET, completion, error, said
-from tests.support.internals import turn
+from tests.support.chat_server import RESET, billed, completion, error, said
+from tests.support.internals import Throttle, turn
 from tests.support.shop import RIGHT, WRONG, paraphrasing_user, write_shop
 
 FULL = ("eval", "shop", "--model", "m", "--settings", "full", "--out", "run")
+
+
+def scores():
+    return [one.score for one in sharder.Run.open("run").conversations()]
 
 
 @pytest.fixture(autouse=True)
@@ -52,9 +53,9 @@ def test_a_passing_fault_is_waited_out(cli, server, fault):
 @pytest.mark.parametrize(
     ("status", "message", "code", "advice"),
     [
-        (429, "You exceeded your quota", "insufficient_quota", "out of quota"),
+        (429, "You exceeded your quota", "insufficient_quota", "account"),
         (401, "Incorrect key: sk-very-secret", None, "Check OPENAI_API_KEY"),
-        (404, "model 'm' not found", None, "There is no model m"),
+        (404, "model 'm' not found", None, "--base-url"),
     ],
 )
 def test_a_lasting_fault_stops_the_run_and_keeps_its_progress(
@@ -74,11 +75,11 @@ def test_nothing_listening_is_said(cli):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unused.getsockname()[1]}/v1"
-        assert f"Nothing answers at {url}" in cli(*FULL, "--base-url", url, code=2).err
+        assert url in cli(*FULL, "--base-url", url, code=2).err
 
 
 def test_a_paid_endpoint_needs_its_key_before_anything_is_sent(cli):
-    assert "needs a key in OPENAI_API_KEY" in cli(*FULL, code=2).err
+    assert "OPENAI_API_KEY" in cli(*FULL, code=2).err
 
 
 def test_a_rejected_parameter_is_changed_once_and_recorded(cli, server, monkeypatch):
@@ -153,7 +154,8 @@ def test_rpm_spaces_the_requests(cli, server):
     cli(*FULL, "--runs", 1)  # or the time that imports take would pass for spacing
     started, arrivals = time.monotonic(), []
     server.respond = lambda body: arrivals.append(time.monotonic() - started) or RIGHT
-    assert "Finished 4" in cli(*FULL, "--runs", 5, "--rpm", 150).err
+    cli(*FULL, "--runs", 5, "--rpm", 150)
+    assert len(arrivals) == 4
     assert all(arrival >= 0.4 * number for number, arrival in enumerate(arrivals))
 
 
@@ -208,7 +210,7 @@ def test_a_dry_run_sends_and_writes_nothing_and_counts_what_is_left(cli, server)
     server.respond = lambda body: paraphrasing_user(body) if body["model"] == "u" else WRONG
     cli(*options, "--runs", 2)
     assert (len(server.requests_to("gpt-6-luna")), len(server.requests_to("u"))) == (12, 8)
-    assert "Nothing would be sent" in cli(*options, "--runs", 2, "--dry-run").err
+    assert not cli(*options, "--runs", 2, "--dry-run").out
 
 
 def test_a_helpers_token_limit_is_lowered_for_a_small_window_and_the_assistants_never(cli, server):
@@ -238,10 +240,12 @@ def test_a_routers_error_is_read_for_the_providers(cli, server):
 
 @pytest.mark.parametrize("tokens", [(2000, 50, 1000, 0), (2000, 50, 0, 1500), (400_000, 50, 0, 0)])
 @pytest.mark.parametrize("model", ["gpt-5.4", "claude-sonnet-4-5"])
-def test_long_and_cached_prompts_cost_what_the_price_table_says(model, tokens):
+def test_long_and_cached_prompts_cost_what_the_price_table_says(server, model, tokens):
     names = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
     listed = calc_price(Usage(**dict(zip(names, tokens, strict=True))), model).total_price
-    assert listed_price(model, "http://127.0.0.1/v1").cost(*tokens) == pytest.approx(float(listed))
+    server.respond = lambda body: billed(RIGHT, *tokens)
+    spent = sharder.evaluate(sharder.Experiment(["shop"], [model], settings=["full"], runs=1))
+    assert spent.usage["assistant"].cost == pytest.approx(float(listed))
 
 
 def test_an_instruction_that_upsets_the_server_does_not_stop_the_others(cli, server, monkeypatch):
@@ -261,7 +265,8 @@ def test_a_server_that_goes_down_stops_the_run(cli, server, monkeypatch):
 
     server.respond = respond
     message = cli(*FULL, "--runs", 50, "--concurrency", 1, code=2).err
-    assert "has stopped answering" in message and "after 2 of 50" in message
+    assert "HTTP 503" in message and "2 of 50" in message and scores() == [100, 100]
+    assert "×" not in message, "no conversation is to blame"
 
 
 def test_a_long_rate_limit_leaves_patience_for_the_next_fault(cli, server, monkeypatch):
@@ -269,14 +274,15 @@ def test_a_long_rate_limit_leaves_patience_for_the_next_fault(cli, server, monke
     limited = [error(429, "wait", **{"Retry-After": "0.2"}) for _ in range(3)]
     replies = iter([*limited, error(500, "oops"), RIGHT])
     server.respond = lambda body: next(replies)
-    assert "Finished 1 conversation" in cli(*FULL, "--runs", 1).err
+    cli(*FULL, "--runs", 1)
+    assert scores() == [100]
 
 
 def test_a_server_that_breaks_in_the_middle_of_a_run_stops_it(cli, server):
     write_shop(10)
     server.respond = lambda body: RIGHT if len(server.requests) <= 40 else error(400, "no")
     message = cli(*FULL, "--runs", 100, code=2).err
-    assert "in a row failed" in message and "failed: HTTP 400: no" in message
+    assert "HTTP 400: no" in message and len(scores()) == 40 and len(server.requests) < 500
 
 
 def test_reasoning_that_is_counted_only_in_the_total_is_paid_for(cli, server):
@@ -294,7 +300,7 @@ def test_a_budget_counts_what_was_spent_before_the_price_was_given(cli, server):
 
 @pytest.mark.parametrize("through_server", [True, False])
 def test_a_reply_past_the_size_limit_is_the_models_failure(server, through_server):
-    server.respond = endless = lambda _: "x" * (MAX_REPLY_CHARS + 1)
+    server.respond = endless = lambda _: "x" * 1_000_001
     model = "m" if through_server else sharder.FunctionModel(endless, "m")
     result = sharder.evaluate(sharder.Experiment(["shop"], [model], settings=["full"], runs=1))
     assert result.failed_replies == {"endless": 1}
@@ -313,7 +319,8 @@ def test_a_slow_reply_that_fails_leaves_the_whole_patience(cli, server, monkeypa
     for module in ("pacing", "endpoint"):
         monkeypatch.setattr(f"sharder.models.transports.{module}.time", clock)
     server.respond = lambda body: error(502, "restarting") if len(server.requests) <= 3 else RIGHT
-    assert "Finished 1 conversation" in cli(*FULL, "--runs", 1).err
+    cli(*FULL, "--runs", 1)
+    assert scores() == [100]
 
 
 def test_a_models_own_price_beats_the_one_for_all(cli, server):
@@ -324,7 +331,7 @@ def test_checking_stops_when_everything_fails(cli, server, monkeypatch):
     turn(monkeypatch, FAILURES_IN_A_ROW=3)
     write_shop(10)
     server.respond = lambda body: error(400, "no")
-    assert "in a row" in cli("validate", "shop", "--model", "m", "--concurrency", 1, code=2).err
+    assert "HTTP 400" in cli("validate", "shop", "--model", "m", "--concurrency", 1, code=2).err
     assert len(server.requests) == 3
 
 
@@ -333,7 +340,8 @@ def test_a_limit_that_fills_the_window_stops_the_run_and_ends_no_conversation(cl
     server.respond = lambda body: error(400, complaint)
     assert "Lower --max-tokens" in cli(*FULL, "--runs", 2, "--max-tokens", 10_000, code=2).err
     server.respond = lambda body: RIGHT
-    assert "Finished 2" in cli(*FULL, "--runs", 2, "--max-tokens", 10_000).err
+    cli(*FULL, "--runs", 2, "--max-tokens", 10_000)
+    assert scores() == [100, 100]
 
 
 def test_a_budget_allows_for_reasoning_that_is_billed_beyond_the_limit(cli, server):

@@ -34,7 +34,7 @@ def shop(monkeypatch):
 @each(providers.ABORTED)
 def test_an_aborted_reply_is_metered_asked_again_and_never_scored(cli, server, case):
     server.respond = lambda body: case.response()
-    assert "aborted the reply" in cli(*ONCE, code=1).err
+    assert "aborted" in cli(*ONCE, code=1).err
     assert conversations() == []
     server.requests.clear()
     server.respond = lambda body: case.response() if len(server.requests) == 1 else RIGHT
@@ -87,7 +87,8 @@ def test_a_limit_that_does_not_fit_stops_the_run_which_goes_on_with_a_lower(cli,
     server.respond = with_window(case, 8192)
     assert "Lower --max-tokens" in cli(*ONCE, "--max-tokens", 8000, code=2).err
     assert conversations() == [] and len(server.requests) == 1
-    assert "Finished 1" in cli(*ONCE, "--max-tokens", 4000).err
+    cli(*ONCE, "--max-tokens", 4000)
+    assert [one.score for one in conversations()] == [0]
 
 
 @each(providers.NO_ROOM)
@@ -95,7 +96,7 @@ def test_a_helpers_limit_that_does_not_fit_is_halved(cli, server, case):
     server.respond = with_window(case, 4096)
     summary = cli(*ONCE, "--settings", "sharded", "--user-model", "u").err
     assert [body["max_tokens"] for body in server.requests_to("u")] == [4000, 2000] * 4
-    assert "token limit was lowered" in summary
+    assert "lowered" in summary
 
 
 @pytest.mark.parametrize(
@@ -114,7 +115,7 @@ def test_a_prompt_that_fills_the_window_ends_only_its_conversation(cli, server, 
 def test_a_bad_key_or_an_empty_balance_stops_at_the_first_request(cli, server, case):
     server.respond = lambda body: case.response()
     message = cli(*EVAL, "--concurrency", 1, code=2).err
-    assert ("refused the key" if case in providers.BAD_KEYS else "out of quota") in message
+    assert ("OPENAI_API_KEY" if case in providers.BAD_KEYS else "The account") in message
     assert len(server.requests) == 1
 
 
@@ -146,17 +147,18 @@ def test_an_error_that_quotes_the_prompt_is_not_read_for_the_prompts_words(cli, 
 )
 def test_a_rejected_temperature_is_left_out_and_said(cli, server, complaint):
     server.respond = lambda body: error(400, complaint) if "temperature" in body else RIGHT
-    assert "no temperature was applied" in cli(*ONCE, "--temperature", 0.5).err
+    assert "no temperature" in cli(*ONCE, "--temperature", 0.5).err
 
 
 @each(providers.NO_SYSTEM_ROLE)
 def test_a_refused_system_prompt_goes_into_the_first_user_turn(cli, server, case):
     server.respond = lambda body: case.response() if said(body, "system") else WRONG
-    assert "first user turn" in cli(*ONCE, "--settings", "sharded").err
+    assert "system role" in cli(*ONCE, "--settings", "sharded").err
     refused, *accepted = server.requests
     opening = "\n\n".join(message["content"] for message in refused["messages"])
     assert [said(body)[0] for body in accepted] == [opening] * 5
-    assert "first user turn" in cli("report", "run").out
+    assert "system" in cli("report", "run").out
+    assert cli("report", "run", "--json").rows[0]["performance_marks"] == ["adjusted"]
 
 
 @pytest.mark.parametrize(("tier", "factor"), [("default", 1), ("flex", 0.5), ("priority", 2)])
@@ -176,7 +178,7 @@ def test_a_refusal_that_left_no_reply_is_asked_again(cli, server):
     server.respond = lambda body: error(400, "Something about the context size.")
     cli(*command)
     assert [one.score for one in conversations()] == [None] * 3
-    assert "Nothing would be sent" not in cli(*command, "--dry-run").err
+    assert "assistant" in cli(*command, "--dry-run").out
     server.respond = lambda body: RIGHT
     cli(*ONCE)
     assert sorted(str(one.score) for one in conversations()) == ["100.0", "None", "None"]

@@ -11,9 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sharder
-from sharder.models.gate import loops, without_loop
 from tests.support.chat_server import completion, error, said
-from tests.support.internals import turn
+from tests.support.internals import loops, turn, without_loop
 from tests.support.shop import RIGHT, WRONG, knows_everything, patient, write_shop
 
 EVAL = ("eval", "shop", "--model", "m", "--out", "run")

@@ -5,10 +5,9 @@ from pathlib import Path
 import pytest
 
 import sharder
-from sharder.models.base import Request, said
-from sharder.models.receipts import request_key
-from sharder.records import digest
+from sharder import Request
 from tests.support.chat_server import ChatServer, error
+from tests.support.internals import request_key
 from tests.support.shop import RIGHT, WRONG, paraphrasing_user, write_shop
 
 FULL = ("eval", "shop", "--settings", "full", "--runs", 1)
@@ -95,7 +94,7 @@ def test_other_parameters_never_share_a_runs_results(cli, server):
         cli(*FULL, "--model", "m", "--param", f"effort={effort}")
     assert [body["effort"] for body in server.requests] == ["low", "high"]
     refusal = cli(*FULL, "--model", "m", "--out", "runs/shop", code=2).err
-    assert 'm had params {"effort": "low"}, and now has params {}' in refusal
+    assert '{"effort": "low"}' in refusal and "{}" in refusal
 
 
 @pytest.mark.parametrize("change", ['name = "b"\nmax_tokens = 50', 'name = "a"\nmax_tokens = 40'])
@@ -103,7 +102,8 @@ def test_a_label_keeps_its_meaning_within_a_run(cli, server, change):
     configure('[models.m]\nname = "a"\nmax_tokens = 50')
     cli(*FULL, "--model", "m", "--out", "run")
     configure(f"[models.m]\n{change}")
-    assert "cannot be mixed" in cli(*FULL, "--model", "m", "--out", "run", code=2).err
+    assert "--out" in cli(*FULL, "--model", "m", "--out", "run", code=2).err
+    assert len(server.requests) == 1
 
 
 @pytest.mark.parametrize("name", ["top_p", "temperature"])
@@ -111,9 +111,10 @@ def test_a_parameter_of_the_users_that_is_rejected_stops_the_run(cli, server, na
     rejection = f"Unsupported parameter: '{name}' is not supported with this model."
     server.respond = lambda body: error(400, rejection) if body.get(name) == 0.5 else RIGHT
     command = (*FULL, "--model", "m", "--out", "run")
-    assert f"rejects {name}, which you set" in cli(*command, "--param", f"{name}=0.5", code=2).err
+    assert name in cli(*command, "--param", f"{name}=0.5", code=2).err
     assert len(server.requests) == 1
-    assert "Finished 1" in cli(*command).err
+    cli(*command)
+    assert [one.score for one in sharder.Run.open("run").conversations()] == [100]
 
 
 def test_what_one_label_may_not_send_another_still_does(cli, server):
@@ -142,7 +143,7 @@ def test_two_endpoints_are_never_taken_for_one(cli, server):
     )
     assert "[models.LABEL]" in cli(*FULL, *twice, code=2).err
     specs = [sharder.ModelSpec("m", url) for url in (server.url, server.url + "2")]
-    with pytest.raises(sharder.SharderError, match="Two different models are called m"):
+    with pytest.raises(sharder.SharderError, match="label"):
         sharder.evaluate(sharder.Experiment(["shop"], specs))
     assert server.requests == []
 
@@ -150,12 +151,12 @@ def test_two_endpoints_are_never_taken_for_one(cli, server):
 @pytest.mark.parametrize(
     ("table", "cause"),
     [
-        ('reasoning_effort = "high"', "has no key reasoning_effort"),
-        ("max_tokens = 0", "max_tokens: Input should be greater"),
-        ('price = "cheap"', "A price is INPUT,OUTPUT"),
-        ("params = { stream = true }", "stream cannot be set"),
+        ('reasoning_effort = "high"', "reasoning_effort"),
+        ("max_tokens = 0", "max_tokens"),
+        ('price = "cheap"', "INPUT,OUTPUT"),
+        ("params = { stream = true }", "stream"),
         ("params = { at = 2027-01-01 }", "params.at"),
-        ('name = "python:a:b"\nparams = { top_p = 1 }', "takes no request parameters"),
+        ('name = "python:a:b"\nparams = { top_p = 1 }', "function"),
     ],
 )
 def test_a_mistake_under_a_label_is_named(cli, server, table, cause):
@@ -173,16 +174,15 @@ def test_a_mistaken_param_is_refused_before_anything_is_sent(cli, server, entry)
 def test_a_function_is_not_said_to_have_had_a_temperature(cli):
     Path("plain_agent.py").write_text(f"def reply(messages): return {RIGHT!r}")
     command = (*FULL, "--assistant", "plain_agent:reply")
-    assert "no temperature was applied" in cli(*command, "--temperature", 0, "--out", "run").err
-    assert "Run with --temperature" not in cli("report", "run").out
-    assert "--param is for --model" in cli(*command, "--param", "top_p=1", code=2).err
+    assert "no temperature" in cli(*command, "--temperature", 0, "--out", "run").err
+    assert "with --temperature" not in cli("report", "run").out
+    assert "--param" in cli(*command, "--param", "top_p=1", code=2).err
 
 
 def test_a_key_changes_only_with_a_label_parameters_or_tools():
-    messages = [said("user", "Hello.")]
-    released = {"temperature": 0.0, "max_tokens": 1000, "schema": None, "sample": ""}
+    messages = [{"role": "user", "content": "Hello."}]
     plain = request_key("m", "m", Request(messages, default_limit=True, earlier_reasoning=["Hm."]))
-    assert plain == digest("m", {"messages": messages, **released})
+    assert plain == "7d228d6172a74901f4cf9906", "or the replies that users paid for are lost"
     others = {
         request_key("label", "m", Request(messages)),
         request_key("m", "other", Request(messages)),

@@ -7,15 +7,20 @@ import pytest
 import torch
 from transformers import GenerationMixin
 
-from sharder.errors import Stop
-from sharder.models.adjustments import NO_SYSTEM_ROLE
-from sharder.models.base import Request, said
-from sharder.models.spec import transport_for
-from tests.support.internals import turn
+from sharder import Request
+from tests.conftest import ROOT
+from tests.support.internals import transport_for, turn
 from tests.support.shop import write_shop
 
 MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def said(role, content):
+    return {"role": role, "content": content}
+
+
 FRUIT = [said("user", "Name a fruit.")]
+ONCE = ("eval", "shop", "--model", MODEL, "--settings", "full", "--runs", 1, "--max-tokens", 2)
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -130,7 +135,7 @@ def test_a_template_that_refuses_or_drops_the_system_role_gets_the_prompt_from_t
     )
     apart = ask([said("system", "Be brief."), *FRUIT], template)
     folded = ask([said("user", "Be brief.\n\nName a fruit.")], template)
-    assert apart == folded.replace(adjustments=(NO_SYSTEM_ROLE,))
+    assert len(apart.adjustments) == 1 and apart.replace(adjustments=()) == folded
 
 
 def test_a_checkpoint_saved_without_its_cache_still_reads_its_prompt_once(ask, loaded, monkeypatch):
@@ -145,8 +150,12 @@ def test_sampling_parameters_take_effect(ask):
     greedy = ask().text
     assert ask(temperature=50).text != greedy
     assert ask(temperature=50, params={"top_k": 1}).text == greedy
-    with pytest.raises(Stop, match="rejects a parameter"):
-        ask(temperature=1, params={"top_p": -1})
+
+
+@pytest.mark.parametrize(("name", "value"), [("top_p", -1), ("enable_thinking", False)])
+def test_a_parameter_that_is_wrong_or_would_be_ignored_stops_the_run(cli, loaded, name, value):
+    write_shop()
+    assert name in cli(*ONCE, "--param", f"{name}={value}", code=2).err
 
 
 @pytest.mark.parametrize("params", [{"think": True}, {"chat_template_kwargs": {"think": True}}])
@@ -157,11 +166,9 @@ def test_a_templates_variable_takes_effect_and_cut_off_reasoning_is_no_answer(as
     assert plain.text and not plain.reasoning
 
 
-def test_what_a_template_would_ignore_is_refused(ask):
-    with pytest.raises(Stop, match="takes no parameter enable_thinking"):
-        ask(params={"enable_thinking": False})
+def test_tools_are_refused_unless_the_template_shows_them(cli, ask):
+    dataset = ROOT / "data/sharded/bfcl-starter.jsonl"
+    assert "--native-tools" in cli("eval", dataset, *ONCE[2:], "--native-tools", code=2).err
     tools = [{"type": "function", "function": {"name": "pick_fruit"}}]
-    with pytest.raises(Stop, match="takes no tools"):
-        ask(tools=tools)
     template = "{{ tools | tojson }} {{ messages[0].content }}"
     assert ask(template=template, tools=tools).input_tokens > ask(template=template).input_tokens

@@ -9,9 +9,8 @@ from aiohttp import web
 from genai_prices import Usage, calc_price
 
 import sharder
-from sharder.models.prices import listed_price
-from sharder.models.spec import transport_for
 from tests.support.chat_server import ChatServer, completion
+from tests.support.internals import listed_price, transport_for, turn
 from tests.support.shop import RIGHT, write_shop
 
 FULL = ("eval", "shop", "--model", "m", "--settings", "full", "--out", "run")
@@ -61,17 +60,6 @@ def test_a_cap_that_is_no_number_is_refused(cli, server):
     assert server.requests == []
 
 
-@pytest.mark.parametrize("model", ["gemini-2.5-pro", "claude-sonnet-4-5", "gpt-4.1"])
-def test_a_batch_costs_what_the_table_says_of_batches(model):
-    tokens = Usage(input_tokens=10_000, output_tokens=50, cache_read_tokens=9000)
-    usual, batch = (
-        float(calc_price(tokens, model, price_context=context).total_price)
-        for context in (None, {"processing": "batch"})
-    )
-    cost = listed_price(model, "http://127.0.0.1/v1").in_batches().cost(10_000, 50, 9000)
-    assert cost == pytest.approx(batch if batch < usual else usual / 2)
-
-
 def test_a_price_by_the_hour_is_that_of_the_replys_time():
     price, tokens = listed_price("deepseek-v4-pro", ""), Usage(input_tokens=1000, output_tokens=50)
     times = [datetime(2026, 12, 30, hour, tzinfo=UTC) for hour in range(24)]
@@ -113,7 +101,7 @@ def test_a_key_goes_only_to_the_server_that_it_is_for(
 
 
 def test_a_server_that_gets_no_key_gets_no_other_secret_header(cli, server, monkeypatch):
-    monkeypatch.setattr("sharder.models.transports.endpoint._is_this_machine", lambda _: False)
+    turn(monkeypatch, _is_this_machine=lambda _: False)
     monkeypatch.delenv("OPENAI_BASE_URL")
     for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
         monkeypatch.setenv(f"OPENAI_{name}", "a-secret-value")

@@ -113,7 +113,7 @@ def test_a_higher_limit_pays_only_for_what_was_cut_off(cli, server, out, higher)
     (row,) = cli("report", folder, "--json").rows
     assert (row["performance"], row["conversations"]) == (100, 80)
     if out:
-        assert "cannot be mixed" in cli(*command, "--max-tokens", 40, code=2).err
+        assert "--max-tokens 40" in cli(*command, "--max-tokens", 40, code=2).err
 
 
 @pytest.mark.parametrize(
@@ -203,4 +203,4 @@ def test_an_estimate_counts_reasoning_that_is_known_and_prices_the_rest_apart(cl
     assert written() == written(reasoning_effort="none") == 600
     assert written(reasoning_effort="low") == written(chat_template_kwargs={"thinking": 1}) == 4600
     once = (*EVAL, "--settings", "full", "--runs", 1, "--price", "0,1000")
-    assert "would add about $2.00" in cli(*once, "--dry-run").err
+    assert "$2.00" in cli(*once, "--dry-run").err

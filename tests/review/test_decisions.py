@@ -1,6 +1,7 @@
 """Reviewing from a script, and `sharder status`."""
 
 import math
+import re
 import shutil
 
 import pytest
@@ -10,10 +11,6 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from sharder import Changed, Dataset, Reviewer, SharderError, decide, edit
-from sharder.review import edits
-from sharder.review.decisions import ReviewSession, undo
-from sharder.review.queue import FaultEstimate, Filter, by_doubt, draw, estimates
-from sharder.review.screen.display import wrap
 from tests.support.drafts import (
     DOUBTFUL,
     INTENT,
@@ -28,6 +25,17 @@ from tests.support.drafts import (
     states,
     store,
     stored,
+)
+from tests.support.internals import (
+    FaultEstimate,
+    Filter,
+    ReviewSession,
+    by_doubt,
+    draw,
+    edits,
+    estimates,
+    undo,
+    wrap,
 )
 
 ME, OTHER = Reviewer("me", person=True), Reviewer("other")
@@ -149,7 +157,7 @@ def test_the_estimate_is_about_what_was_sampled(cli):
 
     (found,) = estimates(dataset)
     assert (found.faulty, found.judged, found.skipped, found.rest) == (2, 8, 1, 21)
-    assert "of the 30 pending failed or undecided instructions: 2 of 8" in cli("status", "shop").out
+    assert re.search(r" 30 pending failed\D*2 of 8", cli("status", "shop").out)
     assert draw(dataset, 12, flagged=True).ids[:10] == sample.ids
 
     second = draw(dataset, 5, seed=1)
@@ -157,7 +165,7 @@ def test_the_estimate_is_about_what_was_sampled(cli):
     assert (estimates(dataset)[1].rest, estimates(dataset)[1].by_person) == (91, False)
 
     shutil.rmtree(dataset.sidecar("samples"))
-    assert "their number is not recorded" in cli("status", "shop").out
+    assert "not recorded" in cli("status", "shop").out
 
 
 @pytest.mark.parametrize(("population", "seen"), [(25, 20), (200, 20)])
@@ -194,11 +202,11 @@ def test_deciding_by_id(cli):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["shop"], "needs a terminal"),
+        (["shop"], "--accept ID"),
         (["shop", "--accept", "a", "--reject", "typo"], "no instruction typo"),
-        (["shop", "--accept", "a", "--reject", "a"], "both accepted and rejected"),
-        (["shop", "--accept", "a", "--sample", "3"], "only one of"),
-        (["hf:someone/shop", "--accept", "a"], "a review would be lost"),
+        (["shop", "--accept", "a", "--reject", "a"], "both"),
+        (["shop", "--accept", "a", "--sample", "3"], "--sample"),
+        (["hf:someone/shop", "--accept", "a"], "cache"),
     ],
 )
 def test_refusals_change_nothing(cli, arguments, message):

@@ -10,7 +10,6 @@ import time
 from filelock import FileLock
 
 from sharder import Finding, Reviewer, Shard, decide, edit
-from sharder.review.screen.keys import KEYS
 from tests.support.chat_server import error, said
 from tests.support.drafts import (
     DOUBTFUL,
@@ -26,6 +25,7 @@ from tests.support.drafts import (
     store,
     stored,
 )
+from tests.support.internals import KEYS
 from tests.support.terminal import (
     BACKSPACE,
     CLEAR,
@@ -192,7 +192,7 @@ def test_a_models_redraft(server):
         server.respond = lambda body: asyncio.to_thread(over.wait, 60)
         terminal.press(f"wslowly{ENTER}d", "Wait for the new draft")
         terminal.press(ESC, "Stopped waiting")
-        assert "Sent 1 request as the drafter" in terminal.finish(f"wagain{ENTER}q")
+        assert "Sent 1 request" in terminal.finish(f"wagain{ENTER}q")
         over.set()
     assert not stored("a").reviews
 
@@ -228,8 +228,8 @@ def test_a_sample_is_resumed_and_estimated(cli):
     with review("--sample", 4, "--seed", 3, "--task", "math") as terminal:
         terminal.finish("a2daq")
     with review("--sample", 4, "--seed", 3, "--task", "math") as terminal:
-        assert "2 of 4 were rejected or edited" in terminal.finish(f"r{ENTER}aaaq")
-    assert "of the 40 pending math instructions" in cli("status", "shop").out
+        assert ": 2 of 4 " in terminal.finish(f"r{ENTER}aaaq")
+    assert "40 pending math" in cli("status", "shop").out
     assert sum(row["sampled"] for row in cli("status", "shop", "--json").rows) == 4
 
 

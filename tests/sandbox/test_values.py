@@ -267,7 +267,7 @@ SLY = "class Sly:\n    {}\ndef f(x): return Sly()"
     ],
 )
 def test_what_cannot_be_tested_is_neither_a_pass_nor_a_zero(tests, code):
-    with pytest.raises(ScoringError, match="cannot be tested"):
+    with pytest.raises(ScoringError, match="this answer"):
         score(tests, code)
 
 

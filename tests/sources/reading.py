@@ -2,18 +2,21 @@
 
 The tests of sources get at the internals of reading and downloading only through this module.
 """
+# ruff: noqa: F401 - the tests import these names from here
 
 from pathlib import Path
 
 import sharder
 from sharder.sources import download as downloads
+from sharder.sources import totto
 from sharder.sources.download import HubFile, WebFile, download
 from sharder.sources.loading import SourceReader
-from sharder.store.places import RAW, STARTER
+from sharder.sources.registry import source_named
+from sharder.tasks.data2text.original import Original, TableCell, parse, render, spare_captions
 from tests.conftest import write_lines
 
-__all__ = ["RAW", "STARTER", "HubFile", "WebFile", "download", "downloads"]
-
+MOST_UNPACKED_BYTES = "sharder.tasks.code.gold.MAX_ROW_BYTES"
+RAW = Path("data/raw")
 FILES = sharder.Attachments(Path("files"))
 ROW = {"question": "Ida has 3 figs. She buys 4 figs. How many figs has she?", "answer": 7}
 

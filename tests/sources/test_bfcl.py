@@ -1,21 +1,18 @@
 """The BFCL source."""
 
 import json
-from pathlib import Path
 
 import pytest
 
-from sharder import Origin, ShardedInstruction, Skipped
-from sharder.errors import FileError
-from sharder.sources.bfcl import REPO, REVISION
-from sharder.store.rows import Row
-from sharder.tasks.registry import task_named
+from sharder import SharderError, Skipped
 from tests.conftest import write_lines
-from tests.sources.reading import (
-    FILES,
-    read,
-)
+from tests.sources.reading import read
+from tests.support.drafts import drafted
+from tests.support.internals import task_named
+from tests.support.paper_rows import exported, imported
 
+REPO = "gorilla-llm/Berkeley-Function-Calling-Leaderboard"
+REVISION = "61fc0608cfd831fcfbbaa676ebdfef0ed963eeda"
 TASK = task_named("actions")
 
 
@@ -55,9 +52,8 @@ def test_ids_may_span_subsets_and_versions(tmp_path, score):
 
 def test_a_known_bad_item_is_skipped_unless_it_is_asked_for(tmp_path):
     file = write_subset(tmp_path, "BFCL_v3_parallel.json", "parallel_83", "parallel_84")
-    assert read("bfcl", file)[1] == Skipped(
-        "bfcl/parallel_84", "its gold answer was reported wrong"
-    )
+    skipped = read("bfcl", file)[1]
+    assert skipped.id == "bfcl/parallel_84" and "gold" in skipped.reason
     assert read("bfcl", tmp_path, ids=frozenset({"bfcl/parallel_84"}))[0].gold["calls"]
 
 
@@ -77,22 +73,22 @@ def test_the_faults_of_version_3_cost_only_their_own_items(tmp_path):
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        (question("parallel_9"), "line 1: .* has no answer for parallel_9"),
-        (question("parallel_0") | {"question": [[], []]}, "line 1: .* must be one turn"),
-        (question("parallel_0") | {"function": [{"name": "knock"}]}, "ring, which has no schema"),
+        (question("parallel_9"), "line 1: .*possible_answer.* parallel_9"),
+        (question("parallel_0") | {"question": [[], []]}, "line 1: .*question"),
+        (question("parallel_0") | {"function": [{"name": "knock"}]}, "ring.*schema"),
     ],
 )
 def test_a_bad_row_is_named(tmp_path, row, cause):
     write_lines(write_subset(tmp_path, "BFCL_v4_parallel.json", "parallel_0"), [row])
-    with pytest.raises(FileError, match=cause):
+    with pytest.raises(SharderError, match=cause):
         read("bfcl", tmp_path)
 
 
 def test_missing_files_are_named(tmp_path):
     write_lines(tmp_path / "BFCL_v4_parallel.json", [question("parallel_0")])
-    with pytest.raises(FileError, match=r"possible_answer.*no such file"):
+    with pytest.raises(SharderError, match="possible_answer"):
         read("bfcl", tmp_path)
-    with pytest.raises(FileError, match="lacks the subset multiple"):
+    with pytest.raises(SharderError, match="subset multiple"):
         read("bfcl", tmp_path, subset="multiple")
 
 
@@ -109,15 +105,11 @@ def test_only_the_subset_that_is_needed_is_fetched_once(hub, score):
 
 def test_a_built_instruction_survives_the_papers_format():
     item = read("bfcl", starter=True)[0]
-    built = ShardedInstruction.drafted(item, TASK.shard_by_rule(item), Origin(drafter="rules"))
-    fields = TASK.to_paper(built, FILES) | {"task_id": built.id}
-    shards = [{"shard": text} for text in built.texts]
-    assert TASK.from_paper(Row(Path("x"), 1, 0, fields), shards, FILES).content == built.content
-    assert fields["test_category"] == "parallel"
+    row = exported(built := drafted(item, TASK.shard_by_rule(item)))
+    assert imported(row).content == built.content and row["test_category"] == "parallel"
 
 
 def test_the_papers_rows_are_reproduced(shared):
     rows = json.loads((shared / "cases" / "curated.json").read_bytes())
     for row in (row for row in rows if row["task"] == "actions"):
-        instruction = TASK.from_paper(Row(Path("x"), 1, 0, row), row["shards"], FILES)
-        assert TASK.to_paper(instruction, FILES).items() <= row.items()
+        assert (exported(imported(row)) | {"shards": row["shards"]}).items() <= row.items()

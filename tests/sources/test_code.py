@@ -7,18 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from sharder import Item, ShardedInstruction, Skipped, Unshardable
-from sharder.sources import humaneval, livecodebench
-from sharder.store.rows import Row
-from sharder.tasks.code import gold
-from sharder.tasks.registry import task_named
-from tests.conftest import read_lines, write_lines
-from tests.sources.reading import (
-    FILES,
-    RAW,
-    STARTER,
-    read,
-)
+from sharder import Item, Skipped, Unshardable
+from tests.conftest import STARTER, read_lines, write_lines
+from tests.sources.reading import MOST_UNPACKED_BYTES, RAW, read
+from tests.support.drafts import drafted
+from tests.support.internals import task_named
+from tests.support.paper_rows import exported, imported
 
 CODE = task_named("code")
 CONTEST = read_lines(STARTER / "livecodebench" / "problems.jsonl")
@@ -71,7 +65,7 @@ def test_a_docstring_is_cut_into_goal_input_rules_and_examples():
 
 def test_a_docstring_that_leans_on_the_prompts_code_is_not_sharded():
     full = 'def pack(s):\n    return s[::-1]\n\ndef unpack(s):\n    """Return what pack took."""\n'
-    with pytest.raises(Unshardable, match="only the original shows"):
+    with pytest.raises(Unshardable, match="original"):
         CODE.shard_by_rule(Item(id="own/1", task="code", full=full))
 
 
@@ -114,39 +108,41 @@ def test_long_private_tests_are_attached_and_run(tmp_path, score):
     assert [row["score"] for row in rows] == [100, 0]
 
 
-def test_a_pickle_is_never_run(tmp_path):
+def refusal_of(cli, private_tests):
+    file = write_lines(Path("own.jsonl"), [PROGRAM | {"private_test_cases": packed(private_tests)}])
+    return cli("build", "livecodebench", "--from", file, "--subset", "all", code=2).err
+
+
+def test_a_pickle_is_never_run(cli, tmp_path):
     class Touches:
         def __reduce__(self):
             return Path.touch, (tmp_path / "touched",)
 
-    with pytest.raises(ValueError, match="more than a string"):
-        gold.decode_cases(packed(Touches()))
+    assert "pickle" in refusal_of(cli, Touches())
     assert not (tmp_path / "touched").exists()
 
 
-def test_unpacking_is_bounded(monkeypatch):
-    monkeypatch.setattr(gold, "MAX_ROW_BYTES", 1 << 20)
-    with pytest.raises(ValueError, match="over 1 MB"):
-        gold.decode_cases(packed(" " * (2 << 20)))
+def test_unpacking_is_bounded(cli, monkeypatch):
+    monkeypatch.setattr(MOST_UNPACKED_BYTES, 1 << 20)
+    assert "1 MB" in refusal_of(cli, " " * (2 << 20))
 
 
 @pytest.mark.parametrize("source", ["humaneval", "livecodebench"])
 def test_the_papers_format_keeps_what_grading_needs(source):
     item = read(source, starter=True)[0]
-    built = ShardedInstruction(**dict(item), shards=CODE.shard_by_rule(item))
-    fields = CODE.to_paper(built, FILES) | {"task_id": item.id}
-    back = CODE.from_paper(Row(Path("paper.json"), 1, 0, fields), [{"shard": "Hello."}], FILES)
-    assert json.loads(fields["public_test_cases"])
+    back = imported(row := exported(drafted(item, CODE.shard_by_rule(item))))
+    assert json.loads(row["public_test_cases"])
     assert back.full == item.full
     assert back.gold == {key: value for key, value in item.gold.items() if key != "solution"}
 
 
 def test_fetching(hub):
     rows = read_lines(STARTER / "humaneval" / "HumanEval.jsonl")
-    hub.put(humaneval.FILE.repo, {humaneval.FILE.name: rows}, humaneval.FILE.revision)
+    files = {"openai_humaneval/test-00000-of-00001.parquet": rows}
+    hub.put("openai/openai_humaneval", files, "7dce6050a7d6d172f3cc5c32aa97f52fa1a2e544")
     assert len(read("humaneval")) == 10
-    release = {name: [row] for name, row in zip(livecodebench.FILES, CONTEST, strict=False)}
-    hub.put(livecodebench.REPO, release, livecodebench.REVISION)
+    files = {f"test{n}.jsonl": [row] for n, row in zip(["", *"23456"], CONTEST, strict=False)}
+    hub.put("livecodebench/code_generation_lite", files, "0fe84c3912ea0c4d4a78037083943e8f0c4dd505")
     assert read("livecodebench", split="v2")[-1].id == "livecodebench/1"
     assert not (RAW / "livecodebench" / "test3.jsonl").exists()
     assert len(read("livecodebench")) == 5

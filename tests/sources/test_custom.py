@@ -12,16 +12,10 @@ from pathlib import Path
 import pytest
 
 import sharder
-from sharder import SharderError, Skipped
-from sharder.sources.registry import source_named
-from sharder.tasks.registry import task_named
+from sharder import SharderError
 from tests.conftest import ROOT, read_lines, write_lines
-from tests.sources.reading import (
-    ROW,
-    golds,
-    read_own,
-    saved,
-)
+from tests.sources.reading import ROW, golds, read_own, saved, source_named
+from tests.support.internals import task_named
 
 
 @pytest.mark.parametrize(
@@ -53,31 +47,31 @@ def test_the_guess_is_shown_as_flags(cli):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("Frage;Antwort\nWas?;4\n", {}, "--instruction-column. The columns are: Frage, Antwort"),
-        ("question,prompt,answer\na,b,4\n", {}, "could be question or prompt"),
-        ("question,answer\nWhy?,4\n", {"answer_column": "gold"}, "columns are: question, answer"),
+        ("Frage;Antwort\nWas?;4\n", {}, "--instruction-column.*Frage, Antwort"),
+        ("question,prompt,answer\na,b,4\n", {}, "question.*prompt"),
+        ("question,answer\nWhy?,4\n", {"answer_column": "gold"}, "gold.*question, answer"),
         (
             "question,answer\nWhy?,4\n",
             {"context_column": "answer", "answer_column": "answer"},
             "role",
         ),
-        ("id,question,answer\n1,Why?,4\n1,How?,5\n", {}, "line 3: the id custom/1 is used twice"),
-        ("question,answer\n" + "Why?,4\n" * 4 + "How?,n/a\n", {}, "line 6: most answers suit"),
-        ("question,answer\nWhy?,#REF!\n", {}, "line 2: the answer is a spreadsheet's error"),
+        ("id,question,answer\n1,Why?,4\n1,How?,5\n", {}, "line 3: .*custom/1"),
+        ("question,answer\n" + "Why?,4\n" * 4 + "How?,n/a\n", {}, 'line 6: .*"n/a"'),
+        ("question,answer\nWhy?,#REF!\n", {}, "line 2: .*#REF!"),
         ("question,answer\nWhy?,It is so for a good many reasons\n", {}, "give --scorer"),
         ("question,answer\nWhy?,4\n", {"scorer": "fuzzy"}, "Choose exact, number"),
         ("question;answer\nWhy?;1,250\n", {}, "line 2: .* could be 1.25 or 1250"),
-        ("question,answer\nWhy?,(5)\n", {"scorer": "number"}, "line 2: .* not a plain number"),
-        ("question,A,B,C,answer\nWhy?,x,y,z,1\n", {}, "from 0 or a position from 1"),
-        ("question,A,B,answer\nWhy?,x,y,A\nHow?,x,y,E\n", {}, "line 3: .* none of the 2 options"),
-        ("question,choices,answer\nWhy?,['x' 'y' 'z'],A\n", {}, "not a JSON list"),
-        ("question,db,answer\nWhy?,../a.db,SELECT a FROM b\n", {}, "data's own folder"),
+        ("question,answer\nWhy?,(5)\n", {"scorer": "number"}, r'line 2: .*"\(5\)"'),
+        ("question,A,B,C,answer\nWhy?,x,y,z,1\n", {}, "from 0.*from 1"),
+        ("question,A,B,answer\nWhy?,x,y,A\nHow?,x,y,E\n", {}, "line 3: .*2 options"),
+        ("question,choices,answer\nWhy?,['x' 'y' 'z'],A\n", {}, r"JSON.*\['x' 'y'"),
+        ("question,db,answer\nWhy?,../a.db,SELECT a FROM b\n", {}, r"a\.db.*folder"),
         ("question,answer\n", {}, "no rows"),
-        ([ROW, {"answer": 1}], {}, 'line 2: the field "question" is missing'),
+        ([ROW, {"answer": 1}], {}, 'line 2: .*"question"'),
         (
             [ROW | {"question": "half \ud83d"}],
             {},
-            "line 1: it holds an incomplete Unicode character",
+            "line 1: .*ud83d",
         ),
         ([ROW | {"question": "x" * 2_000_001}], {}, "line 1: the instruction: .* at most"),
     ],
@@ -90,7 +84,7 @@ def test_what_is_not_obvious_is_refused_with_the_way_out(content, options, messa
 
 def test_a_row_without_an_answer_is_left_out_and_moves_no_id():
     skipped, item = read_own(saved([ROW | {"answer": None}, ROW | {"answer": 0}]))
-    assert skipped == Skipped("custom/0", "the row has no answer")
+    assert skipped.id == "custom/0" and "no answer" in skipped.reason
     assert (item.id, item.gold) == ("custom/1", {"answer": "0"})
 
 
@@ -196,7 +190,7 @@ def test_a_hub_dataset_is_read_by_config_and_split(hub, monkeypatch, tmp_path):
     assert read_own("hf:me/figs", "train", "hard")[0].gold == {"answer": "3"}
     with pytest.raises(SharderError, match="--subset from easy, hard"):
         read_own("hf:me/figs")
-    with pytest.raises(SharderError, match="does not exist, or is private"):
+    with pytest.raises(SharderError, match=r"me/plums.*HF_TOKEN"):
         read_own("hf:me/plums")
 
 
@@ -211,7 +205,7 @@ def test_a_hub_class_label_is_read_by_its_name(hub, monkeypatch, tmp_path):
     labelled.to_parquet("test.parquet")
     hub.put("me/quiz", {"test.parquet": Path("test.parquet")})
     item, hidden = read_own("hf:me/quiz")
-    assert (item.gold, hidden.reason) == ({"answer": "B"}, "the row has no answer")
+    assert item.gold == {"answer": "B"} and "no answer" in hidden.reason
 
 
 @pytest.fixture
@@ -285,4 +279,4 @@ def test_a_sources_options_can_be_given_by_name(cli):
     cli(*build, "name=figs")
     assert sharder.open_dataset("figs").ids == ["figs/0"]
     assert "KEY=VALUE" in cli(*build, "figs", code=2).err
-    assert "Its options are" in cli(*build, "colour=red", code=2).err
+    assert re.search("colour.*scorer", cli(*build, "colour=red", code=2).err)

@@ -14,11 +14,11 @@ import pytest
 from aiohttp import web
 
 from sharder import Progress, SharderError
-from sharder.sources.gsm8k import REPO, REVISION
-from tests.conftest import read_lines
-from tests.sources.reading import RAW, STARTER, HubFile, WebFile, download, downloads
+from tests.conftest import STARTER, read_lines
+from tests.sources.reading import RAW, HubFile, WebFile, download, downloads
 from tests.support.hub_server import HANG, RESET, TOKEN, Cut
 
+REPO, REVISION = "openai/gsm8k", "740312add88f781978c0658806c59bc2815b9866"
 SILENT = Progress()
 BIG = HubFile("a/b", "in/big.zip")
 DATA = random.Random(0).randbytes(300_000)
@@ -194,7 +194,7 @@ def test_offline_mode_is_honoured(hub, monkeypatch, file):
 
 def test_a_name_cannot_leave_the_folder(hub, tmp_path):
     for name in ("../big", str(tmp_path / "big"), ""):
-        with pytest.raises(SharderError, match="not a name within"):
+        with pytest.raises(SharderError, match=re.escape(repr(name))):
             download(WebFile(hub.serve("big", DATA), name), FOLDER, SILENT)
 
 

@@ -3,6 +3,7 @@
 import datetime
 import json
 import random
+import re
 from pathlib import Path
 
 import openpyxl
@@ -11,12 +12,7 @@ import pytest
 import sharder
 from sharder import SharderError
 from tests.conftest import write_lines
-from tests.sources.reading import (
-    ROW,
-    golds,
-    read_own,
-    saved,
-)
+from tests.sources.reading import ROW, golds, read_own, saved
 
 BY_POSITION = {"instruction_column": "1", "answer_column": "2"}
 GERMAN = "Ida hat 3 Feigen. Sie kauft noch 4 Feigen. Wie viele Feigen hat sie jetzt?"
@@ -65,7 +61,7 @@ def test_a_workbook_gives_what_its_cells_show():
     book.save("own.xlsx")
     found = [item.gold["answers"][0] for item in read_own("own.xlsx", scorer="exact")]
     assert found == ["123456789012", "0.3", "25%", "2020-03-04", "007"]
-    with pytest.raises(SharderError, match='line 7: the answer "2020-03-04" is not a plain number'):
+    with pytest.raises(SharderError, match=r'line 7: .*"2020-03-04"'):
         read_own("own.xlsx", scorer="number")
 
 
@@ -76,7 +72,7 @@ def test_a_sheet_is_a_subset_or_a_split():
         read_own("own.xlsx")
     workbook(Train=[["Why?", 1]], Test=[["How?", 2]])
     assert [(i.full, i.split) for i in read_own("own.xlsx", **BY_POSITION)] == [("How?", "test")]
-    with pytest.raises(SharderError, match="the workbook is damaged"):
+    with pytest.raises(SharderError, match=r"cut\.xlsx.*damaged"):
         read_own(saved(Path("own.xlsx").read_bytes()[:-40], "cut.xlsx"))
 
 
@@ -104,13 +100,13 @@ def test_a_template_joins_columns_and_shows_none_twice(template, full):
 @pytest.mark.parametrize(
     ("template", "message"),
     [
-        ("{question} {answer}", "show the model the right answer"),
-        ("{title}", '--template names "title", but the columns are'),
-        ("{{ question }}", "names no column"),
-        ("{question} \\boxed{}", "a plain brace as"),
-        ("{question", "cannot be read"),
+        ("{question} {answer}", '--template.*"answer"'),
+        ("{title}", '--template.*"title".*question, answer'),
+        ("{{ question }}", "no column"),
+        ("{question} \\boxed{}", "{{ or }}"),
+        ("{question", "--template.*expected '}'"),
         ("{question[3]}", r'line 1: "question" has no \[3\]'),
-        ("{question.__class__}", "the columns are"),
+        ("{question.__class__}", "__class__.*question, answer"),
     ],
 )
 def test_a_bad_template_is_explained(template, message):
@@ -154,7 +150,7 @@ def test_skipping_bad_rows_lists_each_and_leaves_the_others_as_they_were():
         for index, entry in enumerate(read_own(file, skip_bad_rows="yes")):
             assert entry.id == f"custom/{index}"
             if index in bad:
-                assert entry.reason.startswith(f"a bad row: own.jsonl, line {index + 1}: ")
+                assert f"own.jsonl, line {index + 1}: " in entry.reason
             else:
                 assert entry.gold == {"answer": str(index)}
 
@@ -162,8 +158,7 @@ def test_skipping_bad_rows_lists_each_and_leaves_the_others_as_they_were():
 def test_build_lists_the_bad_rows_of_a_table(cli):
     file = saved(f"id,question,answer\n1,Well, why?,5\n2,{ROW['question']},7\n2,Again?,8\n")
     listed = " ".join(cli("build", "custom", "--from", file, "--skip-bad-rows").out.split())
-    assert "line 2: the header has 3 columns" in listed
-    assert "line 4: the id custom/2 is used twice" in listed
+    assert re.search(r"line 2: \D*3 columns", listed) and re.search(r"line 4: \D*custom/2", listed)
     assert sharder.open_dataset("custom").ids == ["custom/2"]
 
 
@@ -188,9 +183,9 @@ def test_gold_numbers_are_read_as_they_were_meant(language, cells, numbers):
     ("answers", "options", "message"),
     [
         (["2,125", *"12345"], {"language": "de"}, "could be 2.125 or 2125"),
-        (["1", "1.23457E+11"], {}, 'line 2: the answer "1.23457E\\+11" looks like a long number'),
-        (["1"], {"language": "German"}, "a code such as de"),
-        (list("ABCBD"), {}, "letters of options that are not listed"),
+        (["1", "1.23457E+11"], {}, 'line 2: .*"1.23457E\\+11".*rounded'),
+        (["1"], {"language": "German"}, '--language.*"German"'),
+        (list("ABCBD"), {}, "--choices-column"),
         ([{"n": 3}], {}, "JSON objects"),
         ([["case:lower", "no_comma"]] * 5, {}, "code identifiers"),
         ([0, 1, 1, 0, 2], {}, "class numbers"),

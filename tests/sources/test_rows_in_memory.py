@@ -1,6 +1,7 @@
 """A list of dicts, a DataFrame or a `datasets.Dataset` gives what a file of its rows gives."""
 
 import datetime
+import os
 import sqlite3
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pandas
 import pytest
 
 from sharder import SharderError, Skipped
+from tests.conftest import ROOT
 from tests.sources.reading import ROW, read, read_memory, read_own, saved
 
 ROWS = [ROW | {"id": 7}, ROW | {"id": None, "answer": None}, ROW | {"id": 9, "answer": 8}]
@@ -85,7 +87,7 @@ def test_a_cell_is_its_plain_value(holder, cell, answers):
 )
 def test_a_gap_is_an_empty_cell(gap):
     skipped, item = read_memory([ROW | {"answer": gap}, ROW | {"context": gap}])
-    assert (skipped, item.context) == (Skipped("custom/0", "the row has no answer"), {})
+    assert (skipped.id, item.context) == ("custom/0", {}) and "no answer" in skipped.reason
 
 
 def test_a_scorer_of_ones_own_gets_integers_from_a_column_with_a_gap():
@@ -125,7 +127,7 @@ def test_a_database_is_looked_for_in_the_working_folder():
         (pandas.DataFrame([[1, 2]], columns=["answer", "answer"]), 'two columns .* "answer"'),
         ([], "no rows"),
         (pandas.DataFrame(), "no rows"),
-        (ROW, "a list of dicts, .* not dict"),
+        (ROW, "not dict"),
         (Path("own.csv"), "`path`"),
     ],
     ids=range(8),
@@ -149,15 +151,12 @@ def test_a_dataset_dict_and_options_for_files_are_explained():
 def test_a_list_a_file_and_the_benchmarks_load_no_heavy_library():
     program = """
 import sys
-from pathlib import Path
-from sharder.sources.loading import Attachments, Selection, SourceReader
-from sharder.sources.registry import SOURCES
+from tests.conftest import SOURCES
+from tests.sources.reading import ROW, read
 
-rows = [{"question": "Why?", "answer": 7}]
-for source in (rows, *SOURCES):
-    reader = SourceReader.find(source, Selection(), starter=source is not rows)
-    assert list(reader.read(Attachments(Path("files"))))
+assert read([ROW]) and all(read(source, starter=True) for source in SOURCES)
 print(*sys.modules.keys() & {"torch", "transformers", "pandas", "datasets"})
 """
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    command, environment = [sys.executable, "-c", program], os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stdout.strip()) == (0, ""), done.stderr

@@ -7,15 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from sharder import Item, fetch
-from sharder.errors import FileError
-from sharder.sources import spider
-from sharder.tasks.database.gold import hardness
-from tests.sources.reading import (
-    FILES,
-    STARTER,
-    read,
-)
+from sharder import Item, SharderError, fetch
+from tests.conftest import STARTER
+from tests.sources.reading import FILES, read
 
 SPIDER = STARTER / "spider"
 CINEMA = SPIDER / "database/cinema/cinema.sqlite"
@@ -63,18 +57,18 @@ def test_another_split_is_named_in_the_id(folder):
 
 
 def test_a_missing_or_damaged_database_is_named(folder):
-    with pytest.raises(FileError, match="its database unneeded is missing"):
+    with pytest.raises(SharderError, match="database unneeded"):
         read("spider", folder, subset="all")
     (folder / "database/cinema/cinema.sqlite").write_text("not a database " * 20)
-    with pytest.raises(FileError, match="cannot be read as a SQLite database"):
+    with pytest.raises(SharderError, match=r"cinema\.sqlite.*SQLite"):
         read("spider", folder)
 
 
 def test_fetch_takes_only_the_databases_that_are_needed(hub):
     questions = {"spider/validation-00000-of-00001.parquet": ROWS}
-    hub.put(spider.QUESTIONS_REPO, questions, revision=spider.QUESTIONS_REVISION)
+    hub.put("xlangai/spider", questions, "0c350918f3f29ec754f1181c65cdce76cd6c133c")
     databases = {f"database/{name}/{name}.sqlite": CINEMA for name in ("cinema", "unneeded")}
-    hub.put(spider.DATABASES_REPO, databases, revision=spider.DATABASES_REVISION)
+    hub.put("prem-research/spider", databases, "2abe051bece3132d964271f79dc8589a84e63d06")
     assert [path.name for path in fetch("spider").rglob("*.sqlite")] == ["cinema.sqlite"]
     assert [item.full for item in read("spider", subset="all")] == [row["question"] for row in ROWS]
 
@@ -90,11 +84,12 @@ def test_fetch_takes_only_the_databases_that_are_needed(hub):
         ("extra", "no query at all"),
     ],
 )
-def test_hardness(level, sql):
-    assert hardness(sql) == level
+def test_hardness(folder, level, sql):
+    (folder / "dev.json").write_text(json.dumps([ROWS[1] | {"query": sql}]))
+    assert [item.meta["hardness"] for item in read("spider", folder, subset="all")] == [level]
 
 
 def test_the_real_dev_split_has_the_official_easy_and_medium_counts(shared):
-    rows = json.loads((shared / "sources/spider/dev.json").read_bytes())
-    counts = Counter(hardness(row["query"]) for row in rows)
+    items = read("spider", shared / "sources/spider", subset="all")
+    counts = Counter(item.meta["hardness"] for item in items)
     assert (counts["easy"], counts["medium"], counts["hard"] + counts["extra"]) == (248, 446, 340)

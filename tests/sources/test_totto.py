@@ -10,14 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sharder import Selection, Skipped, fetch
-from sharder.errors import DownloadError, FileError
-from sharder.sources import totto
-from sharder.tasks.data2text.original import Original, TableCell, parse, render, spare_captions
-from sharder.tasks.general.bleu import bleu
-from tests.conftest import read_lines, write_lines
-from tests.sources.reading import STARTER, WebFile
-from tests.support.scripted import audited, edited, errors, exported, imported, read, sharded
+from sharder import Selection, SharderError, Skipped, fetch, score_replies
+from tests.conftest import STARTER, read_lines, write_lines
+from tests.sources import reading
+from tests.sources.reading import Original, TableCell, WebFile, parse, render, spare_captions, totto
+from tests.support.paper_rows import exported, imported
+from tests.support.scripted import audited, edited, errors, read, sharded
 
 DEV = read_lines(STARTER / "totto/totto_dev_data.jsonl")
 TRAIN = read_lines(STARTER / "totto/totto_train_data.jsonl")
@@ -79,6 +77,12 @@ def test_every_reply_is_an_attempt(score):
     rows = score("totto", [("totto-starter/2", reply) for reply in replies], "--starter")
     assert [row["attempt"] for row in rows] == [True] * 3
     assert rows[0]["score"] == rows[1]["score"] == 0 and 50 < rows[2]["score"] < 100
+
+
+def bleu(reply, references):
+    file = write_lines(Path("own.jsonl"), [{"question": "Say it.", "references": references}])
+    own = Selection(options={"scorer": "bleu"})
+    return score_replies("custom", [(0, reply)], path=file, selection=own).replies[0].grade.score
 
 
 def test_bleu():
@@ -162,7 +166,7 @@ def test_unusable_rows_are_skipped_and_broken_ones_named(tmp_path):
     file = write_lines(tmp_path / "dev.jsonl", [r | c for r, c in zip(DEV, changes, strict=False)])
     assert [type(entry) for entry in read("totto", file)] == [Skipped] * 3
     write_lines(file, [DEV[0], DEV[1] | {"table": [[{"is_header": True}]]}])
-    with pytest.raises(FileError, match=r"line 2: table\.0\.0\.value"):
+    with pytest.raises(SharderError, match=r"line 2: table\.0\.0\.value"):
         read("totto", file)
 
 
@@ -172,8 +176,7 @@ def test_fetch_unpacks_only_what_is_needed(hub, monkeypatch):
     names = {file.name for file in folder.iterdir()}
     assert names == {"totto_data.zip", "totto_dev_data.jsonl", "totto_train_head.jsonl"}
     assert prompts(folder) == prompts(STARTER / "totto")
-    assert not totto.Totto().is_fetched(folder, Selection(split="train"))
-    fetch("totto", Selection(split="train"))
+    reading.read("totto", split="train")  # which finds that it has more to unpack
     assert prompts(folder, split="train") == prompts(STARTER / "totto", split="train")
     assert len(hub.seen("t.zip")) == 1
 
@@ -181,7 +184,7 @@ def test_fetch_unpacks_only_what_is_needed(hub, monkeypatch):
 def test_a_damaged_archive_is_named(hub, monkeypatch):
     url = hub.serve("t.zip", archive()[:200])
     monkeypatch.setattr(totto, "ARCHIVE", WebFile(url, "totto_data.zip"))
-    with pytest.raises(DownloadError, match="damaged"):
+    with pytest.raises(SharderError, match="damaged"):
         fetch("totto")
     assert not list(Path("data/raw/totto").glob("*.jsonl"))
 

@@ -1,5 +1,6 @@
 """An instruction with an empty part is never stored, evaluated or published."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -43,7 +44,7 @@ def test_a_stored_one_opens_and_is_left_out_even_if_accepted(cli, server, part):
     evaluated = cli("eval", "set.jsonl", "--model", "m", "--settings", "full", "--runs", 1)
     assert [said(body) for body in server.requests] == [[FULL]]
     published = cli("publish", "set.jsonl", "--repo", "me/set", "--dry-run", "hub")
-    assert "1 with an empty part" in evaluated.err and "1 with an empty part" in published.err
+    assert all(re.search(r"\b1 \D*empty", outcome.err) for outcome in (evaluated, published))
     assert [row["passed"] for row in cli("validate", "set.jsonl", "--json", code=1).rows] == [
         True,
         False,

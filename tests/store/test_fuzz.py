@@ -14,11 +14,15 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 import sharder
-from sharder.hub.repository import read_table
-from sharder.models.structured import BadReply, ask_json, object_schema
-from sharder.review.edits import from_text, to_text
-from sharder.tasks.code.gold import decode_cases
 from tests.conftest import ROOT, read_lines
+from tests.support.internals import (
+    BadReply,
+    ask_json,
+    decode_cases,
+    edits,
+    object_schema,
+    read_table,
+)
 from tests.support.shop import instruction, write_shop
 
 STORED = ROOT / "tests/format-1"
@@ -55,10 +59,10 @@ def bend_a_line(data, path):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
-@given(damaged(to_text(instruction()).encode()))
+@given(damaged(edits.to_text(instruction()).encode()))
 def test_the_editors_text_gives_only_shards_that_it_holds(data):
     text = data.decode(errors="replace").replace("\r", "\n")
-    for shard in from_text(instruction(), text):
+    for shard in edits.from_text(instruction(), text):
         assert shard.text.strip() and set(shard.text.split()) <= set(text.split())
 
 

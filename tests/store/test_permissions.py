@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import sharder
-from sharder.store.cache import Cache
+from tests.support.internals import Cache
 from tests.support.shop import patient, write_shop
 
 
@@ -74,6 +74,6 @@ def test_an_export_replaces_no_file_of_a_run(cli, run):
     before = contents(run)
     for out in (*before[0], run / "requests.sqlite-wal", "link"):
         for target in (run, "data/sharded/shop.jsonl"):
-            assert "part of the run" in cli("export", target, "--out", out, code=2).err
+            assert str(out) in cli("export", target, "--out", out, code=2).err
     assert contents(run) == before
     cli("export", run, "--out", run / "chats.jsonl")

@@ -12,10 +12,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from sharder.errors import FileError
-from sharder.store import rows
-from sharder.store.rows import BadRow, read_rows
-from sharder.store.table import scan_table
+from sharder import SharderError
+from tests.support.internals import BadRow, read_rows, rows, scan_table
 
 NAMES = ["question", "answer"]
 ROWS = [
@@ -95,26 +93,26 @@ def test_objects_are_the_same_however_they_were_saved(content):
 @pytest.mark.parametrize(
     ("read", "content", "line", "cause"),
     [
-        (table, CSV + "Well, why?,5\n", 5, "must be in quotes"),
-        (table, CSV + "Cut in\ntwo,5\n", 5, "a line break"),
+        (table, CSV + "Well, why?,5\n", 5, "in quotes"),
+        (table, CSV + "Cut in\ntwo,5\n", 5, "line break"),
         (table, CSV + '"Never closed,5\nNext,6\n', 5, "never closes"),
         (table, CSV + '"Hi" she said,5\n', 5, "closing quote"),
         (table, "question,Answer,answer\n", 1, "two columns"),
-        (table, "question,answer\nПять плюс три?,8\n".encode("cp1251"), 2, "save it as UTF-8"),
-        (table, "question,answer\nいくつですか,4\n".encode("shift_jis"), 2, "save it as UTF-8"),
-        (table, "question,answer\nA café?,4\n".encode("mac_roman"), 2, "save it as UTF-8"),
-        (table, CSV.encode() + "Née?,5\n".encode("cp1252"), 5, "save it as UTF-8"),
-        (table, "question,answer\nIle to 5 zł?,4\n".encode("cp1250"), 2, "save it as UTF-8"),
-        (table, CSV.encode("cp1252"), 2, "save it as UTF-8"),
-        (table, ("Вопросы\n" + CSV).encode("utf-16-le"), None, "save it as UTF-8"),
+        (table, "question,answer\nПять плюс три?,8\n".encode("cp1251"), 2, "UTF-8"),
+        (table, "question,answer\nいくつですか,4\n".encode("shift_jis"), 2, "UTF-8"),
+        (table, "question,answer\nA café?,4\n".encode("mac_roman"), 2, "UTF-8"),
+        (table, CSV.encode() + "Née?,5\n".encode("cp1252"), 5, "UTF-8"),
+        (table, "question,answer\nIle to 5 zł?,4\n".encode("cp1250"), 2, "UTF-8"),
+        (table, CSV.encode("cp1252"), 2, "UTF-8"),
+        (table, ("Вопросы\n" + CSV).encode("utf-16-le"), None, "UTF-8"),
         (table, 'question\tanswer\n"Hi" means what?\t"hello"\n', 2, "closing quote"),
         (table, 'question\tanswer\n"Hi" is?\tyes\nWhy?\t"Two\nlines"\n', 2, "line 3 shows"),
-        (table, CSV.encode("utf-16")[:-1], 4, "save it as UTF-8"),
-        (table, b"PK\x03\x04 and so on", None, "save the sheet as CSV"),
+        (table, CSV.encode("utf-16")[:-1], 4, "UTF-8"),
+        (table, b"PK\x03\x04 and so on", None, "zip.*CSV"),
         (objects, LINES + '{"question": "cut', 3, "not JSON"),
         (objects, '[\n{"a": 1},\n]', 3, "comma"),
         (objects, "// notes\n" + LINES, 1, "// notes"),
-        (objects, LINES.encode("cp1252"), 1, "save it as UTF-8"),
+        (objects, LINES.encode("cp1252"), 1, "UTF-8"),
         (objects, '{"a": ' + "9" * 5000 + "}", 1, "digits"),
         (objects, '{"a": ' + "[" * 101 + "]" * 101 + "}", 1, "nested"),
         (objects, "[" * 100_000, 1, "nested"),
@@ -125,9 +123,9 @@ def test_objects_are_the_same_however_they_were_saved(content):
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
 def test_a_bad_file_is_refused_with_line_and_cause(read, content, line, cause):
-    with pytest.raises(FileError, match=cause) as refusal:
+    with pytest.raises(SharderError, match=cause) as refusal:
         read(content)
-    assert refusal.value.line == line
+    assert str(refusal.value).startswith(f"file, line {line}: " if line else "file: ")
 
 
 def test_quotes_are_text_in_a_tsv_that_a_script_wrote():
@@ -138,7 +136,7 @@ def test_quotes_are_text_in_a_tsv_that_a_script_wrote():
 
 @pytest.mark.parametrize("read", [table, objects])
 def test_a_gzip_bomb_is_refused(read):
-    with pytest.raises(FileError, match="unpacks to over"):
+    with pytest.raises(SharderError, match=r"unpacks.* bytes"):
         read(gzip.compress(b" " * (1 << 20)) * 4000)
 
 
@@ -154,7 +152,7 @@ def test_a_gzip_bomb_is_refused(read):
 )
 def test_the_limit_on_a_row_holds(read, content, monkeypatch):
     monkeypatch.setattr(rows, "MAX_ROW_BYTES", 500)
-    with pytest.raises(FileError, match="500 bytes"):
+    with pytest.raises(SharderError, match="500 bytes"):
         read(content)
 
 
@@ -195,5 +193,5 @@ def test_damage_never_gives_a_traceback(content, place, junk, lost):
             assert all(
                 type(r) is dict for r in read(content[:place] + junk + content[place + lost :])
             )
-        except FileError as error:
-            assert error.cause
+        except SharderError as error:
+            assert str(error).startswith("file")

@@ -17,6 +17,13 @@ def completion(text, finish="stop", usage=True, **message):
     return web.json_response({"choices": [choice], "usage": tokens})
 
 
+def billed(text, prompt, written, cache_read=0, cache_write=0):
+    """A completion with these counts of tokens."""
+    cache = {"cached_tokens": cache_read, "cache_write_tokens": cache_write}
+    counts = {"prompt_tokens": prompt, "completion_tokens": written, "prompt_tokens_details": cache}
+    return completion(text, usage=counts)
+
+
 def error(status, message, code=None, **headers):
     body = {"error": {"message": message, "code": code}}
     return web.json_response(body, status=status, headers=headers)

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from sharder.records import Finding, Item, Origin, Shard, ShardedInstruction, Verdict
-from sharder.store.dataset import Dataset
+from sharder import Dataset, Finding, Item, Shard, ShardedInstruction, Verdict
 
 PATH = Path("data/sharded/shop.jsonl")
 INTENT, PEARS, PLUMS, PRICE = TEXTS = (
@@ -17,11 +16,18 @@ LOST = Finding(kind="lost", message="No shard has the wrapping.", words="Wrappin
 DOUBTFUL = Finding(kind="reference", severity="warning", shard=3, message="Which cook?")
 
 
+def drafted(item, shards, drafter="rules", **origin):
+    """As `build` would store it, before any check."""
+    fields = dict(item) | {"shards": shards}
+    origin |= {"drafter": drafter, "content": ShardedInstruction(**fields).content}
+    return ShardedInstruction(**fields | {"origin": origin})
+
+
 def draft(id="a", findings=(), full=FULL, texts=TEXTS, checked=True, **fields):
     spans = [(full.find(t), full.find(t) + len(t)) if t in full else None for t in texts]
     shards = [Shard(text=text, span=span) for text, span in zip(texts, spans, strict=True)]
     item = Item(id=id, full=full, **{"task": "math", "gold": {"answer": "44"}} | fields)
-    made = ShardedInstruction.drafted(item, shards, Origin(drafter="rules"))
+    made = drafted(item, shards)
     passed = all(finding.severity != "error" for finding in findings)
     verdict = Verdict(check="semantic", content=made.content, passed=passed, findings=findings)
     return made.with_verdicts(verdict) if checked else made

@@ -1,25 +1,17 @@
 """What the tests of the two scripted tasks share."""
 
-from pathlib import Path
-
-from sharder.records import Origin, Shard, ShardedInstruction
-from sharder.sources.base import Selection
-from sharder.sources.loading import SourceReader
-from sharder.store.attachments import Attachments
-from sharder.store.rows import Row
-from sharder.tasks.registry import task_named
-
-FILES = Attachments(Path("files"))
+from sharder import Shard
+from tests.sources import reading
+from tests.support.drafts import drafted
+from tests.support.internals import task_named
 
 
 def read(source, path=None, **selection):
-    reader = SourceReader.find(source, Selection(**selection), path, starter=path is None)
-    return list(reader.read(FILES))
+    return reading.read(source, path, starter=path is None, **selection)
 
 
 def sharded(item):
-    shards = task_named(item.task).shard_by_rule(item)
-    return ShardedInstruction.drafted(item, shards, Origin(drafter="rules"))
+    return drafted(item, task_named(item.task).shard_by_rule(item))
 
 
 def audited(instruction, texts=None):
@@ -38,13 +30,3 @@ def edited(instruction, shard, old, new):
     assert old in texts[shard - 1]
     texts[shard - 1] = texts[shard - 1].replace(old, new, 1)
     return texts
-
-
-def exported(instruction):
-    shards = [{"shard": text} for text in instruction.texts]
-    own = task_named(instruction.task).to_paper(instruction, FILES)
-    return {"task_id": instruction.id, "task": instruction.task, "shards": shards} | own
-
-
-def imported(row):
-    return task_named(row["task"]).from_paper(Row(Path("rows"), 1, 0, row), row["shards"], FILES)

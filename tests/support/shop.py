@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from sharder import Dataset, Item, Shard, ShardedInstruction
-from sharder.records import Origin
+from sharder import Dataset, Item
 from tests.support.chat_server import said
+from tests.support.drafts import drafted
 
 SHARDS = (
     "How many coins does Noor spend at the market?",
@@ -19,7 +19,7 @@ RIGHT, WRONG = "The answer is 71.", "The answer is 1000."
 
 def instruction(number=0, texts=SHARDS, full=FULL):
     item = Item(id=f"shop/{number}", task="math", full=full, gold={"answer": "71"})
-    return ShardedInstruction.drafted(item, [Shard(text=t) for t in texts], Origin(drafter="rules"))
+    return drafted(item, [{"text": text} for text in texts])
 
 
 def write_shop(size=1, path=Path("data/sharded/shop.jsonl")):

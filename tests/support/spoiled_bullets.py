@@ -3,7 +3,7 @@
 import random
 import re
 
-from sharder.text.words import STOP_WORDS, readings, verb_forms
+from tests.support.internals import STOP_WORDS, readings, verb_forms
 
 _AUXILIARY = re.compile(r"\b(is|are|was|were|will|would|can|could|should|may|might)\b")
 _PAIRS = (

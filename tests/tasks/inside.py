@@ -4,22 +4,12 @@
 import asyncio
 from pathlib import Path
 
+from sharder import Attachments, Item, Scoring
 from sharder.benchmark.simulation.conversation import Turn, Utterance
 from sharder.benchmark.simulation.user import VerbatimUser
-from sharder.errors import FileError, ScoringError, SharderError, Unshardable
 from sharder.jobs.grader import Grade, Grader
-from sharder.records import Item, Origin, Shard, ShardedInstruction
-from sharder.sandbox import runs
-from sharder.sources.base import Selection
-from sharder.sources.loading import fetch
-from sharder.sources.registry import source_named
-from sharder.store import places
-from sharder.store.attachments import Attachments
 from sharder.store.cache import NoCache
-from sharder.store.places import STARTER
-from sharder.store.rows import Row
 from sharder.tasks.actions.gold import calls_fields
-from sharder.tasks.base import Reading, Scoring
 from sharder.tasks.code.gold import python_tests_gold
 from sharder.tasks.database import engine
 from sharder.tasks.database.engine import connect, run_untrusted
@@ -30,7 +20,6 @@ from sharder.tasks.general.rubric import read_rubric
 from sharder.tasks.latex import equivalence
 from sharder.tasks.latex.equivalence import equivalent
 from sharder.tasks.math.notation import value_of
-from sharder.tasks.mistakes import Revision, wrong_numbers
 from sharder.tasks.registry import TASKS, task_named
 from sharder.tasks.summary.bullets import citations, read_bullets
 from sharder.tasks.summary.haystack import documents_in
@@ -69,10 +58,3 @@ def exact(answer, language=None):
 
 def latex(answer):
     return Item(id="1", task="latex", full="Find it.", gold={"answer": answer})
-
-
-def items_of(name, path):
-    """Those that a default `build` tries."""
-    source = source_named(name)
-    found = source.read(path, source.complete(Selection()), Attachments(Path("files")))
-    return [item for item in found if isinstance(item, Item)]

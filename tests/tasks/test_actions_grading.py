@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.tasks.inside import Attachments, Item, Scoring, calls_fields, task_named
+from sharder import Attachments, Item, Scoring
+from tests.tasks.inside import calls_fields, task_named
 
 TASK = task_named("actions")
 RENT = {
@@ -79,12 +80,12 @@ def test_right_calls_in_any_form(reply):
         (f"[{A}]\n[{B}]\n[{B}]", "3 calls instead of 2"),
         (f"[{A}, {A}]", "dock should be 'Otter Bay'"),
         (f"[{A}, {B}, pay('cash')]", "pay"),
-        (f"[{A}, ship.rent(dock='Otter Bay', hours=5)]", "there is no function ship.rent"),
+        (f"[{A}, ship.rent(dock='Otter Bay', hours=5)]", "ship.rent"),
         (f"[{A}, boat.rent(dock='Otter Bay')]", "hours is missing"),
-        (f"[{A}, boat.rent(dock='Otter Bay', hours=5, oars=2)]", "oars is not expected"),
+        (f"[{A}, boat.rent(dock='Otter Bay', hours=5, oars=2)]", "oars"),
         (f"[{A}, boat.rent('Otter Bay', 5)]", "without a name"),
         (f"[{A}, boat.rent(dock='Otter Bay', hours=4, hours=5)]", "hours twice"),
-        (f"[{A}, {B}, boat.rent(dock='Ot", "is not closed"),
+        (f"[{A}, {B}, boat.rent(dock='Ot", "not closed"),
     ],
 )
 def test_wrong_calls_are_explained(reply, explanation):
@@ -183,12 +184,12 @@ def test_every_form_of_gold_answer_gives_the_same_item(answer):
 @pytest.mark.parametrize(
     ("functions", "answer", "cause"),
     [
-        ([], A, "no function schema"),
-        ('[{"name": ', A, "not valid JSON"),
+        ([], A, "schema"),
+        ('[{"name": ', A, "JSON"),
         ([{"parameters": {}}], A, 'with a "name"'),
-        ([RENT], "two boats", "not a function call"),
-        ([RENT], None, "no function call"),
-        ([RENT], "[sail(to='sea')]", "sail, which has no schema"),
+        ([RENT], "two boats", "two boats"),
+        ([RENT], None, "no function"),
+        ([RENT], "[sail(to='sea')]", "sail.*schema"),
         ([RENT], "boat.rent('Otter Bay')", "without a name"),
     ],
 )

@@ -6,15 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.tasks.inside import (
-    Attachments,
-    Item,
-    Scoring,
-    ScoringError,
-    python_tests_gold,
-    runs,
-    task_named,
-)
+from sharder import Attachments, Item, Scoring, ScoringError
+from tests.support.internals import runs
+from tests.tasks.inside import python_tests_gold, task_named
 
 CODE = task_named("code")
 PROMPT = '''from typing import List
@@ -274,7 +268,7 @@ def test_broken_tests_are_an_error(gold):
 
 @pytest.mark.parametrize(
     ("tests", "cause"),
-    [("4 +", "not Python"), ("42", "assert nothing"), ("assert len([]) == 0", "call no function")],
+    [("4 +", "not Python"), ("42", "assert nothing"), ("assert len([]) == 0", "no function")],
 )
 def test_unusable_tests_name_the_cause(tests, cause):
     with pytest.raises(ValueError, match=cause):

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 import sharder
+from sharder import Attachments, Scoring, SharderError
 from tests.conftest import write_lines
-from tests.tasks.inside import Attachments, Scoring, SharderError, task_named
+from tests.tasks.inside import task_named
 
 ROW = {"prompt": "Write a note. It is about figs. Keep it short.", "words": ["fig", "plum"]}
 CHECKS = """
@@ -57,7 +58,7 @@ def test_a_question_is_scored_where_one_was_asked_for(score):
 def test_a_score_that_may_be_out_of_one_stops_the_command(cli, result):
     replies = write_lines(Path("replies.jsonl"), [{"id": 0, "reply": result}])
     said = cli("score", "custom", "--replies", replies, *FROM, "fig_checks:evaluates", code=2)
-    assert "out of 1 or out of 100" in " ".join(said.err.split())
+    assert f"returned {result}" in said.err and "sharder.Score" in said.err
 
 
 def test_a_function_that_fails_gives_an_error_and_never_a_zero(score):
@@ -71,7 +72,7 @@ def test_a_function_that_fails_gives_an_error_and_never_a_zero(score):
     ("reference", "message"),
     [
         ("fig_checks:absent", "Cannot load"),
-        ("fig_checks.py:share", "Name it as MODULE:NAME"),
+        ("fig_checks.py:share", "MODULE:NAME"),
         ("fig_checks:lonely", "(row, reply)"),
     ],
 )

@@ -1,15 +1,16 @@
 """The general tasks: short answers, multiple choice, BLEU and a judge."""
 
-import tomllib
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sharder import Item, Shard
 from tests.conftest import write_lines
 from tests.support.chat_server import said
-from tests.tasks.inside import Item, Origin, Shard, ShardedInstruction, outcomes, task_named
+from tests.support.drafts import drafted
+from tests.tasks.inside import outcomes, task_named
 
 STEM = "A bird is small. The bird has a colored chest. Which color is the chest?"
 BIRD = {"question": STEM, "choices": ["red", "dark red", "blue", "E. coli"], "answer": "B"}
@@ -94,14 +95,9 @@ def test_the_options_stay_together_in_one_shard(full):
         "The options are:\nA. red\nB. Vitamin A. brown\nC. blue",
     ]
     assert all(full[slice(*shard.span)] == shard.text for shard in shards[:-1])
-    draft = ShardedInstruction.drafted(item, shards, Origin(drafter="rules"))
+    draft = drafted(item, shards)
     swapped = Shard(text="A. blue\nB. Vitamin A. brown\nC. red")
     assert not task.audit(draft) and task.audit(draft.replace(shards=(*shards[:-1], swapped)))
-
-
-def test_the_guide_quotes_its_examples_verbatim():
-    guide = tomllib.loads(task_named("choice").sharding_guide.read_text(encoding="utf-8"))
-    assert all(s["segment"] in one["full"] for one in guide["examples"] for s in one["shards"])
 
 
 PIECES = [

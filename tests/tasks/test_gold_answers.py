@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 import sharder
+from sharder import Item
 from tests.conftest import ROOT, write_lines
-from tests.tasks.inside import Item, outcomes, task_named
+from tests.tasks.inside import outcomes, task_named
 
 COLOURS = ["red", "green", "blue", "grey"]
 LISTED = "Select all that apply.\nA. red\nB. green\nC. blue\nD. grey"
@@ -79,7 +80,7 @@ def test_a_contest_problem_with_only_its_examples_is_sharded_but_not_scored(cli,
     arguments = ("--from", write_lines(Path("contest.jsonl"), rows), "--subset", "all")
     replies = [(f"livecodebench/{id}", "```\ninput()\nprint(4)\n```") for id in ("q", "hidden")]
     shown, hidden = score("livecodebench", replies, *arguments[:2], code=1)
-    assert shown["score"] is None and "only tests that its prompt shows" in shown["error"]
+    assert shown["score"] is None and "only tests" in shown["error"]
     assert hidden["score"] == 0
     cli("build", "livecodebench", *arguments)
     assert len(list(sharder.open_dataset("livecodebench"))) == 2

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sharder import Attachments, Item, Scoring, ScoringError
 from tests.conftest import write_lines
-from tests.tasks.inside import Attachments, Item, Scoring, ScoringError, task_named, value_of
+from tests.tasks.inside import task_named, value_of
 
 TASK = task_named("math")
 QUESTION = "A ferry takes 6 cars a trip, and 30 cars wait. How many trips does it make?"
@@ -105,7 +106,7 @@ def test_what_a_judge_copies_is_compared_exactly(answer, gold, value, tmp_path):
 
 
 def test_a_gold_answer_that_is_no_number_is_refused(tmp_path):
-    with pytest.raises(ScoringError, match="not one number"):
+    with pytest.raises(ScoringError, match=r"ferry.*number"):
         TASK.prepare(item("several"), Scoring(Attachments(tmp_path)))
 
 

@@ -7,8 +7,8 @@ from babel.numbers import format_decimal
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sharder import Item
 from tests.tasks.inside import (
-    Item,
     exact,
     grade,
     latex,

@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sharder
-from tests.tasks.inside import Unshardable, content_lemmas, items_of, numbers, quotes, task_named
+from sharder import Unshardable
+from tests.sources.reading import read
+from tests.tasks.inside import content_lemmas, numbers, quotes, task_named
 
 
 def shards(task, full, **gold):
@@ -136,7 +138,7 @@ def test_database_rules_never_leak_the_query(text, opening):
 )
 def test_most_real_items_yield_sound_shards(shared, source, items, share):
     tried, path = 100, shared / "sources" / source
-    assert len(items_of(source, path)) == items
+    assert sum(isinstance(one, sharder.Item) for one in read(source, path)) == items
     built = sharder.build(sharder.BuildOptions(source, path=path, sample=tried))
     assert built.passed + built.undecided + built.flagged.total() + built.dropped.total() == tried
     assert built.passed >= share * tried

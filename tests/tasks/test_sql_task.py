@@ -1,18 +1,11 @@
-from pathlib import Path
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.tasks.inside import (
-    Attachments,
-    Reading,
-    Row,
-    Shard,
-    ShardedInstruction,
-    places,
-    task_named,
-)
+from sharder import Reading, Shard, ShardedInstruction
+from tests.conftest import STARTER
+from tests.support.paper_rows import exported, imported
+from tests.tasks.inside import task_named
 
 TASK = task_named("database")
 SQL = "SELECT title FROM film WHERE genre = 'Drama'"
@@ -126,13 +119,13 @@ def test_needs_and_secrets():
     [
         ("DESC", "in descending order of length", "put the longest film first", None),
         ("DESC", "in descending order of length", "go from high to low", None),
-        ("DESC", "in descending order of length", "sort by length", "gives the direction"),
-        ("DESC", "from longest to shortest", "use ascending order", "reverse the direction"),
-        ("DESC", "in descending order of length", "show titles", "asks for the ordering"),
+        ("DESC", "in descending order of length", "sort by length", "gives"),
+        ("DESC", "from longest to shortest", "use ascending order", "reverse"),
+        ("DESC", "in descending order of length", "show titles", "asks"),
         ("ASC", "in ascending order of length", "sort by length", None),
         ("ASC", "please", "show titles", None),
         ("DESC LIMIT 1", "that are longest", "the one with the maximum length", None),
-        ("DESC LIMIT 1", "that are longest", "show titles", "asks for the ordering"),
+        ("DESC LIMIT 1", "that are longest", "show titles", "asks"),
     ],
 )
 def test_an_ordering_must_be_in_some_shard(ending, asked, shard, fault):
@@ -143,18 +136,19 @@ def test_an_ordering_must_be_in_some_shard(ending, asked, shard, fault):
 
 @pytest.mark.parametrize(("name", "pinned"), [("cinema", True), ("elsewhere", False)])
 def test_the_papers_format_round_trips_with_or_without_the_database(name, pinned):
-    fields = {
+    row = {
+        "task_id": "t",
+        "task": "database",
+        "shards": [{"shard_id": 1, "shard": "films"}],
         "fully_specified_question": "Which dramas?",
         "reference_sql": SQL,
         "db_id": name,
         "schema_sql": "CREATE TABLE film (title, genre);",
         "spider_difficulty": "easy",
     }
-    files = Attachments(Path("files"), [places.STARTER / "spider"])
-    row = Row(Path("a"), 1, 0, {"task_id": "t", **fields})
-    imported = TASK.from_paper(row, [{"shard": "films"}], files)
-    assert bool(imported.files["database"].sha256) == pinned
-    assert TASK.to_paper(imported, files) == fields
+    instruction = imported(row, [STARTER / "spider"])
+    assert bool(instruction.files["database"].sha256) == pinned
+    assert exported(instruction) == row
 
 
 def test_a_fenced_query_without_a_table_loses_its_fence(score):

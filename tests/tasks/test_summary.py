@@ -5,19 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.conftest import write_lines
+from sharder import SharderError, fetch
+from tests.conftest import STARTER, write_lines
 from tests.support.chat_server import said
-from tests.support.scripted import audited, edited, errors, exported, imported, read, sharded
+from tests.support.paper_rows import exported, imported
+from tests.support.scripted import audited, edited, errors, read, sharded
 from tests.support.spoiled_bullets import DENIALS, HONEST, SALADS, TERSE
-from tests.tasks.inside import (
-    STARTER,
-    FileError,
-    citations,
-    documents_in,
-    fetch,
-    read_bullets,
-    task_named,
-)
+from tests.tasks.inside import citations, documents_in, read_bullets, task_named
 
 TOPIC = json.loads((STARTER / "summhay/topic_tram.json").read_text(encoding="utf-8"))
 TASK = task_named("summary")
@@ -84,7 +78,7 @@ def test_a_small_haystack_with_markup_in_its_documents(tmp_path):
     assert sorted(documents_in(item.full)) == [1, 2, 3, 4, 5] and audited(sharded(item)) == []
     assert "no document" in skipped.reason
     write_lines(file, [TOPIC | {"documents": [{"document_text": text}]}])
-    with pytest.raises(FileError, match=r"documents\.0\.insights_included"):
+    with pytest.raises(SharderError, match=r"documents\.0\.insights_included"):
         read("summhay", file)
 
 
@@ -290,7 +284,7 @@ def test_built_and_edited_instructions_go_through_the_paper_s_format(funding):
     changed = funding.replace(shards=(*funding.shards[:-1], reworded))
     assert imported(exported(changed)).content == changed.content
     row["shards"][1]["doc_idxs"] = [99]
-    with pytest.raises(FileError, match="document 99"):
+    with pytest.raises(SharderError, match="document 99"):
         imported(row)
 
 

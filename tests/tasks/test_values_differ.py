@@ -5,7 +5,8 @@ import pytest
 from hypothesis import assume, given, seed, settings
 from hypothesis import strategies as st
 
-from tests.tasks.inside import Item, exact, grade, latex, math, with_options
+from sharder import Item
+from tests.tasks.inside import exact, grade, latex, math, with_options
 
 
 def misgraded(item, right, wrong, form="{}"):

@@ -13,12 +13,15 @@ from hypothesis import strategies as st
 
 import sharder
 from sharder import Shard
-from sharder.errors import Stop
-from sharder.tasks.registry import task_named
-from sharder.text.quantities import quantities
-from sharder.text.small_models import ENGLISH_EMBEDDER, ENGLISH_ENTAILER, entail
-from sharder.validators.semantic.check import load_readers
-from tests.support.shop import FULL, SHARDS
+from tests.support.internals import (
+    ENGLISH_EMBEDDER,
+    ENGLISH_ENTAILER,
+    entail,
+    load_readers,
+    quantities,
+    task_named,
+)
+from tests.support.shop import FULL, SHARDS, write_shop
 
 STORY = (
     "Mara lives in a windy harbour town. Mara walks 3 miles a day, and Theo cycles 8 miles a day. "
@@ -418,13 +421,13 @@ def item(**fields):
     return sharder.Item(**{"id": "x", "task": "math", "full": STORY} | fields)
 
 
-def test_a_model_with_a_file_missing_is_named(monkeypatch):
+def test_a_model_with_a_file_missing_is_named(cli, monkeypatch):
     ENGLISH_EMBEDDER.load()
     config = try_to_load_from_cache(ENGLISH_EMBEDDER.name, "modules.json")
     shutil.copytree(Path(config).parent, "model", ignore=shutil.ignore_patterns("*Pooling"))
     monkeypatch.setenv("SHARDER_EMBEDDING_MODEL", "model")
-    with pytest.raises(Stop, match="Cannot load model"):
-        load_readers([item()])
+    write_shop()
+    assert "SHARDER_EMBEDDING_MODEL" in cli("validate", "shop", code=2).err
 
 
 def test_only_the_models_that_the_items_need_are_fetched(hub, monkeypatch, caplog):
@@ -433,7 +436,7 @@ def test_only_the_models_that_the_items_need_are_fetched(hub, monkeypatch, caplo
     caplog.set_level(logging.INFO, "sharder")
     load_readers([item(task="summary"), item(language="is")])
     assert not hub.requests and not caplog.records
-    with pytest.raises(Stop, match="SHARDER_MULTILINGUAL_EMBEDDING_MODEL"):
+    with pytest.raises(sharder.SharderError, match="SHARDER_MULTILINGUAL_EMBEDDING_MODEL"):
         load_readers([item(task="summary"), item(language="de-AT"), item(language="es")])
     assert hub.seen("lab/multilingual") and not hub.seen("lab/english")
     notices = [record.args for record in caplog.records if record.name.startswith("sharder")]

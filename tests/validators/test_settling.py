@@ -7,10 +7,9 @@ from pathlib import Path
 import pytest
 
 import sharder
-from sharder.records import Origin
-from sharder.review.queue import Filter, by_doubt
-from sharder.validators.semantic.check import VERSION
 from tests.support.chat_server import error, said
+from tests.support.drafts import drafted
+from tests.support.internals import Filter, by_doubt
 from tests.support.shop import FULL, SHARDS, instruction
 
 # The check has no model for Icelandic, so this is undecided however its weights are fitted.
@@ -191,7 +190,7 @@ def test_a_drafter_has_no_say_under_any_name(cli, server, drafter_name, judge_na
 
 
 def by_model(one):
-    return one.replace(origin=Origin(drafter="model", model="m", content=one.content))
+    return drafted(one, one.shards, "model", model="m")
 
 
 @pytest.mark.parametrize("check", ["semantic", "coverage"])
@@ -231,4 +230,4 @@ def test_an_older_verdict_stands_until_validate_runs(cli, server):
     assert cli("status", path, "--json").rows[0]["passed"] is False
     (row,) = cli("validate", path, "--json").rows
     (verdict,) = (v for v in sharder.open_dataset(path)["is/0"].verdicts if v.check == "semantic")
-    assert row["passed"] is None and verdict.details["version"] == VERSION
+    assert row["passed"] is None and verdict.passed is None and verdict.details["version"] > 1

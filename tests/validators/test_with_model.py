@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sharder
-from sharder.validators.with_model.stopping import PaperRule, SequentialRule
 from tests.measure import early_stopping
 from tests.support.chat_server import error, said
+from tests.support.internals import PaperRule, SequentialRule
 from tests.support.shop import FULL, RIGHT, SHARDS, WRONG, instruction, patient, write_shop
 
 
@@ -142,7 +142,7 @@ def test_an_estimate_counts_the_checks_that_stored_instructions_lack(cli, server
     cli(*build)
     assert re.search(r"solver +m +12 ", cli(*verify, "--dry-run").out)
     cli(*verify)
-    assert "Nothing would be sent" in cli(*verify, "--dry-run").err
+    assert not cli(*verify, "--dry-run").out
     assert re.search(r"solver +m +12 ", cli(*verify, "--threshold", 0.9, "--dry-run").out)
 
 

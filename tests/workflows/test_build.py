@@ -8,10 +8,7 @@ from pathlib import Path
 import pytest
 
 import sharder
-from sharder.sources.registry import SOURCES
-from sharder.store import places
-from sharder.tasks.registry import TASKS, task_named
-from tests.conftest import read_lines, write_lines
+from tests.conftest import ROOT, SOURCES, STARTER, read_lines, write_lines
 from tests.support.chat_server import completion, error, said
 from tests.support.shop import FULL, RIGHT, SHARDS, WRONG, patient
 
@@ -95,12 +92,12 @@ def test_an_impossible_download_builds_nothing_and_pays_nothing(cli, hub, server
 
 def test_an_item_with_an_empty_part_is_left_out_and_counted(cli, drafter, server):
     write_lines(Path("test.jsonl"), [{"question": " ", "answer": "#### 71"}])
-    assert "the instruction is empty" in cli(*BUILD, "--model", "m", code=1).out
+    assert "empty" in cli(*BUILD, "--model", "m", code=1).out
     assert not server.requests
 
 
 def test_data_raw_is_used_and_the_dataset_then_stands_alone(cli, server):
-    shutil.copytree(places.STARTER / "spider", "data/raw/spider")
+    shutil.copytree(STARTER / "spider", "data/raw/spider")
     cli("build", "spider", "--limit", 1)
     shutil.rmtree("data/raw")
     (instruction,) = sharder.open_dataset("spider")
@@ -143,10 +140,10 @@ def test_a_model_segments_then_rephrases_and_is_paid_once(cli, drafter, server):
 @pytest.mark.parametrize(
     ("broken", "complaint"),
     [
-        (lambda: "Sure!", "not valid JSON"),
+        (lambda: "Sure!", "JSON"),
         (lambda: {"segments": "all"}, "$.segments"),
         (lambda: completion(json.dumps({"segments": SEGMENTS})[:60], "length"), "cut off"),
-        (lambda: {"segments": [*SEGMENTS, "Noor owns a goat"]}, "not in the instruction"),
+        (lambda: {"segments": [*SEGMENTS, "Noor owns a goat"]}, "Noor owns a goat"),
         (lambda: {"segments": [*SEGMENTS, "12 pears"]}, "overlaps"),
     ],
 )
@@ -165,7 +162,7 @@ def test_no_segment_may_go_without_a_message(cli, drafter, server):
 
 @pytest.mark.parametrize(
     ("segmenting", "reason"),
-    [({"segments": SEGMENTS[:2]}, "fewer than 3 shards"), ("No.", "kept breaking the format")],
+    [({"segments": SEGMENTS[:2]}, "3 shards"), ("No.", "format")],
 )
 def test_a_dropped_item_has_a_reason_and_is_not_paid_for_again(
     cli, drafter, server, segmenting, reason
@@ -186,8 +183,8 @@ def test_a_failed_request_is_tried_again_by_the_next_build(cli, drafter):
 
 def test_findings_go_back_to_the_drafter(cli, drafter, server):
     drafter(drafts=[LOSSY, SOUND])
-    assert "1 of them after a repair" in cli(*BUILD, "--model", "m").out
-    assert "No shard has the 5 of" in said(server.requests[2])[-1]
+    assert "repair" in cli(*BUILD, "--model", "m").out
+    assert "No shard has the 5 of" in said(server.requests[2])[-1]  # a prompt: it must not change
     assert (built().passed, built().origin.tries) == (True, 2)
 
 
@@ -216,9 +213,11 @@ def test_a_dry_run_of_a_build_leaves_no_trace(cli, drafter, server):
     assert server.requests == [] and not Path("data").exists()
 
 
-@pytest.mark.parametrize("task", TASKS)
-def test_the_examples_in_each_guide_are_real_excerpts(task):
-    for example in tomllib.loads(task_named(task).sharding_guide.read_text())["examples"]:
+def test_the_examples_in_each_guide_are_real_excerpts():
+    files = ROOT.glob("sharder/tasks/**/*.toml")
+    guides = [tomllib.loads(file.read_text("utf-8")) for file in files]
+    assert guides
+    for example in (example for guide in guides for example in guide["examples"]):
         assert len(example["shards"]) >= 3
         assert all(shard["segment"] in example["full"] for shard in example["shards"])
 
@@ -251,7 +250,7 @@ def test_building_again_does_not_undo_a_later_validation(cli, drafter):
     cli(*BUILD, "--verify-model", "weak", code=None)
     assert built().flagged
     cli("validate", "gsm8k", "--model", "strong")
-    assert "keep the verdicts of another model" in cli(*BUILD, "--verify-model", "weak").err
+    assert "`sharder validate`" in cli(*BUILD, "--verify-model", "weak").err
     assert built().passed and built().standing["concat"].model == "strong"
 
 
@@ -260,4 +259,4 @@ def test_a_judge_that_breaks_its_format_fails_an_item_and_does_not_drop_it(cli, 
     server.respond = lambda body: {"faults": []} if body["model"] == "j" else RIGHT
     options = ("--scorer", "judge", "--verify-model", "m", "--judge-model", "j")
     outcome = cli("build", "custom", "--from", "own.jsonl", *options, code=1)
-    assert "j gave no usable reply" in outcome.out and "breaking the format" not in outcome.out
+    assert "unfinished" in outcome.out and "dropped" not in outcome.out

@@ -9,10 +9,9 @@ from pathlib import Path
 import pytest
 
 import sharder
-from sharder.records import Attachment, Item
-from sharder.sources.sampling import sample_ids
-from sharder.store import places
-from tests.conftest import read_lines, write_lines
+from sharder import Attachment, Item
+from tests.conftest import STARTER, read_lines, write_lines
+from tests.support.internals import sample_ids
 
 
 def story(n):
@@ -82,7 +81,7 @@ def test_ids_are_ours_or_the_files_own(cli):
     build = ("build", "gsm8k", "--from", gsm8k("test", 2, 3, 4).parent, "--ids")
     cli(*build, "2,gsm8k/0,0")
     assert stored("gsm8k") == [("gsm8k/0", "test"), ("gsm8k/2", "test")]
-    assert "no item with the id 9" in cli(*build, "1,9", code=2).err
+    assert "id 9" in cli(*build, "1,9", code=2).err and len(stored("gsm8k")) == 2
 
 
 def test_another_split_gets_its_own_dataset(cli):
@@ -93,7 +92,7 @@ def test_another_split_gets_its_own_dataset(cli):
     assert stored("gsm8k") == [("gsm8k/0", "test")]
     assert stored("gsm8k-train") == [("gsm8k/train/0", "train")]
     pooled = cli("build", "gsm8k", "--from", train, "--out", "data/sharded/gsm8k.jsonl", code=2)
-    assert "holds the test split" in pooled.err and len(stored("gsm8k")) == 1
+    assert "test split" in pooled.err and len(stored("gsm8k")) == 1
 
 
 def test_a_sources_name_never_stands_for_another_split(cli, server):
@@ -106,9 +105,9 @@ def test_a_sources_name_never_stands_for_another_split(cli, server):
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        (["--from", "raw/train.jsonl", "--split", "test"], "is the train split, not test"),
-        (["--starter", "--split", "train"], "has no train split"),
-        (["--from", "."], "name one with --from"),
+        (["--from", "raw/train.jsonl", "--split", "test"], "train split"),
+        (["--starter", "--split", "train"], "train split"),
+        (["--from", "."], "--from"),
     ],
 )
 def test_no_other_data_is_read_than_was_named(cli, options, said):
@@ -152,7 +151,7 @@ def test_what_an_earlier_version_read_otherwise_must_be_redrafted(cli):
     row = {"question": story(2), "answer": "\\frac{84}{2}"}
     build = ("build", "custom", "--from", write_lines(Path("own.jsonl"), [row]))
     cli(*build, "--scorer", "exact")
-    assert "has another custom/0" in cli(*build, code=2).err
+    assert "custom/0" in cli(*build, code=2).err
     as_format_1(path := Path("data/sharded/custom.jsonl"))
     before = path.read_bytes()
     cli(*build, "--scorer", "exact")
@@ -176,7 +175,7 @@ def test_publishing_names_each_split_truly(cli):
     card = Path("hub/README.md").read_text()
     assert re.findall(r"- split: (\w+)", card) == ["train", "test", "mixed"]
     assert '"gsm8k-train", split="train"' in card
-    assert "The split is `mixed`" in outcome.err
+    assert "`mixed`" in outcome.err
 
 
 @pytest.mark.parametrize(("split", "names"), [("dev", ["dev", "test"]), ("train", ["train"])])
@@ -192,7 +191,7 @@ def test_held_out_data_that_was_published_as_test_keeps_that_name_too(cli, split
 
 
 def test_a_file_of_one_subset_is_not_read_as_another(cli):
-    file = next((places.STARTER / "bfcl").glob("BFCL_v*_parallel.json"))
+    file = next((STARTER / "bfcl").glob("BFCL_v*_parallel.json"))
     assert (
         "not multiple" in cli("build", "bfcl", "--from", file, "--subset", "multiple", code=2).err
     )

@@ -166,7 +166,8 @@ def test_a_line_torn_by_a_full_disk_stays_the_last_when_space_comes_back(cli, sl
             writer.add(long)
         with suppress(OSError):
             writer.add(short)
-    assert "3 were done already" in cli(*evaluate, 2).err
+    cli(*evaluate, 2)
+    assert len(slow.requests) == len(list(run.conversations())) == 6
 
 
 def test_a_dataset_that_is_moved_while_in_use_loses_nothing():
@@ -175,7 +176,7 @@ def test_a_dataset_that_is_moved_while_in_use_loses_nothing():
     dataset.add(instruction(1))
     path.rename(away)
     assert not len(sharder.Dataset(path))
-    with pytest.raises(sharder.SharderError, match="put it back"):
+    with pytest.raises(sharder.SharderError, match=r"shop\.jsonl.*moved"):
         dataset.add(instruction(2))
     away.rename(path)
     with dataset:
@@ -274,6 +275,6 @@ def test_checking_stops_at_a_budget_and_goes_on_with_more(cli, slow):
 
 def test_an_instruction_that_could_not_be_read_back_is_not_stored():
     dataset = write_shop()
-    with pytest.raises(sharder.SharderError, match="shop/0 cannot be stored: shards"):
+    with pytest.raises(sharder.SharderError, match=r"shop/0 .*shards"):
         dataset.update("shop/0", lambda stored: stored.replace(shards=()))
     assert len(sharder.open_dataset("shop")["shop/0"].shards) == 5

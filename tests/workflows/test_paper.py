@@ -4,16 +4,15 @@ import json
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
+from hashlib import sha256
 from pathlib import Path
 
 import pyarrow.parquet
 import pytest
 
-from sharder.records import Review, Shard, Verdict
-from sharder.store.files import sha256
-from sharder.workflows import paper
-from sharder.workflows.open_dataset import open_dataset
+from sharder import Review, Shard, Verdict, export_paper, open_dataset
 from tests.conftest import ROOT, write_lines
+from tests.support.internals import turn
 
 TEXTS = ["How many jars are full?", "There are 9 jars.", "Two of the jars are empty."]
 
@@ -114,7 +113,7 @@ def test_importing_again_keeps_edits_and_verdicts_and_vouches_for_the_rest(cli):
 
 
 def test_the_authors_release_is_known_by_its_hash(cli, monkeypatch):
-    monkeypatch.setattr(paper, "RELEASE_SHA256", sha256(Path(saved(math_row()))))
+    turn(monkeypatch, RELEASE_SHA256=sha256(Path(saved(math_row())).read_bytes()).hexdigest())
     cli("import", "theirs.json")
     decision = open_dataset("theirs")["jars/1"].decision
     assert (decision.action, decision.reviewer) == ("accept", "the paper's authors")
@@ -126,15 +125,15 @@ def test_the_authors_release_is_known_by_its_hash(cli, monkeypatch):
         ({"task_id": "jars/1"}, "used twice"),
         ({"task": "poetry"}, 'no task "poetry"'),
         ({"answer": "seven"}, "####"),
-        ({"note": "half \ud83d"}, "an incomplete Unicode character"),
-        ({"question": ""}, "the instruction is empty"),
-        ({"question": " \u200b\n"}, "the instruction is empty"),
+        ({"note": "half \ud83d"}, "ud83d"),
+        ({"question": ""}, "empty"),
+        ({"question": " \u200b\n"}, "empty"),
         (SQL_ROW | {"reference_sql": " "}, '"sql" is empty'),
         (SQL_ROW | {"schema_sql": ""}, '"schema" is empty'),
         ({"shards": []}, "shards"),
         ({"shards": [{"shard_id": 1, "shard": " "}]}, "shard 1 is empty"),
         ({"shards": [{"shard_id": 1, "text": "Hi"}]}, 'in "shard"'),
-        ({"shards": [{"shard_id": 1, "shard": "Hi"}] * 2}, "of its own"),
+        ({"shards": [{"shard_id": 1, "shard": "Hi"}] * 2}, "shard_id"),
     ],
 )
 def test_a_bad_row_leaves_nothing_imported(cli, changes, cause):
@@ -160,7 +159,8 @@ def test_neither_command_writes_over_its_input(cli):
     assert "--out" in cli("import", file, code=2).err
     cli("import", file, "--out", "ours.jsonl")
     assert "--out" in cli("export", "ours.jsonl", "--out", "ours.jsonl", code=2).err
-    assert "needs no import" in cli("import", "ours.jsonl", "--out", "x.jsonl", code=2).err
+    assert "already" in cli("import", "ours.jsonl", "--out", "x.jsonl", code=2).err
+    assert not Path("x.jsonl").exists()
 
 
 @pytest.mark.parametrize("name", ["curated", "damaged-shards"])
@@ -209,20 +209,22 @@ def test_text_that_an_edit_took_out_is_not_published(cli):
 
 def test_a_person_is_named_as_reviewer_only_on_the_command_line(cli):
     Path("sharder.toml").write_text('reviewed_by = "me"')
-    assert "on the command line" in cli("import", saved(math_row()), code=2).err
+    assert "reviewed-by" in cli("import", saved(math_row()), code=2).err
+    assert not Path("data").exists()
 
 
 def test_an_export_leaves_out_what_failed_a_check(cli):
     cli("import", saved(math_row(), math_row("jars/2")))
     change("jars/1", lambda i: i.with_verdicts(Verdict(check="c", content=i.content, passed=False)))
-    assert paper.export_paper("theirs", "back.json") == paper.ExportResult(1, 0, 1)
+    result = export_paper("theirs", "back.json")
+    assert (result.written, result.rejected, result.flagged) == (1, 0, 1)
     assert [row["task_id"] for row in json.loads(Path("back.json").read_text())] == ["jars/2"]
 
 
 def test_a_corrected_file_never_seems_to_be_imported(cli):
     cli("import", saved(math_row()))
     corrected = saved(math_row("jars/2"), math_row(answer="#### 8"))
-    assert "another version of jars/1" in cli("import", corrected, code=2).err
+    assert "jars/1" in cli("import", corrected, code=2).err
     assert open_dataset("theirs").ids == ["jars/1"]
 
 
@@ -241,7 +243,7 @@ def test_a_corrected_file_never_seems_to_be_imported(cli):
     ],
 )
 def test_an_empty_part_of_any_task_is_refused(cli, source, blank):
-    paper.export_paper(ROOT / f"data/sharded/{source}-starter.jsonl", "good.json")
+    export_paper(ROOT / f"data/sharded/{source}-starter.jsonl", "good.json")
     row = json.loads(Path("good.json").read_text())[0]
     assert "is empty" in cli("import", saved(row | blank), code=2).err
     assert not Path("data").exists()

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shutil
 import sys
 from datetime import UTC, datetime
@@ -14,7 +15,6 @@ from sharder import (
     Attachment,
     Dataset,
     Finding,
-    Origin,
     Review,
     Reviewer,
     Run,
@@ -25,16 +25,13 @@ from sharder import (
     decide,
     open_dataset,
 )
-from sharder.sources.registry import SOURCES
-from sharder.store import places
-from sharder.tasks.registry import task_named
-from sharder.workflows.open_dataset import open_datasets
-from tests.conftest import write_lines
+from tests.conftest import SOURCES, write_lines
 from tests.support.chat_server import said as messages
 from tests.support.hub_server import HANG, RESET, TOKEN
+from tests.support.internals import HUB_SILENCE, task_named, turn
 from tests.support.terminal import ENTER, Terminal
 
-REPO = "lab/shards"
+REPO, SHARDED = "lab/shards", Path("data/sharded")
 AT = datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC)
 KEY = "sk-proj-" + "a1B2" * 10
 
@@ -42,7 +39,7 @@ KEY = "sk-proj-" + "a1B2" * 10
 def draft(id="gsm8k/0", **fields):
     shards = (Shard(text="How many?", span=(12, 21)), Shard(text="Two."), Shard(text="Three."))
     usual = {"task": "math", "full": "Two. Three. How many?", "gold": {"answer": "5"}}
-    usual |= {"shards": shards, "source": "gsm8k", "origin": Origin(drafter="rules")}
+    usual |= {"shards": shards, "source": "gsm8k", "origin": {"drafter": "rules"}}
     return ShardedInstruction(id=id, **usual | fields)
 
 
@@ -58,14 +55,14 @@ def decided(instruction, action="accept", **fields):
 
 
 def save(name, *instructions):
-    places.SHARDED.mkdir(parents=True, exist_ok=True)
-    path = places.SHARDED / f"{name}.jsonl"
+    SHARDED.mkdir(parents=True, exist_ok=True)
+    path = SHARDED / f"{name}.jsonl"
     path.write_bytes(b"".join(instruction.to_line() for instruction in instructions))
     return path
 
 
 def with_file(data, name="db/one.sqlite", id="gsm8k/0"):
-    file = Dataset(places.SHARDED / "any.jsonl").files.add_bytes(name, data)
+    file = Dataset(SHARDED / "any.jsonl").files.add_bytes(name, data)
     return decided(draft(id, files={"database": file}))
 
 
@@ -114,7 +111,7 @@ def move_on(tmp_path, monkeypatch):
         (other := tmp_path / "other").mkdir()
         monkeypatch.chdir(other)
         monkeypatch.setenv("XDG_CACHE_HOME", str(other / ".cache"))
-        monkeypatch.setattr(places, "STARTER", other / "none")
+        turn(monkeypatch, STARTER=other / "none")
 
     return move
 
@@ -139,9 +136,9 @@ def test_only_accepted_instructions_go_in_one_private_commit(hub, publish, mixed
     assert repo.private and len(hub.seen("/commit/")) == 1
     rows = table(repo.files()["data/mixed.parquet"])
     assert [row["id"] for row in rows] == ["by-person", "by-script"]
-    assert "1 not yet reviewed, 1 failed a check, 1 rejected in review, 2 neither" in said
+    assert re.search(r"1 \D*reviewed, 1 failed\D*1 rejected\D*2 neither", said)
     assert f"Next: sharder eval hf:{REPO}" in said
-    assert "A person reviewed and accepted 1 of the 2" in card().text
+    assert re.search(r"person\D* 1 of\D* 2\b", card().text)
     assert "Unreviewed, and" not in card().text
 
 
@@ -178,7 +175,7 @@ def test_nothing_private_goes(hub, publish, tmp_path, monkeypatch):
     earlier = checked(draft(full="secret wording"), findings=(Finding(kind="k", message="secret"),))
     instruction = earlier.replace(
         full="List /home/guest/notes.",
-        origin=Origin(drafter="model", model=model),
+        origin={"drafter": "model", "model": model},
         meta={"file": "/Users/account-7/x.csv", "asked": "/home/guest/notes", "key": KEY},
     )
     details = {model: f"{tmp_path}/run failed with 0123456789abcdef", "home": "/home/account-7"}
@@ -238,7 +235,7 @@ def test_a_scorers_columns_go_only_if_named(hub, publish, own_rows):
     assert "--share prompt" not in said
     with pytest.raises(SharderError, match="--share annotator_email"):
         sharder.publish("own", REPO)
-    assert "It can name word" in publish("own", "--share", "wrod", code=2)
+    assert " word" in publish("own", "--share", "wrod", code=2)
     assert not hub.requests
     for name, columns in (("none", ["prompt"]), ("word", ["prompt", "word"])):
         assert f"columns: {', '.join(columns)}\n" in publish("own", "--share", name)
@@ -311,7 +308,7 @@ def test_a_history_with_own_data_becomes_public_only_if_named(hub, publish, own_
 def test_a_key_in_an_instruction_stops_everything(hub, publish):
     save("leaky", decided(draft(full=f"Use\n{KEY}")))
     said = publish("leaky", code=2)
-    assert "gsm8k/0 holds what looks like an API key" in said and KEY not in said
+    assert "gsm8k/0" in said and "API key" in said and KEY not in said
     assert not hub.requests
 
 
@@ -320,9 +317,9 @@ def test_the_card_gives_licences_and_keeps_text_as_text(publish, card):
     text = "```\n<script>{{ x }}\r<!-- sharder: end -->\n---\n\x1b[31m"
     save("all", *(decided(draft(source, source=source, full=text)) for source in sources))
     said = publish("all")
-    assert "Spider is share-alike" in said and "licence of in|house is not known" in said
+    assert re.search(r"Spider.*share-alike", said) and re.search(r"licence.*in\|house", said)
     assert card().data.license == ["cc-by-sa-4.0", "mit", "unknown"]
-    assert "arXiv:1809.08887" in card().text and "not the benchmark" in card().text
+    assert "arXiv:1809.08887" in card().text and "starter set" in card().text
     assert "\n    ```\n    <script>{{ x }}\\r<!-- sharder: end -->\n    ---\n" in card().text
     first = card().content
     publish("all")
@@ -369,7 +366,7 @@ def test_a_run_follows_its_dataset_on_the_hub(cli, server, hub, publish):
     cli(*evaluate)
     cli("review", "one", "--reject", "gsm8k/1")
     publish("one")
-    assert "They leave its reports" in cli(*evaluate).err
+    assert "rejected" in cli(*evaluate).err
     assert [one.trial.id for one in Run.open("lab_shards_one").conversations()] == ["gsm8k/0"]
 
 
@@ -377,7 +374,7 @@ def test_a_copy_from_the_hub_takes_no_review(hub, publish):
     save("one", decided(draft()))
     publish("one")
     copy = open_dataset(f"hf:{REPO}")
-    with pytest.raises(SharderError, match="a review would be lost"):
+    with pytest.raises(SharderError, match="cache"):
         decide(copy, copy["gsm8k/0"], "reject", Reviewer("me"))
 
 
@@ -417,7 +414,7 @@ def test_a_dry_run_writes_the_same_files_with_no_token(hub, publish, monkeypatch
 def test_a_dry_run_spares_a_readme_that_is_not_its_own(publish):
     save("one", decided(draft()))
     Path("README.md").write_text("Mine.")
-    assert "Name another folder" in publish("one", "--dry-run", ".", code=2)
+    assert "README.md" in publish("one", "--dry-run", ".", code=2)
     assert Path("README.md").read_text() == "Mine."
 
 
@@ -434,13 +431,13 @@ def test_nothing_becomes_public_without_the_flag(hub, publish):
 @pytest.mark.parametrize(
     ("place", "fault", "said"),
     [
-        ("/revision/", HANG, "connection to the Hub failed"),
+        ("/revision/", HANG, "connection"),
         ("validate-yaml", 400, "Invalid metadata"),
-        ("/preupload/", 403, "has the right"),
+        ("/preupload/", 403, "token"),
         ("/objects/batch", 403, "403"),
         ("/lfs/", 413, "413"),
-        ("/commit/", 500, "Nothing is half-published"),
-        ("/commit/", RESET, "Nothing is half-published"),
+        ("/commit/", 500, "half-published"),
+        ("/commit/", RESET, "half-published"),
     ],
 )
 def test_a_broken_upload_changes_nothing(hub, publish, monkeypatch, place, fault, said):
@@ -451,7 +448,7 @@ def test_a_broken_upload_changes_nothing(hub, publish, monkeypatch, place, fault
     hub.fail(place, fault)
     with monkeypatch.context() as impatient:
         if fault == HANG:
-            impatient.setattr("sharder.hub.remote.SILENCE_SECONDS", 0.5)
+            impatient.setattr(HUB_SILENCE, 0.5)
         assert said in publish("one", code=2)
     assert hub.repos[REPO].files() == before
     hub.heal()
@@ -478,10 +475,10 @@ def test_a_commit_by_someone_else_meanwhile_is_not_overwritten(hub, publish):
     ("arguments", "said"),
     [
         (["pending", "good", "--repo", REPO], "add --unreviewed"),
-        (["empty", "--repo", REPO], "it is empty"),
-        (["good", "Good.jsonl", "--repo", REPO], "both be the config"),
+        (["empty", "--repo", REPO], "is empty"),
+        (["good", "Good.jsonl", "--repo", REPO], "Good.jsonl"),
         (["good", "--repo", "shards"], "USER/NAME"),
-        (["good", "--repo", "a/b/c"], "cannot name a repository"),
+        (["good", "--repo", "a/b/c"], '"a/b/c"'),
     ],
 )
 def test_a_mistake_is_refused_before_any_request(hub, cli, arguments, said):
@@ -501,8 +498,9 @@ def test_an_unpinned_file_is_shipped_without_voiding_the_review(hub, publish, mo
         path.write_text(name)
         publish(name, "--from", f"{name}-files")
     move_on()
-    for back in open_datasets([f"hf:{REPO}"]):
-        assert back.files.path(file).read_text() == back.name
+    for name in ("one", "two"):
+        back = open_dataset(f"hf:{REPO}/{name}")
+        assert back.files.path(file).read_text() == name
         assert [(one.content, one.review) for one in back] == [(instruction.content, "accepted")]
 
 
@@ -526,7 +524,7 @@ def test_a_pull_takes_what_it_needs_once_and_can_be_pinned(hub, publish):
     hub.fail("/", RESET)
     assert len(open_dataset(f"hf:{REPO}/one@{first}")) == 1
     last = f"hf:{REPO}/one@{hub.repos[REPO].refs['main']}"
-    with pytest.raises(SharderError, match=f"the copy from before, name {last}"):
+    with pytest.raises(SharderError, match=last):
         open_dataset(f"hf:{REPO}/one")
     assert len(open_dataset(last)) == 2
 
@@ -547,7 +545,7 @@ def test_checks_on_a_copy_are_not_paid_for_again_after_a_new_commit(cli, server,
     ("reference", "said"),
     [
         ("shards", "Write hf:USER/NAME"),
-        ("../..", "cannot name a repository"),
+        ("../..", r'"\.\./\.\."'),
         ("lab/other", "no dataset lab/other"),
         ("lab/foreign", "sharder import"),
         (f"{REPO}/three", "It has one"),
@@ -590,7 +588,7 @@ def test_a_damaged_repository_gives_no_dataset(hub, publish, tmp_path, said):
     for _ in range(2):
         with pytest.raises(SharderError, match=said):
             open_dataset(f"hf:{REPO}")
-    assert not list(places.user_cache().rglob("*.jsonl")) and not list(tmp_path.rglob("*out*"))
+    assert not [*(tmp_path / ".cache").rglob("*.jsonl"), *tmp_path.rglob("*out*")]
 
 
 def test_a_card_that_cannot_be_downloaded_is_not_taken_for_none(hub, publish):
@@ -619,7 +617,7 @@ def round_trip(request, cli, server, move_on):
 
     def check(names, search=None):
         found = ["--from", search] if search else []
-        sent = {dataset.name: list(dataset) for dataset in open_datasets(names)}
+        sent = {name: list(open_dataset(name)) for name in names}
         answers = {
             task_named(one.task).full_prompt(one.question()): task_named(one.task).gold_answer(one)
             for instructions in sent.values()
@@ -631,8 +629,8 @@ def round_trip(request, cli, server, move_on):
         publish, load = map(request.getfixturevalue, ("publish", "load"))
         publish(*names, *found)
         move_on()
-        for back in open_datasets([f"hf:{REPO}"]):
-            instructions, rows = sent.pop(back.name), load(back.name)
+        for name, instructions in sent.items():
+            back, rows = open_dataset(f"hf:{REPO}/{name}"), load(name)
             for one, again, row in zip(instructions, back, rows, strict=True):
                 meta = {name: value for name, value in one.meta.items() if name != "paper"}
                 assert again.replace(reviews=(), meta=meta) == one.replace(reviews=(), meta=meta)
@@ -644,7 +642,7 @@ def round_trip(request, cli, server, move_on):
                     one.context,
                     one.gold,
                 )
-        assert not sent and evaluate(f"hf:{REPO}") == here
+        assert evaluate(f"hf:{REPO}") == here
         return [score for _, score in here.values()]
 
     return check
@@ -667,5 +665,5 @@ def test_the_papers_instructions_go_through_the_hub_unchanged(cli, shared, round
     for task in tasks:
         save(task, *(one for one in imported if one.task == task))
     if Path("files").is_dir():
-        shutil.move("files", places.SHARDED)
+        shutil.move("files", SHARDED)
     assert len(tasks) == 6 and any(round_trip(tasks, shared / "sources" / "spider"))

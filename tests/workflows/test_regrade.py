@@ -3,8 +3,8 @@
 import pytest
 
 import sharder
-from sharder.tasks.base import Reading
-from sharder.tasks.math.task import Math
+from sharder import Reading
+from tests.support.internals import alter_task
 from tests.support.shop import RIGHT, WRONG, write_shop
 
 RUN = sharder.Run("runs/shop")
@@ -31,8 +31,7 @@ def old_run(cli, server, monkeypatch):
         write_shop()
         server.respond = lambda body: judgement if body["model"] == "j" else reply
         with monkeypatch.context() as earlier:
-            earlier.setattr(Math, "version", 0)
-            earlier.setattr(Math, "extract", lambda *_: reading)
+            alter_task(earlier, "math", version=0, extract=lambda *_: reading)
             cli(*command)
         server.requests.clear()
 
@@ -48,7 +47,7 @@ def test_a_report_marks_old_grades_until_they_are_renewed(cli, old_run):
 
 def test_what_can_get_no_score_loses_it_and_is_not_paid_for(cli, server, old_run, monkeypatch):
     old_run(RIGHT, Reading("71"))
-    monkeypatch.setattr(Math, "unscorable", lambda _, item: "no proof" * (item.id == "shop/0"))
+    alter_task(monkeypatch, "math", unscorable=lambda _, item: "no proof" * (item.id == "shop/0"))
     write_shop(2)
     assert "1 with no proof" in cli(*COMMAND).err
     cli("validate", "shop", "--model", "m", "--runs", 1, code=None)

@@ -2,7 +2,14 @@
 
 from sharder.benchmark.report.latex import as_latex, escaped
 from sharder.benchmark.report.marks import Mark
-from sharder.benchmark.report.metrics import difference, mean_ratio, pass_all, profile, summarize
+from sharder.benchmark.report.metrics import (
+    Estimate,
+    difference,
+    mean_ratio,
+    pass_all,
+    profile,
+    summarize,
+)
 from sharder.benchmark.report.tables import (
     Table,
     analysis_tables,
@@ -17,6 +24,7 @@ from sharder.text.redaction import shareable
 
 __all__ = [
     "SETTINGS",
+    "Estimate",
     "Mark",
     "Sharded",
     "Table",

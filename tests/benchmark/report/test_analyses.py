@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import sharder
 from sharder import make_report
-from sharder.cli import main
 from tests.conftest import write_lines
 from tests.support.chat_server import said
 from tests.support.known_assistants import MORE, answer, crates, heard, loads_in, write_crates
@@ -25,11 +25,10 @@ EXPECTED = {
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("known")
-    assistants = [f"--assistant={MODULE}{name}" for name in EXPECTED]
-    options = [f"--settings={','.join(SETTINGS)}", "--gradual=4", f"--out={folder / 'run'}"]
-    with pytest.raises(SystemExit) as exit:
-        main(["eval", str(write_crates(folder / "crates.jsonl", 2)), *assistants, *options])
-    assert not exit.value.code
+    datasets = [write_crates(folder / "crates.jsonl", 2)]
+    assistants = [f"python:{MODULE}{name}" for name in EXPECTED]
+    options = {"settings": SETTINGS, "gradual": 4, "out": folder / "run"}
+    assert not sharder.evaluate(sharder.Experiment(datasets, assistants, **options)).failures
     return folder / "run"
 
 

@@ -24,7 +24,7 @@ def test_the_figures(cli, run):
     found = {r["model"].removeprefix(MODULE): (r["performance"], r["withdrawn_kept"]) for r in rows}
     assert found == EXPECTED
     printed = cli("report", run, "--html", "a.html", "--latex", "a.tex").out
-    assert "% with the withdrawn value" in printed and "-100.0 [" in printed
+    assert "withdrawn" in printed and "-100.0 [" in printed
     shown = cli("show", run, "crates/0", "--setting=revised").out
     assert all(text in shown for text in ("by mistake for", "corrects shard", "not scored before"))
 
@@ -39,7 +39,7 @@ def test_a_report_never_overwrites_a_file_of_any_run(cli, run, workspace):
     cli("eval", "set.jsonl", f"--assistant={MODULE}sticks", "--settings=full", "--out=other")
     for path in (run / "run.json", workspace / "other/conversations.jsonl"):
         before = path.read_bytes()
-        assert "is part of" in cli("report", run, "--html", path, code=2).err
+        assert path.name in cli("report", run, "--html", path, code=2).err
         assert path.read_bytes() == before
 
 

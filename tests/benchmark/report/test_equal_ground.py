@@ -50,7 +50,7 @@ def test_errors_that_fall_on_wrong_conversations_make_no_model_look_better(cli, 
         "tex": rf"{value}$\rlap{{$^{{*}}$}}",
     }
     for name, figure in marked.items():
-        assert figure in shown[name] and "Some conversations have no score" in shown[name]
+        assert figure in shown[name] and "no score" in shown[name]
 
 
 def test_models_side_by_side_are_on_the_same_instructions(cli, server, evaluate):
@@ -146,8 +146,8 @@ def test_the_methods_are_true_of_recap(evaluate, methods):
     assert "best answer" not in methods("run")
     evaluate(settings="full,sharded")
     paragraph = methods("run")
-    assert "In Full and Sharded, a conversation got the score of its best" in paragraph
-    assert "In Recap, only the reply to the added last turn" in paragraph
+    assert re.search(r"Full and Sharded[^.]* best", paragraph)
+    assert re.search(r"Recap[^.]* last turn", paragraph)
 
 
 def test_marks_push_no_number_out_of_line(cli, server, evaluate):

@@ -19,8 +19,7 @@ def test_it_shows_a_lost_conversation_beside_full_and_how_to_see_all_of_it(cli, 
     server.respond = lost_on_one
     evaluate(model="a,b", settings="full,sharded")
     shown, advice = example(cli, "run")
-    assert "b scores 100.0 in Full and 66.7 in Sharded" in shown
-    assert "worse on 1 of 3 instructions, such as crates/1" in shown
+    assert re.search(r"\bb \D*100\.0\D*Full\D*66\.7\D*Sharded\D* 1 of 3\D*crates/1", shown)
     full, sharded = shown.split("Sharded: score 0\n")
     assert "Full: score 100\n user  How many crates are there? One van has 211" in full
     assert len(re.findall(r"^ user ", sharded, re.M)) == 5
@@ -68,4 +67,4 @@ def test_the_sides_may_be_in_different_runs(cli, server, evaluate):
 def test_with_no_loss_it_says_so(cli, evaluate):
     evaluate(settings="full,sharded")
     shown, advice = example(cli, "run")
-    assert not shown and "There is no example" in advice
+    assert not shown and "no example" in advice

@@ -238,7 +238,7 @@ def test_errors_and_cut_offs_are_found_and_explained(cli, server, workspace, vis
     page.select_option("#outcome", "cut off")
     assert page.locator("#list b").all_text_contents() == ["crates/0"]
     page.locator("#list button").last.click()
-    assert "cut off at the token limit" in page.locator(".pane").last.inner_text()
+    assert "token limit" in page.locator(".pane").last.inner_text()
     page.select_option("#outcome", "wrong")
     assert page.locator("#list button").count() == 1
 
@@ -296,7 +296,7 @@ def test_past_its_limit_the_page_keeps_a_stated_sample_of_whole_pairs(
 
 def test_reasoning_is_folded(workspace, cli, visit):
     log = write_run(workspace / "run", 100).conversations_file
-    log.write_text(log.read_text().replace('"reasoning":""', '"reasoning":"Let me <b>see</b>."'))
+    log.write_text(log.read_text().replace('"reasoning": ""', '"reasoning": "Let me <b>see</b>."'))
     cli("report", "run", "--html=report.html")
     fold = visit().locator(".reasoning").first
     assert fold.inner_text() == "Reasoning (not graded)"
@@ -310,7 +310,7 @@ def test_a_huge_reply_is_shortened_and_keeps_its_end(cli, server, workspace):
     report_on(cli, "--model=m", "--runs=1")
     reply = entries(Path("report.html").read_text("utf-8"))[0]["turns"][0]["reply"]
     assert len(reply) < 8_100
-    assert "characters left out" in reply
+    assert "`sharder show`" in reply
     assert reply.endswith(answer(510))
 
 

@@ -96,7 +96,7 @@ def test_one_repeat_never_passes_for_perfect_reliability(cli, evaluate):
     assert "unreliability" not in Path("one.tex").read_text("utf-8").partition("% Caveats")[0]
     evaluate(settings="full,sharded")
     make_report("run", latex="two.tex")
-    assert r"$^{\sim}$ & From fewer than 5 repeats" in Path("two.tex").read_text("utf-8")
+    assert re.search(r"\\sim}\$ & .*5 repeats", Path("two.tex").read_text("utf-8"))
 
 
 def test_every_chart_is_drawn_but_with_no_spread_for_a_model_with_one_repeat(evaluate):

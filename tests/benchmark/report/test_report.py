@@ -12,8 +12,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from sharder import Estimate, make_report
-from tests.benchmark.report.internals import Table, every_table, figure, shareable, table_view
+from sharder import make_report
+from tests.benchmark.report.internals import (
+    Estimate,
+    Table,
+    every_table,
+    figure,
+    shareable,
+    table_view,
+)
 from tests.conftest import write_lines
 from tests.support.chat_server import completion, error, said
 from tests.support.known_assistants import answer, crates, waits
@@ -31,7 +38,7 @@ def test_an_error_is_never_a_zero_and_never_vanishes(cli, server, evaluate):
         assert [row[name] for name in ("performance", "conversations", "errors")] == [100, 4, 2]
     assert re.search(r"math, sharded +2 +6 +4 +0 +2\n", cli("report", "run", "--details").out)
     for text in (report.err, *(Path(name).read_text("utf-8") for name in ("r.md", "r.html"))):
-        assert "No score for 4 conversations: HTTP 400: Out of order." in text
+        assert re.search(r"4 conversations.*HTTP 400: Out of order", text)
 
     server.respond = lambda body: waits(body["messages"])
     evaluate(settings="full,sharded")
@@ -43,7 +50,8 @@ def test_a_run_in_which_everything_failed_has_no_figures(cli, server, evaluate):
     server.respond = lambda body: error(400, "Out of order.")
     evaluate(settings="full,sharded", code=1)
     cli("report", "run", "--analyses", "--html=r.html", "--markdown=r.md", "--latex=r.tex")
-    assert "No figures were written" in cli("report", "run", "--figures=figures", "--details").err
+    assert "No figures" in cli("report", "run", "--figures=figures", "--details").err
+    assert not list(Path().glob("figures/*"))
     rows = cli("report", "run", "--json").rows
     assert [(row["performance"], row["errors"]) for row in rows] == [(None, 6), (None, 6)]
 
@@ -51,7 +59,7 @@ def test_a_run_in_which_everything_failed_has_no_figures(cli, server, evaluate):
 def test_every_cause_of_failure_is_counted(cli, server, evaluate):
     server.respond = lambda body: error(400, f"Fault {len(server.requests)}.")
     evaluate("--concurrency=1", code=1)
-    assert "1 more conversation, for other causes" in cli("report", "run").out
+    assert "1 more conversation" in cli("report", "run").out
 
 
 def test_what_the_server_refuses_or_cuts_off_is_counted(cli, server, evaluate):
@@ -76,7 +84,7 @@ def test_a_stopped_run_says_what_is_missing_and_allows_for_it(cli, evaluate):
     kept = [line for line in lines if not ("crates/2" in line and '"concat"' in line)]
     log.write_text("".join(kept) + lines[0][:40])
     report = cli("report", "run", "--json")
-    assert "Not yet run: 2 conversations" in report.err
+    assert re.search(r"2 conversations.*`sharder eval`", report.err)
     assert report.rows[1]["ratio_marks"] == ["missing"] and report.rows[1]["ratio_low"] < 67
 
 
@@ -137,16 +145,16 @@ def test_like_runs_are_pooled_openly_and_a_run_counts_once(cli, evaluate, worksp
 
 def test_too_few_repeats_are_called_so_where_aptitude_is_shown(cli, evaluate):
     evaluate()
-    assert "Too few repeats" not in cli("report", "run").out
-    assert "Too few repeats for aptitude" in cli("report", "run", "--details").out
+    assert "(--runs)" not in cli("report", "run").out
+    assert "(--runs)" in cli("report", "run", "--details").out
     evaluate("--runs=5")
-    assert "Too few repeats" not in cli("report", "run", "--details").out
+    assert "(--runs)" not in cli("report", "run", "--details").out
 
 
 def test_the_terminal_leads_with_the_headline_and_keeps_the_rest_behind_a_flag(cli, evaluate):
     evaluate(settings="full,sharded")
     brief, whole = cli("report", "run").out, cli("report", "run", "--details").out
-    assert re.match(r"m keeps 100.0% of its Full score in Sharded \[.*\]\.\n\nPerformance\n", brief)
+    assert re.match(r"m .*100.0%.*Full.*Sharded \[.*\]\.\n\nPerformance\n", brief)
     for part in ("unreliability", "minus Full", "tokens in", "Methods"):
         assert part in whole
         assert part not in brief
@@ -161,7 +169,7 @@ def test_a_caveat_comes_once_and_only_if_it_applies(evaluate):
     evaluate(settings="sharded", out="a")
     evaluate(settings="sharded", out="b")
     assert notes("run") == []
-    assert notes("a", "b") == ["No model played the user: shards were sent word for word."]
+    assert ["user" in note and "(runs" not in note for note in notes("a", "b")] == [True]
     assert notes("run", "a", "b")[0].endswith("(runs a and b).")
     assert make_report(["a", "b"]).provenance.census.total == 3
 
@@ -173,7 +181,8 @@ def test_a_clear_loss_in_concat_is_put_down_to_the_wording(
     concats = [f"- One van has {number + 1}11 crates" for number in range(misread)]
     server.respond = failing(lambda: answer(1), lambda texts: any(c in texts[-1] for c in concats))
     evaluate(settings="full,concat")
-    assert ("Concat is under 80% of Full for m on math." in cli("report", "run").out) == is_warned
+    warning = re.search(r"Concat.*80%.* m on math", cli("report", "run").out)
+    assert bool(warning) == is_warned
 
 
 @pytest.mark.parametrize(
@@ -304,7 +313,7 @@ def test_any_text_can_be_shared_and_loses_its_home_folder(text):
 
 def test_a_report_never_overwrites_its_run(cli, evaluate):
     evaluate()
-    assert "part of the run" in cli("report", "run", "--latex=run/run.json", code=2).err
+    assert "run/run.json" in cli("report", "run", "--latex=run/run.json", code=2).err
     assert cli("report", "run", "--json").rows[0]["conversations"] == 6
 
 

@@ -102,7 +102,7 @@ def test_a_temperature_is_claimed_only_where_it_was_applied(server, evaluate, me
         "own": "0.7",
         FUNCTION: None,
     }
-    assert "--temperature 0.3 applies only to plain." in report.notes
+    assert any(re.fullmatch(r"--temperature 0\.3 [a-z ]* plain\.", note) for note in report.notes)
     assert sum(FUNCTION in note for note in report.notes) == 1
     assert methods("run").count("temperature 0.3") == 1
 

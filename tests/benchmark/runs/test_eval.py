@@ -1,15 +1,16 @@
 """The five settings and the experiments, as a server sees them."""
 
 import asyncio
+import re
 from pathlib import Path
 
 import pytest
 
 import sharder
-from sharder.records import Verdict
+from sharder import Verdict
 from tests.conftest import read_lines
 from tests.support.chat_server import completion, error, said
-from tests.support.internals import turn
+from tests.support.internals import alter_task, turn
 from tests.support.shop import FULL, RIGHT, SHARDS, WRONG, instruction, patient, write_shop
 
 FINAL_REQUEST = "That is everything. Please give your final answer."
@@ -180,7 +181,7 @@ def test_failures_are_no_zeros_and_only_they_are_retried(run, server, cli):
 
 def test_a_scorer_that_raises_is_an_error_and_the_reply_is_kept(run, server, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("sharder.tasks.math.task.Math.score", lambda *arguments: 1 / 0)
+        alter_task(patch, "math", score=lambda *arguments: 1 / 0)
         assert run("--settings", "full", code=1) == {}
     assert "ZeroDivisionError" in run.outcome.err
     assert run("--settings", "full")["full"].score == 100
@@ -214,8 +215,8 @@ def test_failed_and_rejected_instructions_are_left_out_unless_accepted(cli, serv
             dataset.update(id, lambda stored, failed=failed: stored.with_verdicts(failed))
     cli("review", "shop", "--accept", "shop/1", "--reject", "shop/2", "--reviewer", "a test")
     outcome = cli("eval", "shop", "--model", "m", "--settings", "full", "--runs", 1)
-    assert "Left out of shop: 1 failed a check, 1 rejected in review" in outcome.err
-    assert "Not yet verified with a model: 2 instructions" in outcome.err
+    assert re.search(r"shop: 1 failed.*1 rejected", outcome.err)
+    assert re.search(r"2 instructions.*`sharder validate --model`", outcome.err)
     assert {c.trial.id for c in sharder.Run.open("shop").conversations()} == {"shop/1", "shop/3"}
 
 
@@ -295,7 +296,7 @@ def test_the_order_of_datasets_and_an_idle_option_start_no_new_run(cli, server):
 def test_a_run_keeps_the_token_limit_that_it_began_with(cli, server, monkeypatch):
     write_shop()
     cli("eval", "shop", "--model", "m", "--settings", "full", "--runs", 1)
-    monkeypatch.setattr("sharder.benchmark.runs.labels.REPLY_TOKENS", 5000)
+    turn(monkeypatch, REPLY_TOKENS=5000)
     cli("eval", "shop", "--model", "m", "--settings", "full", "--runs", 2)
     assert [body["max_tokens"] for body in server.requests] == [16_000, 16_000]
 
@@ -304,12 +305,14 @@ def test_a_run_goes_on_under_a_new_scorer_that_grades_it_again(cli, server, monk
     write_shop()
     command = ("eval", "shop", "--model", "m", "--settings", "full", "--runs")
     cli(*command, 1)
-    monkeypatch.setattr("sharder.tasks.math.task.Math.version", 99)
-    assert "No score changed" in " ".join(cli(*command, 1).err.split())
+    alter_task(monkeypatch, "math", version=99)
+    assert "graded again" in cli(*command, 1).err
+    assert sharder.Run.open("shop").manifest().tasks == {"math": 99}
+    assert not list(Path("runs/shop").glob("*.before-*"))
     Path("sharder.toml").write_text("seed = 3\nid_column = 'k'")  # not meant for `score RUN`
     cli("score", "runs/shop")
     Path("sharder.toml").unlink()
-    assert "1 were done already" in cli(*command, 2).err
+    assert "already" in cli(*command, 2).err and len(server.requests) == 2
 
 
 def reshard(texts):
@@ -337,7 +340,7 @@ def test_an_edited_instruction_that_is_not_run_again_leaves_the_report(cli, serv
     command = ("eval", "shop", "--model", "m", "--runs", 1, "--gradual", 5)
     cli(*command)
     reshard([*SHARDS[:3], " ".join(SHARDS[3:])])
-    assert "They leave its reports" in cli(*command).err
+    assert "edited" in cli(*command).err
     assert {row["conversations"] for row in cli("report", "shop", "--json").rows} == {1}
     reshard(SHARDS)
     cli("eval", "shop", "--model", "m", "--runs", 1, "--settings", "full")
@@ -374,4 +377,4 @@ def test_a_system_prompt_of_ones_own_is_added_in_every_setting(run, server, cli)
 @pytest.mark.parametrize("name", ["requests.sqlite", "requests.sqlite-wal", "run.json"])
 def test_an_export_never_overwrites_a_file_of_the_run(run, cli, name):
     run("--settings", "full")
-    assert "part of the run" in cli("export", "run", "--out", f"run/{name}", code=2).err
+    assert f"run/{name}" in cli("export", "run", "--out", f"run/{name}", code=2).err

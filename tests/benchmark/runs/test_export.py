@@ -143,7 +143,7 @@ def test_min_score_says_how_often_full_must_be_solved(cli, server):
     )
     play(cli, "shop", "--runs=4")
     export = "export", "run", "--format=lost", "--out=lost.jsonl"
-    assert "no file was written" in cli(*export).err
+    assert "no file" in cli(*export).err and not Path("lost.jsonl").exists()
     assert "Wrote 1 instruction" in cli(*export, "--min-score=75").err
 
 
@@ -167,7 +167,7 @@ def test_lost_instructions_are_a_dataset_that_brings_its_databases(cli, server):
     [
         (("run", "--model=other"), f"has no model other. It has {KNOWN}sticks"),
         (("run", "--format=pairs", "--setting=recap"), "no setting recap. It has full, sharded."),
-        (("crates.jsonl", "--min-score=5"), "is a dataset"),
+        (("crates.jsonl", "--min-score=5"), "dataset"),
     ],
 )
 def test_a_filter_that_cannot_apply_is_refused(crates, cli, arguments, message):

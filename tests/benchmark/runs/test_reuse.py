@@ -72,7 +72,7 @@ def test_a_named_folder_reuses_only_when_asked(sent):
     assert len(sent(*FULL, "--out", "runs/fresh")) == 4
     assert len(sent(*FULL, "--out", "runs/more", "--reuse", "shop", "--runs", 3)) == 2
     assert not sent(*FULL, "--out", "runs/none", "--reuse", "typo", code=2)
-    assert "There is no run typo" in sent.said and not Path("runs/none").exists()
+    assert "typo" in sent.said and not Path("runs/none").exists()
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_another_endpoint_is_another_model(sent):
     sent(*FULL)
     with ChatServer() as other:
         sent(*FULL, "--base-url", other.url, "--out", "runs/b", "--reuse", "shop")
-        assert len(other.requests) == 4 and "at the same endpoint" in sent.said
+        assert len(other.requests) == 4 and "endpoint" in sent.said
         sent(*FULL, "--base-url", other.url, "--runs", 3, "--same-models")
         assert len(sent(*FULL, "--out", "runs/c", "--reuse", "shop")) == 4
 
@@ -150,7 +150,7 @@ def test_a_neighbours_replies_under_a_higher_limit_are_not_picked_over(sent):
 def test_a_damaged_neighbour_is_passed_over(sent):
     sent(*FULL)
     Path("runs/shop/requests.sqlite").write_text("not a database, whatever its name may say")
-    assert len(sent(*FULL, "--run-to-end")) == 4 and "cannot be reused" in sent.said
+    assert len(sent(*FULL, "--run-to-end")) == 4 and "requests.sqlite" in sent.said
 
 
 def experiment(**options):

@@ -48,4 +48,4 @@ def test_ids_are_never_left_out_unseen(figs):
 
 def test_a_language_without_translations_is_pointed_out(figs, cli, server):
     outcome = cli("eval", "figs", "--model", "m", "--settings", "concat", "--runs", 1, "--limit", 1)
-    assert "not translated into fi" in " ".join(outcome.err.split())
+    assert " fi." in outcome.err and "--wording" in outcome.err

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import sharder
-from sharder.benchmark.simulation.registry import SETTINGS
 from tests.support.chat_server import error, said
+from tests.support.internals import SETTINGS
 from tests.support.shop import RIGHT, write_shop
 
 EVERY_SETTING = [*sorted(SETTINGS.keys() - {"revised"}), "sharded-1", "sharded-3"]
@@ -139,13 +139,13 @@ def test_a_step_that_fails_can_be_taken_again(server, shop):
 
 
 def test_misuse_is_explained(shop):
-    with pytest.raises(sharder.SharderError, match="has no instruction nope"):
+    with pytest.raises(sharder.SharderError, match="nope"):
         sharder.Episode(shop[0], "nope")
     episode = sharder.Episode(*shop, "full")
     with pytest.raises(sharder.SharderError, match="reset"):
         episode.step(RIGHT)
     first = episode.reset()
-    with pytest.raises(sharder.SharderError, match="A reply is a string"):
+    with pytest.raises(sharder.SharderError, match="'text'"):
         episode.step({"text": RIGHT})
     assert episode.step(RIGHT).done
     with pytest.raises(sharder.SharderError, match="is over"):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import sharder
-from sharder.errors import BudgetReached, RequestRefused
+from sharder import BudgetReached
 from tests.conftest import write_lines
 from tests.support import known_assistants as known
 from tests.support.batch_server import BatchServer
@@ -62,11 +62,9 @@ def test_both_cure_a_model_that_sticks_to_its_first_answer(cli, server):
     cli(*command)
     assert len(server.requests) == 34
     printed = cli("report", "run", "--details", "--html=a.html").out
-    assert "+$0.4400 (+80%)" in printed and "With the mitigation rewrite" in printed
+    assert "+$0.4400 (+80%)" in printed and "mitigation rewrite" in printed
     assert "Python code" not in printed
-    assert (
-        "The mitigation sent instead" in cli("show", "run", "crates/0", "--model=m + rewrite").out
-    )
+    assert "instead:" in cli("show", "run", "crates/0", "--model=m + rewrite").out
 
 
 def test_neither_cures_a_model_that_cannot_add(cli, server):
@@ -81,11 +79,11 @@ def test_revised_leaves_out_what_has_no_value_to_mistake(cli, server):
     write_lines(Path("set.jsonl"), [known.worked_crates(0), plain])
     command = ["eval", "set.jsonl", "--model=m", *ONCE, "--settings=revised"]
     assert re.search(r"assistant\s+m\s+6\s", cli(*command, "--dry-run").out)
-    assert "Revised leaves out 1 of 2 instructions" in cli(*command, "--mitigation=rewrite").err
+    assert re.search("Revised.* 1 of 2", cli(*command, "--mitigation=rewrite").err)
     assert set(figures(cli, "performance", "planned", "left_out").values()) == {(100, 1, 1)}
     printed = cli("report", "run").out
-    assert "Revised leaves out 1 of 2" in printed and "Not yet run" not in printed
-    assert "No instruction can be played" in cli(*command, "--ids=2", code=2).err
+    assert re.search("Revised.* 1 of 2", printed) and "resumes" not in printed
+    assert "Revised" in cli(*command, "--ids=2", code=2).err
 
 
 def test_changed_code_gets_a_row_of_its_own_and_pays_only_for_what_is_new(cli, server, monkeypatch):
@@ -152,7 +150,7 @@ def test_runs_that_share_their_replies_count_once(cli, server):
     command.append("--mitigation=rewrite")
     cli(*command, "--out=run")
     sent, again = len(server.requests), [*command, "--out=again", "--reuse=run"]
-    assert "Nothing would be sent" in cli(*again, "--dry-run").err
+    assert not cli(*again, "--dry-run").out
     cli(*again)
     assert len(server.requests) == sent
     assert [r["conversations"] for r in cli("report", "run", "again", "--json").rows] == [2, 2]
@@ -162,7 +160,7 @@ def test_a_mitigation_may_handle_a_refusal(cli, server):
     def shorten(messages, model):
         try:
             return model(messages)
-        except RequestRefused:
+        except sharder.SharderError:
             return model(messages[-1:])
 
     server.respond = lambda body: (
@@ -176,8 +174,8 @@ def test_a_mitigation_may_handle_a_refusal(cli, server):
     ("mitigation", "cause"),
     [
         (lambda messages, model: 1 / 0, "raised ZeroDivisionError"),
-        (lambda messages, model: messages, "returned list, not text"),
-        (lambda messages, model: model("Hello"), "takes a list of"),
+        (lambda messages, model: messages, "list"),
+        (lambda messages, model: model("Hello"), '"role"'),
     ],
 )
 def test_a_fault_in_a_mitigation_is_an_error_and_no_score(mitigation, cause):

@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sharder
-from sharder.records import Origin, Question
-from sharder.tasks.registry import task_named
+from sharder import Question
 from tests.conftest import read_lines
 from tests.models import provider_replies as providers
 from tests.support.chat_server import completion, error, said
+from tests.support.drafts import drafted
+from tests.support.internals import task_named
 from tests.support.shop import instruction
 from tests.support.strict_tools import faults_of_history, faults_of_tools
 
@@ -44,7 +45,7 @@ def trips():
     )
     shards = [sharder.Shard(text=text) for text in SHARDS]
     with sharder.Dataset("data/sharded/trips.jsonl") as dataset:
-        dataset.add(sharder.ShardedInstruction.drafted(item, shards, Origin(drafter="rules")))
+        dataset.add(drafted(item, shards))
 
 
 def call(name, arguments, id):
@@ -114,7 +115,7 @@ def test_other_tasks_get_no_tools_and_a_function_is_refused(cli, server):
     assert "tools" not in server.requests[0]
     Path("tool_agent.py").write_text("def reply(messages): return ''")
     refusal = cli("eval", "trips", "--assistant", "tool_agent:reply", "--native-tools", code=2).err
-    assert "cannot run with --native-tools" in refusal
+    assert "tool_agent:reply" in refusal and "--native-tools" in refusal
 
 
 @pytest.mark.parametrize("case", providers.WANTS_REASONING, ids=lambda case: case.name)
@@ -128,7 +129,7 @@ def test_reasoning_goes_back_to_a_server_that_demands_it(cli, server, case):
         return completion(message.pop("content"), **message)
 
     server.respond = respond
-    assert "reasoning was sent back" in cli(*EVAL, "--settings", "sharded,recap").err
+    assert "earlier reasoning" in cli(*EVAL, "--settings", "sharded,recap").err
     assert scores() == {"sharded": 100, "recap": 100}
 
 
@@ -139,7 +140,7 @@ def test_a_server_that_lets_no_user_follow_a_tool_gets_a_turn_between(cli, serve
         return strictly(caller)(body)
 
     server.respond = respond
-    assert "after tool results" in cli(*EVAL, "--settings", "sharded,recap").err
+    assert "tool results" in cli(*EVAL, "--settings", "sharded,recap").err
     assert scores() == {"sharded": 100, "recap": 100}
 
 

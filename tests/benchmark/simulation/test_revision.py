@@ -12,18 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sharder
+from sharder import Attachments, ShardedInstruction
 from tests.conftest import write_lines
 from tests.support.chat_server import said
 from tests.support.known_assistants import answer, heard, listens, worked_crates
-from tests.tasks.inside import (
-    Attachments,
-    Revision,
-    ShardedInstruction,
-    numbers,
-    sql_fields,
-    task_named,
-    wrong_numbers,
-)
+from tests.tasks.inside import Revision, numbers, sql_fields, task_named, wrong_numbers
 
 FILES = Attachments(Path("files"))
 

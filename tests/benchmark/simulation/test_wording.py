@@ -3,8 +3,8 @@
 import tomllib
 from pathlib import Path
 
-from sharder.benchmark.simulation.recipe import TRANSLATIONS, Wording, wording_for
 from tests.support.chat_server import said
+from tests.support.internals import TRANSLATIONS, Wording, wording_for
 from tests.support.shop import write_shop
 
 

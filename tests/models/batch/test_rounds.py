@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import subprocess
 import sys
 import threading
@@ -10,10 +11,10 @@ from pathlib import Path
 
 import pytest
 from aiohttp import web
+from genai_prices import Usage, calc_price
 
 import sharder
-from sharder.models.batch.ledger import pending_batches
-from tests.support.chat_server import RESET, completion, error, said
+from tests.support.chat_server import RESET, billed, completion, error, said
 from tests.support.shop import RIGHT, WRONG, paraphrasing_user, patient, write_shop
 
 EVAL = ("eval", "shop", "--model", "m", "--runs", 2, "--price", "10,100")
@@ -168,11 +169,9 @@ def test_a_stopped_command_is_taken_up_with_or_without_the_option(cli, provider,
     write_shop(3)
     interrupt_when_waiting(provider, ctrl_c)
     cli(*FULL, code=130)
-    (pending,) = pending_batches(Path("runs/b/requests.sqlite"))
-    assert (pending.lane, pending.requests) == ("m", 5) and pending.id in provider.batches
-    assert pending.id in cli("status").out
     (shown,) = cli("status", "--json").rows[-1]["batches"]
     assert (shown["model"], shown["requests"], shown["answered"]) == ("m", 5, 0)
+    assert shown["id"] in provider.batches and shown["id"] in cli("status").out
     provider.polls = 0
     assert "earlier command" in cli(*again).err
     assert provider.submitted.total() == 5 and len(provider.requests) == 1
@@ -225,14 +224,14 @@ def test_a_prompt_that_no_queue_can_hold_fails_alone(cli, provider):
     with write_shop(3) as dataset:
         dataset.update("shop/1", lambda one: one.replace(context={"text": "Long. " * 2000}))
     provider.most_queued = 1000
-    assert "2 × the prompt is larger than the batch queue" in cli(*FULL, code=1).err
+    assert re.search("2 × .*queue", cli(*FULL, code=1).err)
     assert len(conversations("runs/b")) == 4
 
 
 def test_a_request_that_keeps_failing_is_tried_again_by_the_next_command(cli, provider):
     write_shop(3)
     provider.respond = lambda body: error(500, "oops") if "Stall 2" in str(body) else RIGHT
-    assert "2 × HTTP 500: oops (6 batches were tried)" in cli(*FULL, code=1).err
+    assert "2 × HTTP 500: oops (6 batches" in cli(*FULL, code=1).err
     provider.respond = patient
     cli(*FULL)
     assert len(conversations("runs/b")) == 6 and paid_once(provider)
@@ -262,14 +261,14 @@ def test_a_model_without_batches_stops_the_run(cli, provider):
 
 def test_no_batch_api_is_found_before_anything_is_paid(cli, server):
     write_shop()
-    assert "has no batch API" in cli(*BATCH, code=2).err
+    assert "batch API" in cli(*BATCH, code=2).err
     assert not server.requests and not LEDGER.exists()
 
 
 def test_a_function_cannot_be_batched(cli):
     write_shop()
     arguments = ("eval", "shop", "--assistant", "builtins:str", "--batch")
-    assert "for models at an endpoint" in cli(*arguments, code=2).err
+    assert re.search("--batch.*builtins:str", cli(*arguments, code=2).err)
 
 
 def test_the_first_request_teaches_the_batches_what_the_model_takes(cli, provider):
@@ -295,7 +294,7 @@ def test_what_only_a_batch_reveals_is_learnt_from_its_errors(cli, provider):
         return error(400, "temperature is not supported") if "temperature" in body else RIGHT
 
     provider.respond = batches_only
-    assert "In 6 requests to m, no temperature was applied" in cli(*FULL).err
+    assert re.search("6 requests.*no temperature", cli(*FULL).err)
     assert len(provider.batches) == 2
 
 
@@ -333,3 +332,17 @@ def test_the_key_reaches_no_file(cli, provider, monkeypatch):
     provider.fate = lambda batch: provider.fail(batch, "odd", f"Odd for {key}.") or ("failed", 0)
     assert "Odd for [key]" in cli(*FULL, code=1).err
     assert key not in json.dumps([str(file.read_bytes()) for file in Path("runs/b").iterdir()])
+
+
+@pytest.mark.parametrize("model", ["gemini-2.5-pro", "claude-sonnet-4-5", "gpt-4.1"])
+def test_a_batch_costs_what_the_table_says_of_batches(provider, model):
+    tokens = Usage(input_tokens=10_000, output_tokens=50, cache_read_tokens=9000)
+    usual, batch = (
+        float(calc_price(tokens, model, price_context=context).total_price)
+        for context in (None, {"processing": "batch"})
+    )
+    provider.respond = lambda body: billed(RIGHT, 10_000, 50, 9000)
+    experiment = sharder.Experiment([write_shop()], [model], settings=["full"], runs=2)
+    spent = sharder.evaluate(experiment, sharder.Resources(batch=True)).usage["assistant"]
+    assert len(provider.requests) == provider.submitted.total() == 1  # the first goes directly
+    assert spent.cost == pytest.approx(usual + (batch if batch < usual else usual / 2))
