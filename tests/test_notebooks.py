@@ -1,6 +1,7 @@
 """What a person in a notebook hands over, and gets back."""
 
 import asyncio
+import multiprocessing
 
 import datasets
 import pandas as pd
@@ -82,3 +83,34 @@ def test_an_async_model_may_step_an_episode_of_its_own():
         return RIGHT if episode.step(RIGHT).score else WRONG
 
     assert set(sharder.Run.open(evaluate(rehearses, settings=["full"])).to_pandas().score) == {100}
+
+
+@pytest.mark.parametrize("error", [SystemExit, StopIteration, asyncio.CancelledError])
+def test_whatever_a_callable_raises_only_fails_its_conversation(error):
+    def raising(messages):
+        raise error
+
+    experiment = sharder.Experiment([write_shop()], [raising], settings=["full"], runs=2)
+    assert sharder.evaluate(experiment).failures.total() == 2
+
+
+def test_a_model_that_exits_leaves_sharder_working():
+    class Exits(sharder.Model):
+        name = "exits"
+
+        async def complete(self, request):
+            raise SystemExit(3)
+
+    with pytest.raises(SystemExit):
+        evaluate(Exits())
+    assert len(sharder.Run.open(evaluate(waits, out="next")).to_pandas()) == 8
+
+
+def test_a_forked_child_evaluates_too():
+    evaluate(waits)
+    child = multiprocessing.get_context("fork").Process(
+        target=evaluate, args=[waits], kwargs={"out": "child"}, daemon=True
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0

@@ -85,18 +85,18 @@ class Window:
         if self._padding < PADDING_WORDS // 2:
             self._fits = math.inf  # its counts are made up, so they are no evidence
             return True
-        return growth >= (len(_user_turns(request.messages)) - 0.5) * self._padding
+        return growth >= (len(_turns(request.messages)) - 0.5) * self._padding
 
 
 async def _growth(request: Request, tokens: int, send: Send) -> int:
-    padding = dict.fromkeys(_user_turns(request.messages), "well " * PADDING_WORDS)
+    padding = dict.fromkeys(_turns(request.messages), "well " * PADDING_WORDS)
     padded = replace(request, messages=_opened_with(padding, request.messages))
     return ((await send(replace(padded, max_tokens=PROBE_TOKENS))).input_tokens or 0) - tokens
 
 
 async def _recalls_its_turns(request: Request, send: Send) -> bool:
-    """The first turn, the second and the middle one are the first to go."""
-    turns = _user_turns(request.messages)
+    """The user's first turn, the second and the middle one are the first to go."""
+    turns = _turns(request.messages, "user")
     places = sorted({*turns[:2], turns[len(turns) // 2]})
 
     async def recalls(messages: Sequence[Message], places: Sequence[int]) -> bool:
@@ -110,7 +110,7 @@ async def _recalls_its_turns(request: Request, send: Send) -> bool:
     if await recalls(request.messages, places):
         return True
     short = ([said("user", "I will ask for it."), _UNDERSTOOD] * len(places))[:-1]
-    if await recalls(short, _user_turns(short)):
+    if await recalls(short, _turns(short, "user")):
         return False
     raise Stop(
         "The server sends no token counts, and its model does not repeat a word when asked to. So "
@@ -118,12 +118,14 @@ async def _recalls_its_turns(request: Request, send: Send) -> bool:
     )
 
 
-def _user_turns(messages: Sequence[Message]) -> list[int]:
-    return [index for index, one in enumerate(messages) if one["role"] == "user"]
+def _turns(messages: Sequence[Message], *roles: str) -> list[int]:
+    return [
+        at for at, one in enumerate(messages) if one["role"] in (roles or ("user", "assistant"))
+    ]
 
 
 def _opened_with(texts: Mapping[int, str], messages: Sequence[Message]) -> list[Message]:
-    return [
-        said("user", texts[index] + one["content"]) if index in texts else one
-        for index, one in enumerate(messages)
-    ]
+    opened = [one.copy() for one in messages]
+    for at, text in texts.items():
+        opened[at]["content"] = text + opened[at]["content"]
+    return opened

@@ -1,4 +1,4 @@
-"""Loads and calls code by name: a built-in class, another package's, or a module of the user's own."""
+"""Loads code by name, be it ours, another package's or the user's own, and calls the user's."""
 
 import asyncio
 import importlib

@@ -74,10 +74,8 @@ def rescore(run: RunLike, *, resources: Resources = USUAL, **grading: Any) -> Re
         # Scores that were cached under the old scorer or judge must not come back.
         for stale in opened.folder.glob(f"{opened.scores_file.name}*"):
             stale.unlink()
-        files = opened.attachments(options.search)
-        store = Store(
-            opened.requests_file, served=opened.served_names(), one_seed=manifest.one_seed
-        )
+        files, served = opened.attachments(options.search), opened.served_names(same_models=True)
+        store = Store(opened.requests_file, served=served, one_seed=manifest.one_seed)
         with Job(options, resources, files, store, protocol=conditions.protocol) as job:
             return _Regrader(writer, job, signed).run()
 

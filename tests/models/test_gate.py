@@ -18,10 +18,13 @@ from tests.support.shop import RIGHT, WRONG, knows_everything, patient, write_sh
 EVAL = ("eval", "shop", "--model", "m", "--out", "run")
 ONCE = (*EVAL, "--settings", "full", "--runs", 1)
 LOOP = "So the answer is 71, but wait. " * 300
+THOUGHT = {"completion_tokens_details": {"reasoning_tokens": 10}}
 NO_MEASUREMENT = {
     "in the reasoning field": lambda: completion("", reasoning_content=RIGHT),
     "all spent on reasoning": lambda: completion("", "length", reasoning="Let me see"),
     "all spent out of sight": lambda: completion("", "length"),
+    "thought, and then lost": lambda: completion(None, usage=THOUGHT),
+    "calls that are not there": lambda: completion(None, "tool_calls"),
     "as an error": lambda: error(400, "max_tokens or model output limit was reached"),
     **{
         f"ended by {finish}": lambda finish=finish: completion("Let me add", finish)
@@ -168,14 +171,14 @@ def prose(seed, words):
     return " ".join(draw(["we", "then", "add", "the", "fruit", "so", "far", "as", "told"], k=words))
 
 
-def ollama(window, words=250, counts=True):
+def ollama(window, words=250, counts=True, kept=0):
     """A perfect, wordy model behind a server that drops whole turns until the prompt fits."""
 
     def respond(body):
         system = said(body, "system")
         turns = [message for message in body["messages"] if message["role"] != "system"]
-        while len(turns) > 1 and len(str([system, *turns])) // 4 > window:
-            turns.pop(0)
+        while len(turns) > kept + 1 and len(str([system, *turns])) // 4 > window:
+            turns.pop(kept)
         seen = {"messages": turns}
         if "code word" in turns[-1]["content"]:
             text = "".join(re.findall(r'code word is "(\w+)"', " ".join(said(seen))))
@@ -233,3 +236,48 @@ def test_the_first_answers_open_up_the_whole_concurrency(cli, server):
     server.respond = slowly
     cli(*ONCE, "--runs", 200, "--concurrency", 64)
     assert server.most_in_flight > 32
+
+
+@pytest.mark.parametrize("counts", [True, False])
+def test_a_server_that_keeps_the_first_turn_and_drops_the_next_stops_the_run(cli, server, counts):
+    server.respond = ollama(2048, 500 if counts else 800, counts, kept=1)
+    cli(*EVAL, "--settings", "full,sharded", "--runs", 2, code=2)
+    assert scores(cli)["sharded"] is None
+
+
+def test_a_mitigation_gets_no_credit_for_an_endless_reply(server):
+    def tidied(messages, model):
+        return model(messages) + "\n"
+
+    server.respond = lambda body: completion(LOOP, "length")
+    experiment = sharder.Experiment(
+        ["shop"], ["m"], settings=["full"], runs=1, mitigations=[tidied]
+    )
+    assert [one.score for one in conversations(sharder.evaluate(experiment).folder)] == [0, 0]
+
+
+def test_a_reply_that_fills_its_limit_and_has_no_finish_reason_is_cut_off(cli, server):
+    usage = {"prompt_tokens": 100, "completion_tokens": 50}
+    answer = {"choices": [{"message": {"content": RIGHT}}], "usage": usage}
+    server.respond = lambda body: web.json_response(answer)
+    cli(*ONCE, "--max-tokens", 50)
+    assert [one.stop for one in conversations()] == ["cut_off"]
+
+
+def test_long_thinking_that_the_template_opened_is_no_endless_reply(cli, server):
+    cut = completion(prose(0, 16_000), "length", usage={"completion_tokens": 16_000})
+    replies = iter([f"Hm.</think>{RIGHT}", cut, f"Hm.</think>{RIGHT}"])
+    server.respond = lambda body: next(replies)
+    command = (*EVAL, "--settings", "full", "--runs", 2, "--concurrency", 1)
+    cli(*command, code=1)
+    cli(*command)
+    (row,) = cli("report", "run", "--json").rows
+    assert (row["performance"], row["performance_marks"]) == (100, ["redrawn"])
+    cli(*command, "--max-tokens", 32_000)
+    assert cli("report", "run", "--json").rows[0]["performance_marks"] == []
+
+
+def test_the_papers_protocol_scores_a_model_that_is_mostly_cut_off(cli, server):
+    server.respond = lambda body: completion("Let me add", "length", {"completion_tokens": 1000})
+    cli(*EVAL, "--settings", "full", "--runs", 40, "--protocol", "paper", "--judge-model", "j")
+    assert scores(cli) == {"full": 0}

@@ -1,5 +1,6 @@
 """A row belongs to one model: the same code, server and weights, as far as can be seen."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -131,3 +132,35 @@ def test_each_repeat_has_a_seed_of_its_own(cli, server):
     assert len(set(first)) == 10 and first[0] == 7
     assert seeds("b", 7) == first
     assert set(seeds("c", 8)).isdisjoint(first)
+
+
+def test_another_servers_verdicts_are_not_passed_off(cli):
+    write_shop()
+    with ChatServer(lambda body: RIGHT) as first, ChatServer(lambda body: WRONG) as second:
+        check = ("validate", "shop", "--model", "m", "--runs", 1, "--json", "--base-url")
+        rows = [cli(*check, one.url).rows[0] for one in (first, first, second)]
+    assert [row["checks"]["concat"]["passed"] for row in rows] == [True, True, None]
+    assert len(first.requests) == 3
+
+
+def test_replies_under_a_new_name_serve_once_it_is_said_to_be_the_same(cli, server):
+    def named(body):
+        choices = [{"message": {"content": RIGHT}, "finish_reason": "stop"}]
+        return web.json_response({"model": f"v{min(2, len(server.requests))}", "choices": choices})
+
+    write_shop()
+    server.respond = named
+    command = ("eval", "shop", "--model=m", "--settings=full", "--runs=3", "--concurrency=1")
+    cli(*command, code=2)
+    cli(*command, "--same-models")
+    assert len(server.requests) == 3
+
+
+def test_an_old_run_goes_on_with_the_one_seed_that_it_has_paid_for(cli, server):
+    write_shop()
+    command = ("eval", "shop", "--model=m", "--settings=full", "--param=seed=7", "--out=run")
+    cli(*command, "--runs=1")
+    manifest = json.loads((file := Path("run/run.json")).read_text())
+    file.write_text(json.dumps(manifest | {"format": 2}))
+    cli(*command, "--runs=3")
+    assert [body["seed"] for body in server.requests] == [7] * 3

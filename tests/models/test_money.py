@@ -143,3 +143,41 @@ def test_azures_key_does_not_follow_a_redirect(cli, server, monkeypatch):
         server.respond = lambda _: web.Response(status=307, headers={"Location": other.url})
         cli(*FULL, "--runs", 1, code=1)
     assert other.requests == []
+
+
+def test_an_error_that_is_billed_counts_against_the_cap(cli, server, monkeypatch):
+    turn(monkeypatch, FIRST_PAUSE=0.001)
+    usage = {"prompt_tokens": 100, "completion_tokens": 10}
+    failure = {"choices": [{"error": {"message": "upstream", "code": 502}}], "usage": usage}
+    server.respond = lambda body: web.json_response(failure)
+    cli(*FULL, "--max-tokens", 10, "--price", "0,1000", "--max-cost", 0.055, code=2)
+    assert len(server.requests) == 5
+
+
+@pytest.mark.parametrize("count", [0, -1])
+def test_placeholders_for_counts_do_not_lift_the_cap(cli, server, count):
+    usage = {"prompt_tokens": count, "completion_tokens": count}
+    server.respond = lambda body: completion(RIGHT, usage=usage)
+    cli(*FULL, "--max-tokens", 10, "--price", "0,1000", "--max-cost", 0.055, code=2)
+    assert len(server.requests) == 5
+
+
+def test_a_gateways_header_does_not_go_along_with_another_key(cli, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gate: a-secret")
+    monkeypatch.setenv("OTHER_KEY", "other")
+    cli(*FULL, "--runs", 1, "--api-key-env", "OTHER_KEY")
+    assert "secret" not in str(server.headers)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        *(("--base-url", f"http://{at}/v1") for at in ("127.0.0.1:80x", "127.0.0.1:99999", "[::1")),
+        ("--api-key-env", "TORN_KEY"),
+        ("--ids", ""),
+        ("--gradual", 1),
+    ],
+)
+def test_a_slip_is_refused_before_anything_is_sent(cli, server, monkeypatch, mistake):
+    monkeypatch.setenv("TORN_KEY", "a-sec\nret")
+    assert "a-sec" not in cli(*FULL, *mistake, code=2).err and not server.requests

@@ -346,3 +346,9 @@ def test_a_batch_costs_what_the_table_says_of_batches(provider, model):
     spent = sharder.evaluate(experiment, sharder.Resources(batch=True)).usage["assistant"]
     assert len(provider.requests) == provider.submitted.total() == 1  # the first goes directly
     assert spent.cost == pytest.approx(usual + (batch if batch < usual else usual / 2))
+
+
+def test_a_cap_below_the_most_that_a_reply_can_cost_still_buys_batches(cli, provider):
+    write_shop()
+    cli(*FULL, "--runs", 3, "--max-cost", 0.5)
+    assert len(conversations("runs/b")) == 3 and provider.batches
