@@ -13,7 +13,7 @@ from tests.support.shop import write_shop
 ADDITIONS = """
 from sharder import Reading, Reply, Score, Task
 from sharder.benchmark.simulation.conversation import Utterance
-from sharder.benchmark.simulation.settings import OneTurn
+from sharder.benchmark.simulation.settings import OneTurn, Sharded
 from sharder.models.spec import Transport
 
 asked = []
@@ -31,6 +31,13 @@ class IntentOnly(OneTurn):
 
     def say(self, state):
         return Utterance(text=state.instruction.texts[0], shards=(1,))
+
+
+class Reversed(Sharded):
+    name, user_chooses = "reversed", False
+
+    def order(self, state, left):
+        return left[::-1] if state.turns else left
 
 
 class Length(Task):
@@ -53,6 +60,7 @@ def additions(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(TRANSPORTS, "echo:", "additions:Echo")
     monkeypatch.setitem(SETTINGS, "intent-only", "additions:IntentOnly")
+    monkeypatch.setitem(SETTINGS, "reversed", "additions:Reversed")
     monkeypatch.setitem(TASKS, "length", "additions:Length")
     yield __import__("additions")
     del sys.modules["additions"]
@@ -70,3 +78,20 @@ def test_each_gets_storing_pricing_estimates_and_the_report(cli, additions, tmp_
     assert {row["setting"]: row["performance"] for row in rows} == {"full": 100, "intent-only": 0}
     assert len(additions.asked) == 4
     assert additions.IntentOnly.about in " ".join(cli("report", "long", "--details").out.split())
+
+
+def test_a_setting_can_fix_the_order_of_the_shards(cli, additions, server):
+    write_shop()
+    server.respond = lambda body: "What does a melon cost?"
+    cli("eval", "shop", "--model=m", "--settings=reversed", "--runs=1")
+    (row,) = cli("show", "runs/shop", "--json").rows
+    assert [turn["user"]["shards"] for turn in row["turns"]] == [[1], [5], [4], [3], [2]]
+
+
+def test_an_added_task_is_a_scorer_unless_it_needs_more_than_an_answer(cli, additions, tmp_path):
+    question = "Mina has 7 pens. She buys 4 pens. She loses 2 pens. How many pens has she now?"
+    file = write_lines(tmp_path / "own.jsonl", [{"question": question, "answer": "nine"}])
+    for refused in ("summary", "function", "data2text", "latex"):
+        cli("build", "custom", "--from", file, "--scorer", refused, code=2)
+    cli("build", "custom", "--from", file, "--scorer", "length")
+    assert cli("show", "custom", "--json").rows[0]["task"] == "length"

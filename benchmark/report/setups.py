@@ -228,7 +228,7 @@ class RunSetup:
 
 def _reveals_in_turns(name: str) -> bool:
     setting = setting_named(name)
-    if isinstance(setting, Sharded) and setting.turns(2) > 1:
+    if isinstance(setting, Sharded) and setting.user_chooses and setting.turns(2) > 1:
         return True
     return setting.continues is not None and _reveals_in_turns(setting.continues)
 

@@ -128,8 +128,15 @@ class Recap(OneTurn):
 
 class Sharded(Setting):
     name = "sharded"
+    user_chooses = True
+    """Which shard comes next. If not, they are sent word for word, in the setting's `order`."""
+
+    def order(self, state: ConversationState, left: list[int]) -> list[int]:
+        """Of the numbers of the shards that are left. The intent is 1."""
+        return left
 
     def shards(self, state: ConversationState) -> Sequence[str]:
+        """The texts that those numbers stand for."""
         return state.instruction.texts
 
     def turns(self, shards: int) -> int:
@@ -145,9 +152,10 @@ class Sharded(Setting):
             return None
         if not (left := unrevealed(shards, state.turns)):
             return Utterance(text=state.wording.final_request)
-        if not state.turns or state.task.fixed_order:
-            return Utterance(text=shards[left[0] - 1], shards=(left[0],))
-        return await state.user.speak(shards, state.turns, state.trial.sample)
+        if state.turns and self.user_chooses and not state.task.fixed_order:
+            return await state.user.speak(shards, state.turns, state.trial.sample)
+        number = self.order(state, left)[0]
+        return Utterance(text=shards[number - 1], shards=(number,))
 
 
 class Snowball(Sharded):

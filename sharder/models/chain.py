@@ -6,7 +6,8 @@
     Retried     a passing fault is waited out
     a transport, which sends it
 
-With `--batch`, a link in `batch/rounds.py` comes after the first, and puts the request off.
+`Job._chain` puts them together. With `--batch`, a link in `batch/rounds.py` comes after the first,
+and puts the request off.
 """
 
 import asyncio
@@ -151,7 +152,7 @@ class Stored(Link):
 
 
 class Gated(Link):
-    """Raises in place of a reply that must be asked for again, so that it is never stored."""
+    """Raises in place of a reply that must be asked for again, so that no request finds it."""
 
     async def complete(self, request: Request) -> Reply:
         account, patience, tries = self.account, Patience(), INTERRUPTED_TRIES

@@ -168,6 +168,7 @@ class Endpoint(Transport):
                 fault, error.sent_at = error, sent_at
             else:
                 self._throttle.succeeded()
+                self.last_success = time.monotonic()
                 return
         if fault.is_rate_limit and not fault.is_oversized:
             self._throttle.rate_limited(sent_at, fault.retry_after)

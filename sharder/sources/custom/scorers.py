@@ -29,7 +29,7 @@ from sharder.store.table import column_key
 from sharder.tasks.general.choice import names_several
 from sharder.tasks.general.exact import SHORT_WORDS
 from sharder.tasks.general.function import load_scorer
-from sharder.tasks.registry import TASKS, task_named
+from sharder.tasks.registry import TASKS, task_named, task_of
 
 MOST = 0.75
 ENOUGH_ROWS = 5  # to tell a column of labels from answers that happen to look like them
@@ -94,17 +94,27 @@ class Scorer:
 
 
 def scorer_named(name: str) -> Scorer:
-    """One of `SCORERS`, a user's function as `MODULE:NAME`, or a task of another package."""
+    """One of `SCORERS`, a user's function as `MODULE:NAME`, or a task that was added."""
     if name in SCORERS:
         return SCORERS[name]
     if ":" in name:
         load_scorer(name)  # one that cannot be loaded should say so now
         return Scorer("function", partial(_function, name))
-    if name not in (plugged := entry_points(group="sharder.tasks").names - TASKS.keys()):
+    plugged = entry_points(group="sharder.tasks").names - TASKS.keys()
+    if name not in plugged and not (name in TASKS and _needs_only_an_answer(name)):
         others = "".join(f", or {other}" for other in sorted(plugged))
         raise SharderError(f'There is no scorer "{name}". Choose {_NAMES}{others}.')
     task_named(name)
     return Scorer(name, _as_given)
+
+
+def _needs_only_an_answer(task: str) -> bool:
+    """One that has a scorer here is named by that, which checks its answers."""
+    try:
+        task_of(Item(id="any", task=task, full="", gold={"answer": "1"}))
+    except SharderError:
+        return False
+    return all(task != scorer.task for scorer in SCORERS.values())
 
 
 def _check_intact(answer: str) -> None:
