@@ -15,7 +15,7 @@ from tests.support.shop import RIGHT, write_shop
         lambda: sharder.BuildOptions("gsm8k", limit=0),
         lambda: sharder.Resources(0),
         lambda: sharder.Checks(threshold=80),
-        lambda: sharder.Experiment("gsm8k", ["m"]),
+        lambda: sharder.Experiment(["gsm8k"], [7]),
         lambda: sharder.Selection(ids="gsm8k/0"),
     ],
 )

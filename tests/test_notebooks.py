@@ -114,3 +114,46 @@ def test_a_forked_child_evaluates_too():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def test_one_thing_stands_for_a_list_and_a_result_for_its_place():
+    built = sharder.build(ROWS, name="pens")
+    result = sharder.evaluate(sharder.Experiment(built, Stubborn(), settings="full", runs=1))
+    assert sharder.open_dataset(built).ids == ["pens/0", "pens/1"]
+    assert len(sharder.Run.open(result).to_pandas()) == 2
+    assert [row["performance"] for row in sharder.make_report(result).rows] == [0]
+
+
+class Bot:
+    def __init__(self, number):
+        self.number, self.calls, self.log, self.seen = number, 0, [], {}
+
+    def reply(self, messages):
+        self.calls += 1
+        self.log.append(messages)
+        self.seen[len(self.log)] = True
+        return f"The answer is {self.number}."
+
+
+def reading(settings):
+    return lambda messages: f"The answer is {settings['numbers'][0]}."
+
+
+def using(bot):
+    return lambda messages: bot.reply(messages)
+
+
+@pytest.mark.parametrize(
+    "make", [lambda n: Bot(n).reply, lambda n: using(Bot(n)), lambda n: reading({"numbers": [n]})]
+)
+def test_other_data_makes_another_model_and_a_log_of_calls_does_not(make):
+    right = make(71)
+    first, again, other = (evaluate(one) for one in (right, right, make(1)))
+    assert first == again != other
+    assert [set(sharder.Run.open(run).to_pandas().score) for run in (first, other)] == [{100}, {0}]
+
+
+def test_a_function_that_fails_says_where():
+    evaluate(lambda messages: messages[-1]["text"])
+    (cause,) = {one.cause for one in sharder.Run.open("shop").failures().values()}
+    assert "test_notebooks.py, line" in cause

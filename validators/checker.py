@@ -107,7 +107,7 @@ class Checker:
             verdict = await check.verdict(instruction, model, self.job)
         except RequestRefused as refusal:
             verdict = inconclusive(instruction, check.name, f"{model.name} refused it ({refusal}).")
-        details = check.rule | {"server": server_of(model)} | verdict.details
+        details = check.rule | {"server": server_of(model.address)} | verdict.details
         return verdict.replace(model=model.name, details=details)
 
 

@@ -29,7 +29,7 @@ from sharder.models.spec import ModelLike, name_of
 from sharder.records import ShardedInstruction, digest
 from sharder.store import places
 from sharder.store.dataset import Dataset
-from sharder.support.options import Count, Flag, option_group
+from sharder.support.options import ONE_OR_MORE, Count, Flag, option_group
 from sharder.tasks.base import Scoring
 from sharder.tasks.registry import task_named
 
@@ -43,12 +43,16 @@ PARSED = 64
 class Experiment(Choice, Grading):
     """What to evaluate."""
 
-    datasets: Annotated[Sequence[str | Path | Dataset], Flag("DATASET...", form="argument")]
+    datasets: Annotated[
+        Sequence[str | Path | Dataset], ONE_OR_MORE, Flag("DATASET...", form="argument")
+    ]
     """A name in data/sharded/, a path, or hf:USER/NAME."""
-    models: Annotated[Sequence[ModelLike], Flag("M", "--model", "repeats or commas")] = ()
+    models: Annotated[
+        Sequence[ModelLike], ONE_OR_MORE, Flag("M", "--model", "repeats or commas")
+    ] = ()
     """A name at the endpoint, a label in sharder.toml, or local:REPO. Several as A,B."""
     _: KW_ONLY
-    settings: Annotated[Sequence[str] | None, Flag("A,B", form="commas")] = None
+    settings: Annotated[Sequence[str] | None, ONE_OR_MORE, Flag("A,B", form="commas")] = None
     """By default full, concat, sharded, recap and snowball. Also shuffle-concat and revised."""
     runs: Annotated[Count, Flag("N")] = 10
     """Repeats of each conversation."""

@@ -12,6 +12,7 @@ scores.sqlite        the score of each answer that was graded
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Self, TypeVar
 
@@ -60,6 +61,9 @@ class Run:
         self.requests_file = folder / "requests.sqlite"
         self.scores_file = folder / "scores.sqlite"
 
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
+
     def owns(self, path: Path) -> bool:
         """Whether a path is one of the run's files, or one that SQLite keeps beside them."""
         logs = (self.instructions_file, self.conversations_file, self.failures_file)
@@ -75,13 +79,13 @@ class Run:
         return any(target == str(file.resolve()) for file in own)
 
     @classmethod
-    def find(cls, name: str | Path) -> Self | None:
+    def find(cls, name: str | PathLike[str]) -> Self | None:
         """The run at a path, or of that name in `runs/`."""
         runs = (cls(Path(name)), cls(places.RUNS / name))
         return next((run for run in runs if run.manifest_file.is_file()), None)
 
     @classmethod
-    def open(cls, name: str | Path) -> Self:
+    def open(cls, name: str | PathLike[str]) -> Self:
         if (run := cls.find(name)) is None:
             here = ", ".join(str(run.folder) for run in cls.local())
             hint = f"The runs here are {here}." if here else "Make one with `sharder eval`."
@@ -191,7 +195,7 @@ class Run:
         self.save_manifest(self.manifest().replace(format=RUN_FORMAT))
 
 
-RunLike = str | Path | Run
+RunLike = str | PathLike[str] | Run
 
 
 def open_run(run: RunLike) -> Run:

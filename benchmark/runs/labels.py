@@ -52,7 +52,9 @@ class Labels:
         labelled: dict[str, ModelLike] = {}
         for model in map(resolved, assistants):
             if labelled.setdefault(label := name_of(model), model) != model:
-                raise SharderError(f"Two different models are called {label}. Give each a label.")
+                raise SharderError(
+                    f"Two different models are called {label}. Give each a label, or a function a name: FunctionModel(f, NAME)."
+                )
             if (own := spec_of(model).max_tokens) and limit and own != limit:
                 log.warning("--max-tokens %d replaces the max_tokens of %s.", limit, label)
         limits = {label: n for label, m in labelled.items() if (n := chosen_limit(m, limit))}
@@ -126,7 +128,7 @@ class Labels:
             is_code = label in self.assistants and address and address.startswith(CODE_ADDRESS)
             if is_code and not self.same_models and self._has_moved(label, manifest):
                 labels[label] = f"{label}@{str(address).removeprefix(CODE_ADDRESS)}"
-                log.info("The code of %s has changed, so it is called %s.", label, labels[label])
+                log.warning("The code of %s has changed, so it is called %s.", label, labels[label])
         assistants = {
             labels.get(label, label): _called(labels[label], model) if label in labels else model
             for label, model in self.assistants.items()

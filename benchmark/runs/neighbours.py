@@ -43,7 +43,7 @@ def default_folder(
         return fitting[0]
     unusual = conditions.differences(Conditions())
     for folder, clash in clashes.items():
-        log.info("This is a new run, since in %s, %s.", folder, clash)
+        log.warning("This is a new run, since in %s, %s.", folder, clash)
         unusual["models"] = labels.settings(), labels.addresses
     new = places.RUNS / (f"{name}@{digest(unusual)[:6]}" if unusual else name)
     if new not in manifests:

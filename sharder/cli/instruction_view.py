@@ -81,6 +81,8 @@ def _grade(turn: Turn) -> Text:
     grade = turn.grade
     ending = turn.failure or ("cut off" if turn.cut_off else grade.kind)
     parts = [ending.replace("_", " ")]
+    if grade.by == "guess":
+        parts.append("a guess")
     if grade.answer is not None:
         answer = " ".join(grade.answer.split())
         parts.append(f"answer: {answer[:50]}{'…' * (len(answer) > 50)}")

@@ -133,7 +133,15 @@ class Job:
         label, store = name_of(model), self._store or Store()
         first = self._first_replies.setdefault((role, label), FirstReplies(label, self._cuts_count))
         account = Account(
-            role, label, transport.price, transport, self._replies, self.budget, first, store.served
+            role=role,
+            label=label,
+            price=transport.price,
+            transport=transport,
+            address=transport.address,
+            cache=self._replies,
+            budget=self.budget,
+            first_replies=first,
+            served=store.served,
         )
         self.budget.admit(account)
         inner = _Unsent(transport, account) if self._dry_run else account.sending()

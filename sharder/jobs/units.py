@@ -109,6 +109,8 @@ class Loop(Generic[T]):
     async def _fail(self, unit: Unit[T] | None, error: SharderError) -> None:
         # Where nothing was paid, a missing database need not keep other instructions from work.
         is_costly = isinstance(error, RequestFailed) or bool(self._job.budget.by_role)
+        if unit and not self._job.failures:
+            log.warning("The first failure, on %s: %s", unit.id, error)
         while unit:
             self._job.failures[str(error)] += 1
             if self._failed:

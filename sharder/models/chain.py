@@ -37,6 +37,7 @@ class Account(Payer):
     """What the links in front of one model, in one role, have in common."""
 
     transport: Model
+    address: str | None
     cache: Cache
     budget: Budget
     first_replies: FirstReplies
@@ -48,9 +49,7 @@ class Account(Payer):
 
     def keep(self, request: Request, reply: Reply, key: str | None = None) -> None:
         """With no key, it goes where no request will find it. It was paid for all the same."""
-        receipt = self.budget.receipt(self, request, reply).replace(
-            server=server_of(self.transport)
-        )
+        receipt = self.budget.receipt(self, request, reply).replace(server=server_of(self.address))
         self.cache.put(key or uuid.uuid4().hex, receipt.as_stored())
 
     def flaw(self, reply: Reply) -> SharderError | None:
@@ -72,7 +71,7 @@ class Link(Model):
     def __init__(self, inner: Model, account: Account) -> None:
         self.inner, self.account = inner, account
         self.name, self.price = account.label, account.price
-        self.address = account.transport.address
+        self.address = account.address
 
 
 class Stored(Link):
@@ -131,7 +130,7 @@ class Stored(Link):
 
     def _is_ours(self, receipt: Receipt) -> bool:
         """A run has already held its labels to their addresses, or been told that they moved."""
-        return bool(self.account.served) or receipt.server in (None, server_of(self))
+        return bool(self.account.served) or receipt.server in (None, server_of(self.address))
 
     def _is_measured(self, reply: Reply) -> bool:
         return classify(reply) in MEASURED and not self.account.flaw(reply)

@@ -8,6 +8,7 @@ import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 
@@ -15,6 +16,17 @@ from sharder.errors import SharderError
 from sharder.records import digest
 
 DIGITS = 6
+_FILLING = (
+    "append",
+    "appendleft",
+    "extend",
+    "insert",
+    "add",
+    "update",
+    "setdefault",
+    "pop",
+    "popleft",
+)
 _OURS = f"{Path(__file__).parents[1]}{os.sep}"
 
 
@@ -33,51 +45,94 @@ def fingerprint_of_module(file: Path | None, module: str) -> str:
 
 
 def fingerprint_of_callable(function: object) -> str:
-    """Of its code, and of the user's code and constants that it names, however indirectly.
+    """Of its code, and of the user's code and data that it names, however indirectly.
 
-    The rest of its file is left out: that is the script or notebook which calls `evaluate`.
+    The rest of its file is left out: that is the script or notebook which calls `evaluate`. So is
+    what the code changes as it runs, such as a count or a log of its calls.
     """
-    return digest(list(_parts(function, set())))[:DIGITS]
+    changed = set[str]()
+    list(_parts(function, set(), changed))  # to find those, since it may read one first
+    return digest(list(_parts(function, set(), changed)))[:DIGITS]
 
 
-def _parts(thing: object, seen: set[int]) -> Iterator[object]:
-    """Lists and other containers are passed over, since code fills them as it runs."""
-    if isinstance(thing, str | int | float):
+def _parts(thing: object, seen: set[int], changed: set[str]) -> Iterator[object]:
+    if isinstance(thing, str | int | float | Path):
         yield repr(thing)
     elif id(thing) not in seen:
         seen.add(id(thing))
         if isinstance(thing, FunctionType) and _is_users(thing.__code__.co_filename):
+            changed.update(_changed_by(thing))
             yield _compiled(thing.__code__)
         elif isinstance(thing, ModuleType) and _is_users(file := vars(thing).get("__file__")):
             yield fingerprint_of_module(Path(str(file)), thing.__name__)
-        for named in _named_by(thing):
-            yield from _parts(named, seen)
+        for named in _named_by(thing, changed):
+            yield from _parts(named, seen, changed)
 
 
-def _named_by(thing: object) -> Iterable[object]:
-    if isinstance(thing, FunctionType):
-        return _read_by(thing) if _is_users(thing.__code__.co_filename) else vars(thing).values()
-    if isinstance(thing, MethodType):
-        return thing.__func__, thing.__self__
-    if isinstance(thing, partial):
-        return thing.func, *thing.args, *thing.keywords.values()
-    if isinstance(thing, type):
-        return [one for one in vars(thing).values() if isinstance(one, FunctionType)]
-    if isinstance(thing, ModuleType):
-        return ()
-    # An object's whole numbers are as often counters as settings.
-    fields = getattr(thing, "__dict__", {}).values()
-    return [type(thing), *(one for one in fields if isinstance(one, str | FunctionType))]
+def _named_by(thing: object, changed: set[str]) -> Iterable[object]:
+    match thing:
+        case FunctionType() if _is_users(thing.__code__.co_filename):
+            return _read_by(thing, changed)
+        case MethodType():
+            return thing.__func__, thing.__self__
+        case partial():
+            return thing.func, *thing.args, *thing.keywords.values()
+        case dict():
+            return [*thing, *thing.values()]
+        case list() | tuple():
+            return list(thing)
+        case set() | frozenset():
+            return sorted(repr(one) for one in thing if isinstance(one, str | int | float))
+        case ModuleType():
+            return ()
+    return _fields(thing, changed)
 
 
-def _read_by(function: FunctionType) -> list[object]:
-    """Its defaults, and what it reads from outside without changing it."""
-    steps = [step for code in _nested(function.__code__) for step in dis.get_instructions(code)]
-    changed = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+def _fields(thing: object, changed: set[str]) -> list[object]:
+    """Of a library's object only the texts, such as a checkpoint's name: the rest may be state."""
+    kind, fields = thing if isinstance(thing, type) else type(thing), getattr(thing, "__dict__", {})
+    if not any(_is_users(one.__code__.co_filename) for one in _methods(kind)):
+        return [one for one in fields.values() if isinstance(one, str | FunctionType)]
+    kept = (one for name, one in fields.items() if name not in changed and name[:2] != "__")
+    return [*_methods(kind), *kept, *([] if thing is kind else [kind])]
+
+
+def _methods(kind: type) -> list[FunctionType]:
+    members = (one for base in kind.__mro__ for one in vars(base).values())
+    return [one for one in members if isinstance(one, FunctionType)]
+
+
+def _read_by(function: FunctionType, changed: set[str]) -> list[object]:
+    """Its defaults, and what it reads from outside."""
     outside = function.__globals__ | dict(inspect.getclosurevars(function).nonlocals)
-    read = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF")}
+    read = {
+        step.argval for step in _steps(function) if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF")
+    }
     defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
-    return [*defaults, *(outside.get(name) for name in sorted(read - changed))]
+    # A list as a default is a way to keep state.
+    constant = (one for one in defaults if not isinstance(one, list | dict | set))
+    return [*constant, *(outside.get(name) for name in sorted(read - changed))]
+
+
+def _changed_by(function: FunctionType) -> Iterator[str]:
+    """The names of variables and attributes that it assigns to, or whose contents it changes."""
+    if function.__name__ in ("__init__", "__post_init__"):
+        return
+    steps = _steps(function)
+    lines = {
+        step.positions.lineno for step in steps if step.opname == "STORE_SUBSCR" and step.positions
+    }
+    for step, following in pairwise(steps):
+        is_filled = following.argval in _FILLING or (
+            step.positions and step.positions.lineno in lines
+        )
+        is_assigned = step.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
+        if isinstance(step.argval, str) and (is_assigned or is_filled):
+            yield step.argval
+
+
+def _steps(function: FunctionType) -> list[dis.Instruction]:
+    return [step for code in _nested(function.__code__) for step in dis.get_instructions(code)]
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

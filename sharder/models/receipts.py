@@ -107,6 +107,6 @@ class Reusable:
             log.warning("Replies cannot be reused from %s", error)
 
 
-def server_of(model: Model) -> str | None:
+def server_of(address: str | None) -> str | None:
     """Tells one address from another, and may be published."""
-    return model.address and digest(model.address)[:8]
+    return address and digest(address)[:8]

@@ -102,6 +102,9 @@ class Dataset:
     def ids(self) -> list[str]:
         return list(self._lines)
 
+    def __repr__(self) -> str:
+        return f"Dataset({str(self.path)!r}, with {len(self):,} instructions)"
+
     def __len__(self) -> int:
         return len(self._lines)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import NonNegativeInt
 
@@ -89,17 +89,25 @@ class BuildResult:
     undecided: int = 0
     """Stored, but the semantic check is unsure of them."""
 
+    def __fspath__(self) -> str:
+        """So that it can be given wherever a dataset is wanted."""
+        return str(self.path)
+
     @property
     def already_done(self) -> int:
         return self.earlier.total()
 
 
-def build(options: BuildOptions | Rows, resources: Resources = USUAL) -> BuildResult:
+def build(
+    options: BuildOptions | Rows, resources: Resources = USUAL, **selection: Any
+) -> BuildResult:
     """Add what the dataset lacks. An edit or a review in it is never overwritten.
 
-    A source's name, or rows in memory, may stand for the options.
+    A source's name, or rows in memory, may stand for the options, and `selection` has fields of
+    `Selection`, such as `name`.
     """
     options = options if isinstance(options, BuildOptions) else BuildOptions(options)
+    options = replace(options, selection=replace(options.selection, **selection))
     reader, checks = reader_for(options, resources.progress), options.checks
     checks = replace(checks, scorers=[*checks.scorers, *reader.selection.scorers])
     path = dataset_path(options, reader)
@@ -178,7 +186,7 @@ def _compare_with_stored(
         if differs and not (same_file and item.language and not stored.language):
             raise SharderError(
                 f"{dataset.path} has another {item.id} than {reader.path}, so it was built from "
-                "other data or options. Use another --out, or delete that line."
+                "other data or options. Use another --name or --out, or delete that line."
             )
         read_otherwise = differs or (stored.language or ENGLISH) != (item.language or ENGLISH)
         if read_otherwise and not is_to_draft(item, dataset, options):

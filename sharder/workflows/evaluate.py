@@ -44,6 +44,10 @@ class EvaluationResult:
     adjustments: Counter[tuple[str, str]] = field(default_factory=Counter)
     """How many of the new replies had each of `Reply.adjustments`, by model."""
 
+    def __fspath__(self) -> str:
+        """So that it can be given wherever a run is wanted."""
+        return str(self.folder)
+
 
 def evaluate(experiment: Experiment, resources: Resources = USUAL) -> EvaluationResult:
     """Do what the experiment's run still lacks. Calling it again resumes, and retries failures."""

@@ -1,6 +1,7 @@
 """Opening a dataset by what a user calls it."""
 
 from collections.abc import Iterable
+from os import PathLike, fspath
 from pathlib import Path
 
 from sharder.errors import SharderError
@@ -9,7 +10,7 @@ from sharder.store import places
 from sharder.store.dataset import Dataset
 from sharder.store.places import HUB
 
-DatasetLike = str | Path | Dataset
+DatasetLike = str | PathLike[str] | Dataset
 
 
 def open_dataset(name: DatasetLike, search: Iterable[str | Path] = ()) -> Dataset:
@@ -26,8 +27,12 @@ def open_datasets(
 ) -> list[Dataset]:
     """Like `open_dataset`, but a Hub repository stands for all of its configs."""
     folders, opened = list(search), dict[Path, Dataset]()
-    for name in [names] if isinstance(names, DatasetLike) else names:
-        found = [name] if isinstance(name, Dataset) else [Dataset(p, folders) for p in _paths(name)]
+    for name in [names] if isinstance(names, str | PathLike | Dataset) else names:
+        found = (
+            [name]
+            if isinstance(name, Dataset)
+            else [Dataset(p, folders) for p in _paths(fspath(name))]
+        )
         opened |= {dataset.path.resolve(): dataset for dataset in found}
     return list(opened.values())
 

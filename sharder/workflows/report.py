@@ -1,6 +1,7 @@
 """Reports on runs, and writes the report to files."""
 
 from collections.abc import Iterable, Sequence
+from os import PathLike
 from pathlib import Path
 
 from sharder.benchmark.report.formats import as_csv, as_markdown
@@ -8,7 +9,7 @@ from sharder.benchmark.report.latex import as_latex
 from sharder.benchmark.report.page import Browser, as_html
 from sharder.benchmark.report.results import Report, read_report
 from sharder.benchmark.runs.export import refuse_file_of_a_run
-from sharder.benchmark.runs.folder import RunLike, open_run
+from sharder.benchmark.runs.folder import Run, RunLike, open_run
 from sharder.store.files import replacing
 
 
@@ -28,7 +29,7 @@ def make_report(
     `baseline` is the model that the others are compared with. `figures` is a folder to write to,
     and the other paths are files.
     """
-    opened = [open_run(run) for run in ([runs] if isinstance(runs, RunLike) else runs)]
+    opened = [open_run(run) for run in ([runs] if isinstance(runs, str | PathLike | Run) else runs)]
     for path in map(Path, filter(None, (html, csv, markdown, latex))):
         refuse_file_of_a_run(path)
     browser = Browser()

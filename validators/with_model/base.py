@@ -85,4 +85,4 @@ class PaidCheck(ABC):
 
     @cached_property
     def _server(self) -> str | None:
-        return server_of(transport_for(self.model)) if self.model else None
+        return server_of(transport_for(self.model).address) if self.model else None

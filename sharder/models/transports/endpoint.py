@@ -9,7 +9,7 @@ import re
 import ssl
 import time
 from collections.abc import AsyncIterator
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import version
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -116,14 +116,15 @@ class Endpoint(Transport):
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
-        url, trusted = URL(self.base_url), ssl.create_default_context()
-        trusted.load_verify_locations(certifi.where())  # on macOS, Python may know no authority
+        url = URL(self.base_url)
         proxies = {} if proxy_bypass(url.host or "") else getproxies()
         headers = {"User-Agent": f"sharder/{version('instruction-sharder')}"} | self.headers()
         if url.user:  # a password in the address takes the key's place
             headers.pop("Authorization", None)
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=trusted),
+            connector=aiohttp.TCPConnector(
+                limit=0, ssl=_trusted() if url.scheme == "https" else True
+            ),
             headers=headers,
             proxy=proxies.get(url.scheme) or proxies.get("all"),
         )
@@ -201,6 +202,13 @@ class Endpoint(Transport):
     def cleaned(self, fault: Fault) -> Fault:
         fault.message = self.without_key(fault.message)
         return fault
+
+
+@cache
+def _trusted() -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())  # on macOS, Python may know no authority
+    return context
 
 
 def endpoint_address(base_url: str | None) -> str:

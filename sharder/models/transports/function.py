@@ -1,5 +1,8 @@
 """A Python callable as a model, for evaluating an agent."""
 
+import traceback
+from pathlib import Path
+
 from sharder.errors import RequestFailed, SharderError, Stop
 from sharder.models.adjustments import NO_LIMIT, NO_TEMPERATURE
 from sharder.models.base import Model, Reply, Request
@@ -18,7 +21,11 @@ class FunctionModel(Model):
     def __init__(self, function: Assistant, name: str = "", price: Price | None = None) -> None:
         self.function, self.price = function, price
         self.name = name or getattr(function, "__name__", type(function).__name__).strip("<>")
-        self.address = CODE_ADDRESS + fingerprint_of_callable(function)
+
+    @property
+    def address(self) -> str:  # type: ignore[override]
+        """As it is now: a notebook may change what the function reads between two runs."""
+        return CODE_ADDRESS + fingerprint_of_callable(self.function)
 
     async def complete(self, request: Request) -> Reply:
         if request.tools:
@@ -30,7 +37,9 @@ class FunctionModel(Model):
         try:
             text = await call_own(self.function, messages)
         except Exception as error:
-            raise RequestFailed(f"{self.name} raised {error!r}") from error
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            place = f"{Path(frame.filename).name}, line {frame.lineno}"
+            raise RequestFailed(f"{self.name} raised {error!r} ({place})") from error
         if not isinstance(text, str):
             raise RequestFailed(f"{self.name} returned {type(text).__name__}, not str")
         return Reply.of(text, adjustments=(NO_TEMPERATURE, NO_LIMIT))
