@@ -3,7 +3,9 @@
 import json
 import os
 import signal
+import ssl
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -27,6 +29,29 @@ settings.load_profile("seeded")
 # Downloaded models stay where they are, although each test gets its own cache folder.
 _cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
 os.environ.setdefault("HF_HOME", str(_cache / "huggingface"))
+
+# Each worker would give its models every core, and their threads would then wait for each other.
+if _workers := int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 0)):
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, os.cpu_count() // _workers)))
+
+SLOWEST = ("test_manual.py", "test_error_rates.py", "test_ray_cluster.py", "test_rule_drafters.py")
+"""These start first, so that no worker is left alone with one at the end."""
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # or the files with the most tests would start first
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in SLOWEST)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def certificates():
+    """Reading the machine's certificates afresh for each client is a third of a short command."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ssl, "create_default_context", cache(ssl.create_default_context))
+        yield
 
 
 @pytest.fixture(autouse=True)

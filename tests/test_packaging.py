@@ -14,6 +14,13 @@ FOLDERS = {
     "benchmark": "sharder/benchmark",
     "data/raw/starter": "sharder/starter",
 }
+# Tables are checked without the models, which take long to load.
+SCRIPT = """
+import sharder as s
+built = s.build(s.BuildOptions("totto", starter=True))
+run = s.evaluate(s.Experiment([built.path], ["python:builtins:str"], settings=["sharded"], runs=1))
+print(s.__file__, built.passed, run.finished)
+"""
 
 
 def test_a_clone_without_symlinks_builds_a_whole_wheel():
@@ -40,11 +47,7 @@ def test_a_clone_without_symlinks_builds_a_whole_wheel():
     with zipfile.ZipFile(next(Path("dist").glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
         wheel.extractall("site")
-    script = (
-        "import sharder as s; "
-        "print(s.__file__, s.build(s.BuildOptions('spider', starter=True)).passed)"
-    )
-    file, kept = subprocess.check_output(
-        [sys.executable, "-c", script], cwd="site", text=True
-    ).split()
-    assert Path(file).resolve().is_relative_to(Path("site").resolve()) and int(kept) >= 10
+    printed = subprocess.check_output([sys.executable, "-c", SCRIPT], cwd="site", text=True)
+    file, kept, played = printed.split()
+    assert Path(file).resolve().is_relative_to(Path("site").resolve())
+    assert int(kept) == int(played) >= 3

@@ -42,11 +42,13 @@ def outcomes(run):
 
 @pytest.mark.timeout(1200)  # each node loads its models, which is slow on a busy machine
 def test_a_cluster_gives_the_same_results_although_a_node_dies(request, cli, server, cluster):
-    cli("build", "spider", "--starter", "--out", "here.jsonl")
-    cli("build", "spider", "--starter", "--ray", cluster.address)
+    build = ("build", "spider", "--starter", "--limit", 4)
+    cli(*build, "--out", "here.jsonl")
+    cli(*build, "--ray", cluster.address)
     assert Path("data/sharded/spider-starter.jsonl").read_bytes() == Path("here.jsonl").read_bytes()
     local = ("--model", MODEL, "--settings", "full", "--limit", 2, "--runs", 1, "--max-tokens", 2)
-    assert "Finished 2" in cli("eval", "here.jsonl", *local, "--ray", cluster.address).err
+    cli("eval", "here.jsonl", *local, "--ray", cluster.address, "--out", "local")
+    assert len(outcomes("local")) == 2
 
     gold = {one.texts[-1]: one.gold["sql"] for one in sharder.open_dataset("here.jsonl")}
 
@@ -55,7 +57,7 @@ def test_a_cluster_gives_the_same_results_although_a_node_dies(request, cli, ser
         return f"```sql\n{gold.get(said(body)[-1], f'SELECT {len(str(body))}')}\n```"
 
     server.respond = respond
-    evaluate = ("eval", "here.jsonl", "--model", "m", "--settings", "sharded", "--runs", "2")
+    evaluate = ("eval", "here.jsonl", "--model", "m", "--settings", "sharded", "--runs", "4")
     cli(*evaluate, "--out", "alone")
     paid, server.requests = len(server.requests), []
     spread = subprocess.Popen(

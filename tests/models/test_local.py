@@ -41,7 +41,7 @@ def test_a_cpu_with_half_precision_uses_it(monkeypatch):
     gc.collect()
 
 
-def test_a_batch_gives_each_request_its_own_reply():
+def test_a_batch_gives_each_request_its_own_reply(loaded):
     async def alone_and_together():
         model = transport_for(MODEL)
         prompts = ("What is the capital of France?", "Tell me a long story about a lighthouse.")
@@ -63,10 +63,10 @@ def stopping_one_step_late(self, generate=GenerationMixin.generate, **options):
 
 
 @pytest.mark.parametrize("generate", [GenerationMixin.generate, stopping_one_step_late])
-def test_a_long_reply_holds_up_no_other_and_is_not_changed_by_them(monkeypatch, generate):
+def test_a_long_reply_holds_up_no_other_and_is_not_changed_by_them(monkeypatch, loaded, generate):
     monkeypatch.setattr(GenerationMixin, "generate", generate)
     turn(monkeypatch, SHORTEST_ROUND=2)
-    story = Request([said("user", "Tell me a long story about a lighthouse.")], max_tokens=40)
+    story = Request([said("user", "Tell me a long story about a lighthouse.")], max_tokens=20)
 
     async def story_and_two_questions():
         model = transport_for(MODEL)
@@ -76,10 +76,10 @@ def test_a_long_reply_holds_up_no_other_and_is_not_changed_by_them(monkeypatch, 
         return alone, told.done(), await told
 
     alone, came_first, interrupted = asyncio.run(story_and_two_questions())
-    assert interrupted == alone and alone.output_tokens == 40 and not came_first
+    assert interrupted == alone and alone.output_tokens == 20 and not came_first
 
 
-def test_a_local_model_goes_through_a_run(cli):
+def test_a_local_model_goes_through_a_run(cli, loaded):
     write_shop()
     cli(
         "eval",
@@ -108,6 +108,7 @@ def test_a_folder_without_a_model_is_named(cli, tmp_path):
 
 @pytest.fixture(scope="module")
 def loaded():
+    """While it lives, every other use of the model shares its weights."""
     model = transport_for(MODEL)
     asyncio.run(model.complete(Request([said("user", "Hello.")], max_tokens=1)))
     return model

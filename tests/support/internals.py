@@ -37,6 +37,7 @@ from sharder.text.words import STOP_WORDS, readings, verb_forms
 from sharder.validators.semantic.check import load_readers
 from sharder.validators.with_model.stopping import PaperRule, SequentialRule
 
+BATCH_PAUSE = "sharder.models.batch.api.FIRST_PAUSE"
 HUB_SILENCE = "sharder.hub.remote.SILENCE_SECONDS"
 KNOBS = {
     "FIRST_PAUSE": "sharder.models.transports.pacing",

@@ -243,9 +243,10 @@ def test_writers_in_several_processes_lose_no_line():
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize("job", ["build", "validate"])
 def test_building_and_checking_repeat_only_requests_in_flight(cli, slow, job, blow):
-    rows = [{"question": FULL.replace("Noor", name), "answer": "#### 71"} for name in NAMES]
+    rows = [{"question": FULL.replace("Noor", name), "answer": 71} for name in NAMES]
     write_lines(Path("test.jsonl"), rows)
-    build = ("build", "gsm8k", "--from", "test.jsonl")
+    # No model reads Icelandic for its meaning, so the process that is struck need load none.
+    build = ("build", "custom", "--from", "test.jsonl", "--language", "is")
 
     def command(out):
         if job == "validate":

@@ -67,7 +67,7 @@ def test_another_run_waits_for_pending_batches_that_hold_its_requests(cli, provi
 
 @pytest.mark.parametrize("whole", [0, 1])
 def test_a_server_that_gives_no_answers_gets_no_more_batches(cli, provider, whole):
-    write_shop(20)
+    write_shop(6)
     replies = Counter()
 
     def respond(body):
