@@ -27,7 +27,7 @@ from sharder.benchmark.simulation.registry import setting_named
 from sharder.benchmark.simulation.settings import OneTurn
 from sharder.models import adjustments
 from sharder.sources.loading import STARTER_SUFFIX
-from sharder.support.plural import counted
+from sharder.support.printing import counted
 from sharder.tasks.registry import task_named
 
 CHECKS = {
@@ -110,7 +110,8 @@ def _instructions(provenance: Provenance) -> Iterator[str]:
         counts = listed(f"{outcomes[key]:,} {word}" for key, word in words.items() if outcomes[key])
         check = CHECKS.get(name, f"the {name} check")
         if models := provenance.check_models[name]:
-            check += f" (with {listed(sorted(models))})"
+            reads = " for reworded shards" * (name == "semantic")  # a copy needs no model
+            check += f" (with {listed(sorted(models))}{reads})"
         yield f"In {check}, {counts}."
     if not provenance.checks:
         yield "The shards were not checked automatically."
