@@ -108,8 +108,8 @@ def test_long_private_tests_are_attached_and_run(tmp_path, score):
     assert [row["score"] for row in rows] == [100, 0]
 
 
-def refusal_of(cli, private_tests):
-    file = write_lines(Path("own.jsonl"), [PROGRAM | {"private_test_cases": packed(private_tests)}])
+def refusal_of(cli, tests):
+    file = write_lines(Path("own.jsonl"), [PROGRAM | {"public_test_cases": packed(tests)}])
     return cli("build", "livecodebench", "--from", file, "--subset", "all", code=2).err
 
 

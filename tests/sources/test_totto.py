@@ -82,7 +82,8 @@ def test_every_reply_is_an_attempt(score):
 def bleu(reply, references):
     file = write_lines(Path("own.jsonl"), [{"question": "Say it.", "references": references}])
     own = Selection(options={"scorer": "bleu"})
-    return score_replies("custom", [(0, reply)], path=file, selection=own).replies[0].grade.score
+    (scored,) = score_replies("custom", [(0, reply)], path=file, selection=own).replies
+    return scored.grade.score if scored.grade.attempt else 0
 
 
 def test_bleu():

@@ -136,7 +136,7 @@ def test_quotes_are_text_in_a_tsv_that_a_script_wrote():
 
 @pytest.mark.parametrize("read", [table, objects])
 def test_a_gzip_bomb_is_refused(read):
-    with pytest.raises(SharderError, match=r"unpacks.* bytes"):
+    with pytest.raises(SharderError, match="250 times"):
         read(gzip.compress(b" " * (1 << 20)) * 4000)
 
 

@@ -20,6 +20,7 @@ from sharder.tasks.general.rubric import read_rubric
 from sharder.tasks.latex import equivalence
 from sharder.tasks.latex.equivalence import equivalent
 from sharder.tasks.math.notation import value_of
+from sharder.tasks.mistakes import Revision, wrong_numbers
 from sharder.tasks.registry import TASKS, task_named
 from sharder.tasks.summary.bullets import citations, read_bullets
 from sharder.tasks.summary.haystack import documents_in

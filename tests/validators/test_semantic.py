@@ -421,13 +421,14 @@ def item(**fields):
     return sharder.Item(**{"id": "x", "task": "math", "full": STORY} | fields)
 
 
-def test_a_model_with_a_file_missing_is_named(cli, monkeypatch):
+def test_a_model_with_a_file_missing_is_named(cli, server, monkeypatch):
     ENGLISH_EMBEDDER.load()
     config = try_to_load_from_cache(ENGLISH_EMBEDDER.name, "modules.json")
     shutil.copytree(Path(config).parent, "model", ignore=shutil.ignore_patterns("*Pooling"))
     monkeypatch.setenv("SHARDER_EMBEDDING_MODEL", "model")
     write_shop()
-    assert "SHARDER_EMBEDDING_MODEL" in cli("validate", "shop", code=2).err
+    assert "SHARDER_EMBEDDING_MODEL" in cli("validate", "shop", "--model", "m", code=2).err
+    assert not server.requests
 
 
 def test_only_the_models_that_the_items_need_are_fetched(hub, monkeypatch, caplog):

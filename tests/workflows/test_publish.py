@@ -175,7 +175,7 @@ def test_nothing_private_goes(hub, publish, tmp_path, monkeypatch):
     earlier = checked(draft(full="secret wording"), findings=(Finding(kind="k", message="secret"),))
     instruction = earlier.replace(
         full="List /home/guest/notes.",
-        origin={"drafter": "model", "model": model},
+        origin=earlier.origin.replace(drafter="model", model=model),
         meta={"file": "/Users/account-7/x.csv", "asked": "/home/guest/notes", "key": KEY},
     )
     details = {model: f"{tmp_path}/run failed with 0123456789abcdef", "home": "/home/account-7"}

@@ -20,7 +20,7 @@ class Polite(Sharded):
 
 
 def test_it_has_its_figures_its_own_table_and_its_words(cli, evaluate, monkeypatch):
-    monkeypatch.setitem(SETTINGS, Polite.name, Polite())
+    monkeypatch.setitem(SETTINGS, Polite.name, f"{__name__}:Polite")
     evaluate("--runs=1", settings="full,sharded,very-polite")
     files = ("--html=r.html", "--latex=r.tex", "--markdown=r.md")
     terminal = cli("report", "run", "--details", *files).out
