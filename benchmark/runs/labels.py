@@ -53,7 +53,8 @@ class Labels:
         for model in map(resolved, assistants):
             if labelled.setdefault(label := name_of(model), model) != model:
                 raise SharderError(
-                    f"Two different models are called {label}. Give each a label, or a function a name: FunctionModel(f, NAME)."
+                    f"Two different models are called {label}. Give each a label, or give a "
+                    "function a name with FunctionModel(f, NAME)."
                 )
             if (own := spec_of(model).max_tokens) and limit and own != limit:
                 log.warning("--max-tokens %d replaces the max_tokens of %s.", limit, label)

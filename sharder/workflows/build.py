@@ -186,7 +186,7 @@ def _compare_with_stored(
         if differs and not (same_file and item.language and not stored.language):
             raise SharderError(
                 f"{dataset.path} has another {item.id} than {reader.path}, so it was built from "
-                "other data or options. Use another --name or --out, or delete that line."
+                "other data or options. Use another --out or --name, or delete that line."
             )
         read_otherwise = differs or (stored.language or ENGLISH) != (item.language or ENGLISH)
         if read_otherwise and not is_to_draft(item, dataset, options):
