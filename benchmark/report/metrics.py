@@ -157,7 +157,8 @@ def pass_all(repeats: Iterable[tuple[Sequence[float], int]], k: int) -> Estimate
     high = np.array([[100 * comb(right + m, k) / comb(n + m, k)] for right, n, m in counts])
     extremes = np.array([[0.0], [100.0]])
     lows, highs = _each_way(lambda rows: _resampled_means(rows, extremes, PRIOR), low, high)
-    return _estimate(100 * fmean(seen), lows[:, 0], highs[:, 0], len(counts))
+    possible = low.mean(), high.mean()
+    return _estimate(100 * fmean(seen), lows[:, 0], highs[:, 0], len(counts), possible)
 
 
 def has_ratio(pairs: Sequence[Pair]) -> bool:
@@ -210,7 +211,8 @@ def _metrics(
         return _resampled_means(rows, extremes, PRIOR)
 
     def estimate(i: int) -> Estimate:
-        return _estimate(float(np.nanmean(seen[:, i])), lows[:, i], highs[:, i], len(seen))
+        value, possible = float(np.nanmean(seen[:, i])), (low[:, i].mean(), high[:, i].mean())
+        return _estimate(value, lows[:, i], highs[:, i], len(seen), possible)
 
     is_seen = [not np.isnan(column).all() for column in seen.T]
     if not is_seen[0]:
@@ -243,8 +245,13 @@ def _resampled_means(rows: Floats, extremes: Floats, weight: float, seed: int = 
     return np.concatenate([draw(shapes, size) @ points for size in sizes])
 
 
-def _estimate(value: float, lows: Floats, highs: Floats, instructions: int) -> Estimate:
+def _estimate(
+    value: float, lows: Floats, highs: Floats, instructions: int, possible: Sequence[float] = ()
+) -> Estimate:
+    """The interval holds the value, and all that missing scores could make of it."""
     if instructions < 2:
         return Estimate(float(value))
     low, high = np.percentile(lows, 2.5), np.percentile(highs, 97.5)
-    return Estimate(float(value), float(min(low, value)), float(max(high, value)))
+    return Estimate(
+        float(value), float(min(low, value, *possible)), float(max(high, value, *possible))
+    )
