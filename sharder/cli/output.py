@@ -157,9 +157,7 @@ class _Bar(Progress):
                 self._display.update(task.id, wait=wait)
                 # In a log, each notice comes after twice as long a silence as the one before.
                 if self._display.disable and now - self._logged >= min(silence / 2, LONGEST_GAP):
-                    why = (
-                        models and f"Waiting for {models}, which is slow or has stopped answering."
-                    )
+                    why = models and f"Waiting for {models} to reply."
                     self._log(task, f"Nothing has finished for {length}.", why)
 
     def _done(self, completed: float, total: float | None) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from sharder.errors import BudgetReached, RequestFailed, ScoringError, SharderError, Stop
+from sharder.errors import BudgetReached, RequestFailed, ScoringError, Stop
 from sharder.models.base import NotYet
 
 if TYPE_CHECKING:
@@ -92,7 +92,9 @@ class Loop(Generic[T]):
 
     async def _do(self, unit: Unit[T] | None) -> list[Unit[T]]:
         """Returns what is left of it for the next round."""
+        budget = self._job.budget
         while unit:
+            started = budget.started
             try:
                 cause = await self._work(unit.subject)
             except NotYet:
@@ -100,35 +102,40 @@ class Loop(Generic[T]):
                 self._job.progress.advance(0)
                 return [unit]
             except (RequestFailed, ScoringError) as error:
-                await self._fail(unit, error)
+                await self._fail(unit, str(error))
+                self._watch(unit, str(error), has_sent=budget.started > started)
                 break
-            self._count(unit, cause)
+            self._advance()
+            self._watch(unit, cause, has_sent=budget.started > started)
             unit = unit.then
         return []
 
-    async def _fail(self, unit: Unit[T] | None, error: SharderError) -> None:
-        # Where nothing was paid, a missing database need not keep other instructions from work.
-        is_costly = isinstance(error, RequestFailed) or bool(self._job.budget.by_role)
+    async def _fail(self, unit: Unit[T] | None, cause: str) -> None:
         if unit and not self._job.failures:
-            log.warning("The first failure, on %s: %s", unit.id, error)
+            log.warning("The first failure, on %s: %s", unit.id, cause)
         while unit:
-            self._job.failures[str(error)] += 1
+            self._job.failures[cause] += 1
             if self._failed:
-                await self._failed(unit.subject, str(error))
-            self._count(unit, str(error) if is_costly else None)
+                await self._failed(unit.subject, cause)
+            self._advance()
             unit = unit.then
 
-    def _count(self, unit: Unit[T], cause: str | None) -> None:
-        """Ends a job in which nothing works any more, since it would only spend time and money."""
-        self._done += 1
-        self._job.progress.advance(status=self._line())
+    def _watch(self, unit: Unit[T], cause: str | None, has_sent: bool) -> None:
+        """Ends a job in which nothing works any more, since it would only spend time and money.
+
+        A unit that sent no request, such as a stored one that is replayed, says nothing about that.
+        """
         if cause is None:
             self._streak.clear()
-        elif not unit.is_retry:
+        elif has_sent and not unit.is_retry:
             self._streak[unit.id] += 1
             in_a_row = self._streak.total()
             if in_a_row >= FAILURES_IN_A_ROW and len(self._streak) >= FAILING_INSTRUCTIONS:
                 raise Stop(f"{in_a_row} tries in a row failed: {cause}")
+
+    def _advance(self) -> None:
+        self._done += 1
+        self._job.progress.advance(status=self._line())
 
     def _line(self) -> str:
         costs = [usage.cost for usage in self._job.budget.by_role.values()]

@@ -93,6 +93,8 @@ class Budget:
         """What was taken from other runs instead, and what it cost there."""
         self.adjustments = Counter[tuple[str, str]]()
         """How many replies had each adjustment, by model."""
+        self.started = 0
+        """Requests, answered or not."""
         self.in_flight = Counter[tuple[str, str]]()
         """By role and model, like the next two."""
         self._replies = Counter[tuple[str, str]]()
@@ -143,6 +145,7 @@ class Budget:
         """Hold back the most that a request can cost until it is answered."""
         most = 0.0 if self.max_cost is None else await self._room_for(payer, request)
         self._reserved += most
+        self.started += 1
         self.in_flight[payer.role, payer.label] += 1
         try:
             yield

@@ -53,9 +53,12 @@ def answer(body):
     # Any other gives the same reply to the same messages, so that two runs can be compared.
     luck = random.Random(str(said(body, "system") + said(body)))
     if luck.random() < 0.02:
-        return error(400, "maximum context length exceeded", "context_length_exceeded")
-    text = luck.choice([RIGHT, "The answer is 8.", "The answer is 9.", "I cannot tell.", None])
-    return completion(text, luck.choice(["stop"] * 9 + ["length"]))
+        return error(400, "This was flagged.", "content_filter")
+    text = luck.choice(
+        [RIGHT, "The answer is 8.", "The answer is 9.", "I cannot tell."] * 5 + [None]
+    )
+    is_cut = text and luck.random() < 0.03
+    return completion(text, "length", {"completion_tokens": 16_000}) if is_cut else completion(text)
 
 
 def _serve(pipe, latency, fault_rate, counts):

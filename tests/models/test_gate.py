@@ -281,3 +281,13 @@ def test_the_papers_protocol_scores_a_model_that_is_mostly_cut_off(cli, server):
     server.respond = lambda body: completion("Let me add", "length", {"completion_tokens": 1000})
     cli(*EVAL, "--settings", "full", "--runs", 40, "--protocol", "paper", "--judge-model", "j")
     assert scores(cli) == {"full": 0}
+
+
+def test_stored_replies_that_were_cut_off_do_not_pass_for_a_broken_server(cli, server, monkeypatch):
+    write_shop(4)
+    server.respond = lambda body: completion("Let me add", "length", {"completion_tokens": 16_000})
+    cli(*ONCE)
+    Path("run/conversations.jsonl").write_text("")  # as after a kill, once they were reopened
+    turn(monkeypatch, FAILURES_IN_A_ROW=3)
+    cli(*ONCE)
+    assert len(server.requests) == len(conversations()) == 4
