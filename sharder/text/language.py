@@ -40,6 +40,7 @@ def _identifier() -> Any:
 _SPELLED_IN = ("da", "de", "en", "es", "fr", "it", "nl", "pt")
 """Those that text2num reads."""
 
+_ONE = re.compile(r"one\b(?<!\wone)")
 _WORD_OR_MARK = re.compile(r"\w+|[^\w\s-]")
 
 # Alone, 一 is more often part of a word, as in 一共, "in all".
@@ -82,7 +83,11 @@ def number_words(text: str, language: str) -> list[NumberWords]:
 def _by_text2num(text: str, language: str) -> Iterator[NumberWords]:
     from text_to_num import alpha2digit, find_numbers
 
-    if alpha2digit(text, language, 0) == text:  # many times faster than what follows
+    # This is many times faster than what follows, and most prose has no number word but "one".
+    if (converted := alpha2digit(text, language, 0)) == text:
+        return
+    if language == ENGLISH and converted == _ONE.sub("1", text):
+        yield from (NumberWords(*word.span(), "1", 1) for word in _ONE.finditer(text))
         return
     words = list(_WORD_OR_MARK.finditer(text))
     for number in find_numbers([_Token(word[0]) for word in words], language, 0):

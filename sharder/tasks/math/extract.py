@@ -255,7 +255,7 @@ def _surely_no_answer(said: Sequence[ReplyStatement]) -> bool:
             return False
     claims = (claim for statement in reversed(said) if (claim := claim_of(statement)))
     last = next((claim.start for claim in claims if claim.answers_outright), 0)
-    return any(declines(statement.text) for statement in said if statement.start >= last)
+    return any(declines(one.text) for one in reversed(said) if one.start >= last)
 
 
 def _is_one_number(claim: Claim) -> bool:

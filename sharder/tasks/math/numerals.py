@@ -140,6 +140,7 @@ def _with_point(written: str, decimal: str) -> str | None:
 # Numbers that are written in words
 
 _PARTS = {"half": 2, "halves": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "tenth": 10}
+_IDIOM_WORDS = (*_PARTS, "dozen", "illion")
 _ENGLISH_IDIOMS = [
     (re.compile(rf"\b(\d+)[- ]({'|'.join(_PARTS)})s?\b"), lambda m: f"{m[1]}/{_PARTS[m[2]]}"),
     (re.compile(r"\bhalf an? (?=dozen|[mb]illion)"), lambda m: "0.5 "),
@@ -156,7 +157,7 @@ def in_digits(text: str, language: str, ordinals: bool = False) -> str:
         )
         if (ordinals or not is_ordinal) and not scales_another:
             text = text[:start] + digits + text[end:]
-    if code == "en":
+    if code == "en" and any(map(text.__contains__, _IDIOM_WORDS)):
         for idiom, written in _ENGLISH_IDIOMS:
             text = idiom.sub(written, text)
     return text

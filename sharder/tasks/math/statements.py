@@ -25,10 +25,13 @@ _STATEMENT = re.compile(
 # Numbers that name or order things: "2." in a list, "Step 3", "June 5", "a 10-day trip", "3:30".
 _LABELS = re.compile(
     r"^(?:#++ *\d+[.:)](?= +\S)|\d{1,2}[.)](?= +\S)|[-*+•](?= ))"
-    r"|\b(?:step|day|week|month|year|case|option|scenario|january|february|march|april|june|july"
+    r"|\b(?=[a-z]*+ ?\d)(?:"  # this look ahead only saves time
+    r"(?:step|day|week|month|year|case|option|scenario|january|february|march|april|june|july"
     r"|august|september|october|november|december)s? \d{1,2}(?:-\d{1,2})?\b(?![.,]\d)"
-    rf"|\b\d{{1,9}}-(?=[a-z]{{3}})|\b\d\d?:(?!00)\d\d?\b|{MIXED_UNITS.pattern}"
+    rf"|\d{{1,9}}-(?=[a-z]{{3}})|\d\d?:(?!00)\d\d?\b|{MIXED_UNITS.pattern})"
 )
+_LIST_NUMBER = re.compile(r"\W*\d\d?[.)] ")
+_DIGIT = re.compile(r"[\d¼-¾⅐-⅞]")
 _ASKED_LABEL = re.compile(r"\b(?:which|what) (step|day|week|month|year|floor|place|position)\b")
 _BOLD = re.compile(r"\*\*[^*\n]{1,300}\*\*")
 _ASIDE = re.compile(
@@ -148,7 +151,8 @@ class ReplyStatement:
     @cached_property
     def spelled(self) -> bool:
         """Number words count only where there are no digits."""
-        return not re.search(r"[\d¼-¾⅐-⅞]", re.sub(r"^\W*\d\d?[.)] ", "", self.written))
+        listed = _LIST_NUMBER.match(self.written)
+        return not _DIGIT.search(self.written, listed.end() if listed else 0)
 
     @cached_property
     def text(self) -> str:
@@ -238,7 +242,9 @@ class ReplyStatement:
         (before, after), unit = self._around(number), self.problem.unit
         return bool(
             re.match(rf" *(?:[a-z]+ )??(?:{unit})", after)
-            or re.search(rf"number of (?:{unit})[a-z ]{{0,20}}$", before)
+            or (
+                "number of" in before and re.search(rf"number of (?:{unit})[a-z ]{{0,20}}$", before)
+            )
             or (self.problem.label and before.endswith(f"{self.problem.label} "))
         )
 
