@@ -11,7 +11,8 @@ demo: .venv/.installed
 	$(BIN)/sharder build custom --starter --redraft
 	$(BIN)/sharder eval custom-starter --model $(DEMO_MODEL) --settings full,concat,sharded \
 		--runs 1 --temperature 0 --concurrency 64 --out runs/demo
-	$(BIN)/sharder report runs/demo --example --html runs/demo/report.html
+	$(BIN)/sharder report runs/demo --html runs/demo/report.html
+	$(BIN)/sharder explain runs/demo --sample 1
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile

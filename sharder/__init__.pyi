@@ -6,6 +6,7 @@ from .benchmark.runs.export import export_chats as export_chats
 from .benchmark.runs.export import export_lost as export_lost
 from .benchmark.runs.export import export_pairs as export_pairs
 from .benchmark.runs.export import export_preferences as export_preferences
+from .benchmark.runs.export import export_rescues as export_rescues
 from .benchmark.runs.folder import Run as Run
 from .benchmark.simulation.conversation import Conversation as Conversation
 from .benchmark.simulation.conversation import Trial as Trial
@@ -53,8 +54,15 @@ from .workflows.build import build as build
 from .workflows.episode import Episode as Episode
 from .workflows.estimate import estimate_build as estimate_build
 from .workflows.estimate import estimate_evaluation as estimate_evaluation
+from .workflows.estimate import estimate_explanation as estimate_explanation
 from .workflows.estimate import estimate_validation as estimate_validation
 from .workflows.evaluate import evaluate as evaluate
+from .workflows.explain import Explaining as Explaining
+from .workflows.explain import explain as explain
+from .workflows.fork import Forking as Forking
+from .workflows.fork import fork as fork
+from .workflows.import_logs import Importing as Importing
+from .workflows.import_logs import import_logs as import_logs
 from .workflows.open_dataset import open_dataset as open_dataset
 from .workflows.paper import export_paper as export_paper
 from .workflows.paper import import_paper as import_paper

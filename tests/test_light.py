@@ -39,6 +39,7 @@ def test_eval_report_score_and_import_need_no_torch(server, tmp_path):
         "score gsm8k --starter --replies replies.jsonl",
         "export shop --out paper.json",
         "import paper.json",
+        "explain run",
     )
     assert done.returncode == 0, done.stderr
     assert len(server.requests) > 20

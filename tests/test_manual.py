@@ -18,7 +18,7 @@ from tests.support.hub_server import TOKEN
 from tests.support.shop import FULL
 
 PAGES = """building own-data checks evaluating mitigations grading large-runs report
-publishing review paper""".split()  # noqa: SIM905
+explaining publishing review paper""".split()  # noqa: SIM905
 # The shell unrolls loops and quotes, and prints each command in place of running it.
 RECORDER = r"""set -f; make() { :; }; pip() { :; }; hf() { :; }
 sharder() { printf '%s\0' "$@"; echo; }
@@ -93,6 +93,8 @@ def test_the_manual_works(files, cli, server, hub, monkeypatch):
                 cli("review", "gsm8k", "--accept", "gsm8k/0")
             elif command == "score":
                 write_lines(Path("replies.jsonl"), [{"id": f"{arguments[0]}/0", "reply": "71"}])
+            elif command == "import" and "--dataset" in arguments:
+                cli("export", "runs/gsm8k", "--model=gpt-6-luna", "--out=logs/chats.jsonl")
             elif command == "fetch":
                 continue  # tests/test_fetch.py has a Hub with its files
             expanded = [path for one in arguments for path in glob.glob(one) or [one]]  # noqa: PTH207

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from sharder.benchmark.report.marks import Mark
 from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS
 from sharder.benchmark.report.setups import Provenance, RunSetup, once_each
-from sharder.benchmark.report.tally import FULL, Cells
+from sharder.benchmark.report.tally import FULL, Cells, reference_in
 from sharder.benchmark.report.wording import as_options, listed, setting_title
 from sharder.benchmark.simulation.recipe import Conditions
 from sharder.benchmark.simulation.registry import setting_named
@@ -22,6 +22,7 @@ CAUSES_NAMED = 5
 def caveats(setups: Sequence[RunSetup], cells: Cells, provenance: Provenance) -> list[str]:
     """On performance, and so on every figure. Those that can change a score come first."""
     return [
+        *_reference(cells),
         *_weak_shards(cells),
         *_corrections(cells),
         *_gaps(cells),
@@ -47,6 +48,11 @@ def repeat_caveats(cells: Cells) -> Iterator[str]:
         )
     if seeded := dict.fromkeys(place.who for place, cell in cells.items() if cell.one_seed):
         yield f"Every repeat of {listed(seeded)} had the same seed, so they can show no spread."
+
+
+def _reference(cells: Cells) -> Iterator[str]:
+    if reference_in(cells) != FULL and len({place.setting for place in cells}) > 1:
+        yield "There is no Full, so each setting is compared with Concat."
 
 
 def _weak_shards(cells: Cells) -> Iterator[str]:
@@ -113,6 +119,8 @@ def _replies(cells: Cells) -> Iterator[str]:
             f"In {replies['guess']:,} of {total:,} replies the answer was unclear, and rules made "
             "a best guess. A judge model (--judge-model) can decide such cases."
         )
+    if untold := replies["untold"]:
+        yield f"In {counted(untold, 'unsolved conversation')}, the log lacks some shards."
     if replies["fallback"]:
         shards = counted(replies["fallback"], "shard")
         yield f"Sent word for word, as the user model could not rephrase them faithfully: {shards}."
@@ -144,15 +152,15 @@ def _servers(setups: Sequence[RunSetup]) -> Iterator[str]:
 
 
 def _ratios(cells: Cells) -> Iterator[str]:
-    unsolved = defaultdict[str, list[str]](list)
+    unsolved, title = defaultdict[str, list[str]](list), setting_title(reference_in(cells))
     for place, cell in cells.items():
-        full = cells.get(place.at(FULL))
+        full = cells.get(place.at(reference_in(cells)))
         has_both = full and full is not cell and full.scores and cell.scores
         if full and has_both and not any(map(any, full.scores.values())):
             unsolved[place.who].append(place.task)
     for who, tasks in unsolved.items():
         names = listed(dict.fromkeys(tasks))
-        yield f"{who} scores 0 on {names} in Full, so “% of Full” leaves out {names}."
+        yield f"{who} scores 0 on {names} in {title}, so “% of {title}” leaves out {names}."
 
 
 def _set_aside(cells: Cells) -> Iterator[str]:
@@ -183,6 +191,8 @@ def _pooling(cells: Cells) -> Iterator[str]:
 
 
 def _options(setup: RunSetup) -> Iterator[str]:
+    if setup.manifest.imported:
+        yield "Imported from logs, which do not show what failed, was cut off or was left out."
     if setup.needs_user and not setup.user:
         yield "No model played the user: shards were sent word for word."
     unusual = setup.conditions.differences(Conditions())
@@ -202,6 +212,10 @@ def _options(setup: RunSetup) -> Iterator[str]:
 def _data(cells: Cells, provenance: Provenance) -> Iterator[str]:
     if any(1 < len(cell.scores) < FEW_INSTRUCTIONS for cell in cells.values()):
         yield f"With fewer than {FEW_INSTRUCTIONS} instructions a task, these results are rough."
+    explained = (one.explanation for cell in cells.values() for one in cell.explained)
+    for own, player in sorted({(one.trial.model, one.player) for one in explained}):
+        if own != player:
+            yield f"To explain the conversations of {own}, {player} was asked in its place."
     names = sorted({source.name for source in provenance.sources})
     if starters := [name for name in names if name.endswith(STARTER_SUFFIX)]:
         yield f"Starter data is easy on purpose, and is no benchmark: {', '.join(starters)}."

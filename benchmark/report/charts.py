@@ -65,9 +65,9 @@ Bars = dict[str, dict[str, Estimate]]
 
 def compared_settings(report: Report) -> list[str]:
     """Full and Sharded. A report without Sharded shows Full beside the last setting that it has."""
-    others = [setting for setting in report.settings if setting != FULL]
+    others = [setting for setting in report.settings if setting != report.reference]
     rival = [SHARDED] if SHARDED in others else others[-1:]
-    return [FULL, *rival] if FULL in report.settings else rival
+    return [report.reference, *rival] if report.reference in report.settings else rival
 
 
 def side_by_side(report: Report, metric: str) -> dict[str, Bars]:

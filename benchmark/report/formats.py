@@ -15,8 +15,8 @@ from sharder.benchmark.report.tables import (
     headlines,
     main_table,
     totals,
+    why_tables,
 )
-from sharder.benchmark.report.tally import SHARDED
 from sharder.support.printing import counted, printable
 
 # What could start markup, a link, an autolink or a formula. "[3, 5]" alone is none of them.
@@ -47,6 +47,13 @@ def as_markdown(report: Report) -> str:
     notes = "\n".join(f"- {_escaped(note)}" for note in [*totals(report), *report.notes])
     others = [*detail_tables(report), *analysis_tables(report)]
     parts = [_markdown_table(main_table(report)), f"## Notes\n\n{notes}"]
+    parts += map(_markdown_table, why_tables(report))
+    for why in report.whys:
+        quotes = (
+            f"- {one.conversation.trial.id}. {one.explanation}: “{one.explanation.quote}”"
+            for one in why.examples
+        )
+        parts += filter(None, ["\n".join(map(_escaped, quotes)), _escaped(why.remedy)])
     parts += [*map(_markdown_table, others), f"## Methods\n\n{_escaped(methods(report))}"]
     return "\n\n".join(parts) + "\n"
 
@@ -75,5 +82,10 @@ def as_summary(report: Report) -> str:
     }
     contents = ", ".join(counted(number, noun) for noun, number in sizes.items())
     lines = [f"<Report of {report.title}: {contents}>", *headlines(report)]
-    marks = (mark for one in report.headlines if one.setting == SHARDED for mark in one.ratio.marks)
+    marks = (
+        mark
+        for one in report.headlines
+        if one.setting in report.main_settings
+        for mark in one.ratio.marks
+    )
     return printable("\n".join([*lines, *legend(symbols(marks))]))

@@ -69,7 +69,7 @@ _LIGATURE = re.compile(r"([-',])(?=\1)")
 
 def as_latex(report: Report) -> str:
     made = [tables.main_table(report), *tables.difference_tables(report), _metrics_table(report)]
-    made += tables.experiment_tables(report)
+    made += [*tables.experiment_tables(report), *tables.why_tables(report)]
     floats = ["\n".join(lines) for table in made if table.rows for lines in _floats(table)]
     for index in range(MOST_FLOATS, len(floats), MOST_FLOATS):
         floats[index] = "\\clearpage\n" + floats[index]

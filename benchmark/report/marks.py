@@ -49,16 +49,17 @@ def legend(shown: str) -> list[str]:
 class Ground:
     """The instructions, or the tasks, that figures side by side have in common, and so rest on.
 
-    If that is nothing, each keeps its own.
+    If that is less than half of even the smallest, they are about other things, and each keeps
+    its own.
     """
 
     def __init__(self, owned: Iterable[Set[str]]) -> None:
         sets = list(map(set, owned))
         self._common = set.intersection(*sets) if sets else set()
-        self._is_apart = bool(sets) and not self._common
+        self._is_apart = bool(sets) and 2 * len(self._common) < max(1, min(map(len, sets)))
 
     def __contains__(self, name: str) -> bool:
-        return not self._common or name in self._common
+        return self._is_apart or not self._common or name in self._common
 
     def marks(self, own: Set[str]) -> set[Mark]:
         """For a figure that could have rested on `own`."""

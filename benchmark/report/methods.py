@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
+from sharder.benchmark.explaining.search import CLEAR, MOST_PROBES
 from sharder.benchmark.report.metrics import PAIRED_PRIOR, PRIOR, RESAMPLES
 from sharder.benchmark.report.results import Report
 from sharder.benchmark.report.setups import (
@@ -61,7 +62,7 @@ def methods(report: Report) -> str:
     if not report.rows:
         return ""
     sentences = [
-        _design(report),
+        *_design(report),
         *_instructions(report.provenance),
         *_assistants(report),
         *_mitigations(report),
@@ -74,18 +75,31 @@ def methods(report: Report) -> str:
         *_gaps(report),
         *_metrics(report),
         *_intervals(report),
+        *_causes(report),
     ]
     return " ".join(map(publishable, sentences))
 
 
-def _design(report: Report) -> str:
-    versions = sorted({version for setup in report.setups for version in setup.manifest.versions})
-    tool = f"sharder {listed(versions)}" if versions else "sharder"
-    names = listed(map(setting_title, report.settings))
-    return (
-        "We followed the sharded simulation of Laban et al. (2025, arXiv:2505.06120), as "
-        f"implemented in {tool}, in the {names} setting{'s' * (len(report.settings) > 1)}."
-    )
+def _design(report: Report) -> Iterator[str]:
+    for imported in sorted({setup.manifest.imported for setup in report.setups}):
+        manifests = [one.manifest for one in report.setups if one.manifest.imported == imported]
+        versions = sorted({version for manifest in manifests for version in manifest.versions})
+        tool = f"sharder {listed(versions)}" if versions else "sharder"
+        own = {name for one in manifests for plan in one.plans for name in plan.settings}
+        names = [setting_title(name) for name in report.settings if name in own]
+        settings = f"the {listed(names)} setting{'s' * (len(names) > 1)}"
+        if imported:
+            models = listed(sorted({name for one in manifests for name in one.assistants}))
+            yield (
+                f"Conversations of {models} in {settings} were imported from logs, and graded anew "
+                f"with {tool}. The names of models and settings are the logs' or were given on "
+                "import; how the replies were sampled, and how the user was played, is not known."
+            )
+        else:
+            yield (
+                "We followed the sharded simulation of Laban et al. (2025, arXiv:2505.06120), as "
+                f"implemented in {tool}, in {settings}."
+            )
 
 
 def _instructions(provenance: Provenance) -> Iterator[str]:
@@ -136,7 +150,7 @@ def _assistants(report: Report) -> Iterator[str]:
     """Models with the same settings share a sentence."""
     alike = defaultdict[str, dict[str, None]](dict)
     for who, model in report.assistants:
-        if not model.mitigation:
+        if not model.mitigation and not model.imported:
             alike[_sampling(model)][_named(who, model)] = None
     for sampling, names in alike.items():
         yield f"We evaluated {listed(names)}{sampling}."
@@ -169,6 +183,8 @@ def _sampling(model: Participant) -> str:
 
 
 def _user(setup: RunSetup) -> Iterator[str]:
+    if setup.manifest.imported:
+        return
     if fixed := [task for task in setup.manifest.tasks if task_named(task).fixed_order]:
         yield f"In {listed(fixed)}, shards were sent word for word in a fixed order."
     if setup.needs_user and setup.user:
@@ -278,7 +294,22 @@ def _metrics(report: Report) -> Iterator[str]:
             f"the instructions with n of {report.k} or more."
         )
     if report.headlines:
-        yield "A percentage of Full is a ratio of performances within a task, averaged over tasks."
+        yield (
+            f"A percentage of {setting_title(report.reference)} is a ratio of performances within "
+            "a task, averaged over tasks."
+        )
+
+
+def _causes(report: Report) -> Iterator[str]:
+    if explained := sum(len(why.explained) for why in report.whys):
+        yield (
+            f"To find causes, we replayed {counted(explained, 'lost conversation')}, each up to a "
+            "chosen turn, with sentences of that reply removed or with turns of the user's "
+            "repeated, and with the user's remaining turns in one message. Replays were chosen by "
+            f"probabilistic bisection until one account had a posterior of {CLEAR}, or for at most "
+            f"{MOST_PROBES} requests. Rules told an assumption from an early answer. Shares are of "
+            "the points that those conversations lost."
+        )
 
 
 def _intervals(report: Report) -> Iterator[str]:

@@ -195,6 +195,14 @@ def _ratio(pairs: Sequence[Pair], share: float, seed: int) -> tuple[float, Float
     return 100 * top / bottom, *_each_way(resampled, low, high)
 
 
+def share(parts: Sequence[float], wholes: Sequence[float]) -> Estimate:
+    """In percent, from each instruction's part and whole. The prior is one of none and of all."""
+    rows, usual = np.array([parts, wholes]).T, fmean(wholes)
+    means = _resampled_means(rows, np.array([[0, usual], [usual, usual]]), PRIOR)
+    draws = 100 * means[:, 0] / means[:, 1]
+    return _estimate(100 * sum(parts) / sum(wholes), draws, draws, len(wholes))
+
+
 def _columns(profiles: Sequence[Profile]) -> Floats:
     """`seen`, `low` and `high`, each with a row for an instruction."""
     return np.array([one[:3] for one in profiles]).swapaxes(0, 1)

@@ -8,18 +8,21 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from urllib.parse import urlencode
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from sharder.benchmark.report import marks, tables
 from sharder.benchmark.report.behaviour import Key
 from sharder.benchmark.report.methods import methods
 from sharder.benchmark.report.results import Report, ReportRow
-from sharder.benchmark.report.tally import FULL, SHARDED, Place, cause_of
+from sharder.benchmark.report.tally import Place, cause_of
 from sharder.benchmark.report.wording import publishable, setting_title
+from sharder.benchmark.runs.branches import Branches
 from sharder.benchmark.runs.folder import Run
-from sharder.benchmark.simulation.conversation import Conversation, Failure, Turn
+from sharder.benchmark.simulation.conversation import Conversation, Failure, Trial, Turn
+from sharder.benchmark.simulation.forks import Fork
 from sharder.records import Json
 from sharder.tasks.registry import task_named
 from sharder.text.redaction import shareable
@@ -49,7 +52,7 @@ class Browser:
         self._lowest_first: list[_Rank] = []
         self._dropped: _Rank | None = None
 
-    def add(self, place: Place, record: Conversation | Failure) -> None:
+    def add(self, place: Place, record: Conversation | Failure, branches: Branches) -> None:
         self.seen += 1
         trial = record.trial
         rank = -trial.repeat, zlib.crc32(trial.id.encode()), (trial.id, trial.content)
@@ -57,7 +60,7 @@ class Browser:
             return
         if rank not in self._entries:
             heapq.heappush(self._lowest_first, rank)
-        entry = _json(_conversation(place, record))
+        entry = _json(_conversation(place, record, branches))
         self._entries.setdefault(rank, []).append(entry)
         self.kept, self._characters = self.kept + 1, self._characters + len(entry)
         while self.kept > MOST_CONVERSATIONS or self._characters > MOST_CHARACTERS:
@@ -82,7 +85,7 @@ class Browser:
             yield from entries
 
 
-def _conversation(place: Place, record: Conversation | Failure) -> Json:
+def _conversation(place: Place, record: Conversation | Failure, branches: Branches) -> Json:
     trial = record.trial
     entry: Json = {
         "id": trial.id,
@@ -99,7 +102,29 @@ def _conversation(place: Place, record: Conversation | Failure) -> Json:
         "cause": _cause(record) if record.refused else "",
         "turns": [_turn(turn) for turn in record.turns],
         "inherited": record.inherited,
+        **_afterwards(record, branches),
     }
+
+
+def _afterwards(conversation: Conversation, branches: Branches) -> Json:
+    """Its log, its explanation and its branches, where it has any."""
+    fields: Json = {}
+    if log := conversation.log:
+        fields["log"] = {"id": shareable(log.id), "score": log.score}
+        fields["log"]["system"] = _clipped(log.system, LONGEST_REFERENCE)
+    if explained := branches.explained(conversation):
+        why = explained.explanation
+        fields["why"] = {"turn": why.turn, "quote": why.quote, "inReply": bool(why.span)}
+        fields["why"]["words"] = f"{why}. {explained.evidence}".strip()
+    forks = defaultdict[Fork, list[Json]](list)
+    for branch in branches.of(conversation):
+        forks[branch.fork].append({"score": branch.score, "turns": list(map(_turn, branch.turns))})
+    if forks:
+        fields["forks"] = [
+            {"change": str(fork), "reply": _clipped(fork.reply or ""), "branches": own}
+            for fork, own in sorted(forks.items(), key=lambda pair: pair[0].kept)
+        ]
+    return fields
 
 
 def _cause(record: Conversation | Failure) -> str:
@@ -164,6 +189,7 @@ def as_html(report: Report, browser: Browser) -> Iterator[str]:
         charts=charts,
         methods=methods(report),
         shade=_shade,
+        link=_link,
         **_layout(report),
     )
 
@@ -198,10 +224,15 @@ def _layout(report: Report) -> Json:
         "setting_groups": [settings[at : at + step] for at in range(0, len(settings), step)],
         "rows": {(r.place.who, r.place.task, r.place.setting): r for r in report.rows},
         "ratios": {(line.who, line.setting): line for line in report.headlines},
-        "headlines": [line for line in report.headlines if line.setting == SHARDED],
+        "headlines": [line for line in report.headlines if line.setting in report.main_settings],
         "repeated": repeated,
-        "full": FULL,
+        "full": report.reference,
     }
+
+
+def _link(who: str, trial: Trial) -> Markup:
+    key = "|".join([trial.id, shareable(who), trial.setting, str(trial.repeat + 1)])
+    return escape("#conversations?" + urlencode({"setting": trial.setting, "open": key}))
 
 
 def _shade(row: ReportRow) -> str:

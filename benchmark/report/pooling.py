@@ -42,9 +42,16 @@ class SharedSamples:
         self._lenders = {id for one in by_sample for ids in one.values() for id in ids}
         self._reused: set[str] = set()
         self._paid: set[str] = set()
+        self._logs: set[str] = set()
 
     def is_counted(self, setup: RunSetup, pool: str, conversation: Conversation) -> bool:
         """Whether it has been seen in the pool before. From now on, it has."""
+        if conversation.log:  # two runs may have imported the same log
+            is_counted = (
+                key := digest(pool, conversation.trial.setting, conversation.log.key)
+            ) in self._logs
+            self._logs.add(key)
+            return is_counted
         if not self._lenders or len(self._payers) == 1 or not conversation.turns:
             return False
         trial, own = conversation.trial, setup.manifest.id
@@ -67,17 +74,18 @@ class _Differences:
         }
         versions = {pair for setup in setups for pair in setup.manifest.tasks.items()}
         self._tasks = {task for task, n in Counter(task for task, _ in versions).items() if n > 1}
+        self._some_imported = len({setup.manifest.imported for setup in setups}) > 1
         self._alike = defaultdict[tuple[str, str], list[Participant]](list)
         self._own_limits = defaultdict[str, set[int | None]](set)
         for setup in setups:
             for model in setup.participants:
                 self._alike[model.role, model.label].append(model)
             for model in setup.assistants if setup.conditions.max_tokens is None else ():
-                self._own_limits[model.label].add(model.token_limit)
+                self._own_limits[model.label] |= set() if model.imported else {model.token_limit}
 
     def run_key(self, setup: RunSetup) -> str:
         """Equal for runs that were made under the same options and task versions."""
-        return repr([setup.conditions, *self._versions(setup)])
+        return repr([setup.conditions, setup.manifest.imported, *self._versions(setup)])
 
     def of(self, setup: RunSetup, model: Participant) -> Iterator[str]:
         for name, value in setup.conditions:
@@ -85,6 +93,7 @@ class _Differences:
                 subjects = [one for one in setup.subject_to(name) if one in (model, setup.user)]
                 applied = subjects[0].got(name, value) if subjects and value is not None else True
                 yield as_options({name: value}) + REACH[applied]
+        yield "imported" * (self._some_imported and setup.manifest.imported)
         yield from self._versions(setup)
         yield self._own(model)
         has_own_limit = model.token_limit and setup.conditions.max_tokens is None

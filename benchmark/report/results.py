@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from sharder.benchmark.report.analyses import Analysis, Panel, analyse
 from sharder.benchmark.report.behaviour import ExtraCost, Spend
+from sharder.benchmark.report.causes import Why, shares_by_cause, whys
 from sharder.benchmark.report.caveats import (
     caveats,
     repeat_caveats,
@@ -30,18 +31,20 @@ from sharder.benchmark.report.setups import Participant, Provenance, RunSetup
 from sharder.benchmark.report.tally import (
     CONCAT,
     FULL,
+    SHARDED,
     Cells,
     Contender,
     Listener,
     Place,
-    against_full,
+    against_reference,
     display_name,
+    reference_in,
     tally,
 )
 from sharder.benchmark.runs.folder import Run
 from sharder.benchmark.simulation.mitigations import BUILT_IN
 from sharder.benchmark.simulation.registry import is_one_message, setting_named, setting_order
-from sharder.benchmark.simulation.settings import Setting
+from sharder.benchmark.simulation.settings import Imported, Setting
 from sharder.errors import SharderError
 from sharder.models.budget import Usage
 from sharder.records import Json
@@ -89,16 +92,19 @@ class ReportRow(dict[str, Any]):
         cell, marks = self.cell, self.cell.marks
         self.metrics = cell.metrics and cell.metrics.marked(marks)
         """Null if no conversation has a score."""
-        ratio = mean_ratio([against_full(place, cells)])
-        self.ratio = ratio and ratio.marked(_paired_marks(place, place.at(FULL), cells))
-        """Performance as a percentage of Full's, over the instructions that have both."""
+        ratio = mean_ratio([against_reference(place, cells)])
+        self.ratio = ratio and ratio.marked(
+            _paired_marks(place, place.at(reference_in(cells)), cells)
+        )
+        """Performance as a percentage of the reference's, over the instructions that have both."""
         pass_k = cell.pass_all(k) if k else None
         self.pass_k = pass_k and pass_k.marked(marks)
         """The chance of being right in all of `Report.k` repeats, if scores are pass or fail."""
         kept = cell.withdrawn_kept()
         self.withdrawn_kept = kept and kept.marked(marks)
         """How often the final answer still has a value that the user withdrew."""
-        fields = self._fields(k, gain)
+        fields = self._fields(k, gain) | {"reference": reference_in(cells)}
+        fields["causes"] = {one.name: one.flat for one in shares_by_cause([cell])}
         # The marks come last, so that each column of the CSV stays where it has always been.
         super().__init__(sorted(fields.items(), key=lambda field: field[0].endswith("_marks")))
 
@@ -181,6 +187,21 @@ class Report:
     @property
     def settings(self) -> list[str]:
         return sorted({row.place.setting for row in self.rows}, key=setting_order)
+
+    @property
+    def reference(self) -> str:
+        """The setting that the others are compared with: Full, or where there is none, Concat."""
+        return reference_in(self.cells)
+
+    @property
+    def main_settings(self) -> list[str]:
+        """Those of the headlines: Sharded, or else the conditions of imported logs."""
+        imported = [one for one in self.settings if isinstance(setting_named(one), Imported)]
+        return [SHARDED] if SHARDED in self.settings else imported
+
+    @cached_property
+    def whys(self) -> list[Why]:
+        return whys(self.cells)
 
     @property
     def telling_differences(self) -> list[Difference]:
@@ -270,7 +291,7 @@ def _common_repeats(cells: Cells) -> int | None:
 def _mark_weak_shards(cells: Cells) -> None:
     """Concat is the control: what is lost there is not lost to the conversation."""
     for control in (place for place in cells if place.setting == CONCAT):
-        ratio = mean_ratio([against_full(control, cells)])
+        ratio = mean_ratio([against_reference(control, cells)])
         if ratio and ratio.value < LOW_CONCAT and ratio.high is not None and ratio.high < 100:
             for place in cells:
                 if place.at(CONCAT) == control and place.setting != FULL:
@@ -294,7 +315,7 @@ def _headlines(cells: Cells) -> Iterator[Headline]:
     """All average the same tasks. A setting that suits only some does not narrow the others."""
     lines = defaultdict[tuple[str, str], dict[Place, list[Pair]]](dict)
     for place in cells:
-        if has_ratio(pairs := against_full(place, cells)):
+        if has_ratio(pairs := against_reference(place, cells)):
             lines[place.who, place.setting][place] = pairs
     tasks = {line: {place.task for place in places} for line, places in lines.items()}
     ground = Ground(own for (_, setting), own in tasks.items() if _suits_all(setting))
@@ -305,7 +326,9 @@ def _headlines(cells: Cells) -> Iterator[Headline]:
             marks = ground.marks(tasks[line]) | (
                 {Mark.NARROWED} if len(places) < len(own) else set()
             )
-            marks.update(*(cells[one].marks for p in places for one in (p, p.at(FULL))))
+            marks.update(
+                *(cells[one].marks for p in places for one in (p, p.at(reference_in(cells))))
+            )
             yield Headline(*line, ratio.marked(marks), len(places))
 
 
@@ -315,9 +338,10 @@ def _suits_all(setting: str) -> bool:
 
 def _differences(cells: Cells, baseline: str | None) -> Iterator[Difference]:
     """Each setting against Full, a variant against its original, and models against each other."""
-    compared = [(place.at(FULL), place) for place in cells if place.setting != FULL]
+    reference = reference_in(cells)
+    compared = [(place.at(reference), place) for place in cells if place.setting != reference]
     for place in cells:
-        if (original := setting_named(place.setting).variant_of) and original != FULL:
+        if (original := setting_named(place.setting).variant_of) and original != reference:
             compared.append((place.at(original), place))
     for first, second in _rivals(cells, baseline):
         places = (place for place in cells if place.contender == second)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sharder.benchmark.report.marks import Mark
 from sharder.benchmark.report.wording import listed
+from sharder.benchmark.runs.branches import Branches
 from sharder.benchmark.runs.folder import Run
 from sharder.benchmark.simulation.mitigations import WITH
 from sharder.benchmark.simulation.registry import setting_named
@@ -105,6 +106,8 @@ class Participant:
     one_seed: bool
     recorded_limit: int | None
     traffic: Traffic
+    imported: bool
+    """Nothing is known of it but its name."""
     mitigation: str = ""
     """If it has one, all else but the label is the plain model's."""
 
@@ -182,6 +185,10 @@ class RunSetup:
         return [*self.assistants, *self.helpers]
 
     @cached_property
+    def branches(self) -> Branches:
+        return Branches(self.run)
+
+    @cached_property
     def graded_by_old_rules(self) -> set[str]:
         """The tasks. The version of a user's own scorer is a hash, and so is never lower."""
         return {
@@ -191,6 +198,8 @@ class RunSetup:
     @property
     def needs_user(self) -> bool:
         """Whether any conversation has a turn in which a simulated user chooses the shard."""
+        if self.manifest.imported:
+            return False
         names = {name for plan in self.manifest.plans for name in plan.settings}
         has_turns = any(map(_reveals_in_turns, names))
         return has_turns and not all(task_named(task).fixed_order for task in self.manifest.tasks)
@@ -223,6 +232,7 @@ class RunSetup:
             one_seed=label in manifest.one_seed,
             recorded_limit=manifest.token_limits.get(label) if is_assistant else None,
             traffic=self.traffic.get((role, label), Traffic()),
+            imported=manifest.imported and is_assistant,
         )
 
 

@@ -11,10 +11,12 @@ from sharder.benchmark.report.behaviour import ExtraCost
 from sharder.benchmark.report.marks import legend, symbols
 from sharder.benchmark.report.metrics import Estimate, Metrics
 from sharder.benchmark.report.results import Report, ReportRow
-from sharder.benchmark.report.tally import FULL, SHARDED, Cell
+from sharder.benchmark.report.tally import Cell
 from sharder.benchmark.report.wording import as_typed, setting_title
+from sharder.benchmark.runs.branches import Cause
 from sharder.benchmark.simulation.registry import setting_named
 from sharder.models.budget import Usage
+from sharder.support.printing import counted
 
 NOTHING = "–"
 GAP = 2
@@ -85,12 +87,41 @@ class Table:
 
 def headlines(report: Report) -> list[str]:
     """What each model keeps of its score, in a sentence."""
-    ratios = {line.who: figure(line.ratio) for line in report.headlines if line.setting == SHARDED}
+    lines = (line for line in report.headlines if line.setting in report.main_settings)
     return [
-        f"{who} keeps {kept.text}%{kept.marks} of its Full score in Sharded"
-        + (f" {kept.interval}." if kept.interval else ".")
-        for who, kept in ratios.items()
+        f"{line.who} keeps {kept.text}%{kept.marks} of its {setting_title(report.reference)} score "
+        f"in {setting_title(line.setting)}" + (f" {kept.interval}." if kept.interval else ".")
+        for line in lines
+        for kept in [figure(line.ratio)]
     ]
+
+
+def ratio_name(report: Report) -> str:
+    return f"% of {setting_title(report.reference)}"
+
+
+def why_tables(report: Report) -> list[Table]:
+    """By cause and by turn, if `explain` has been run."""
+    causes, turns = list[Row](), list[Row]()
+    for why in report.whys:
+        explained = f"{len(why.explained):,} of {counted(why.lost, 'lost conversation')}"
+        heading = [why.who, f"{setting_title(why.setting)}, {explained}"]
+        for rows, shares in ((causes, why.by_cause), (turns, why.by_turn)):
+            names = (Cause(one.name).words if rows is causes else one.name for one in shares)
+            rows += (
+                [*heading, name, figure(one.estimate), f"{one.conversations:,}"]
+                for name, one in zip(names, shares, strict=True)
+            )
+    figures = _figures(["% of the loss", "conversations"])
+    about = (
+        "Found by replaying conversations that were lost although the model solves them in "
+        f"{setting_title(report.reference)}. With 95% intervals."
+    )
+    made = [
+        Table("Why it got lost", ["model", "setting", "cause", *figures], causes, 2, about),
+        Table("The turn to blame", ["model", "setting", "turn", *figures], turns, 2),
+    ]
+    return [table for table in made if table.rows]
 
 
 def detail_tables(report: Report) -> list[Table]:
@@ -139,7 +170,7 @@ def main_table(report: Report) -> Table:
     for row in report.rows:
         lines[row.place.who][row.place.task][row.place.setting] = replace(score(row), interval="")
     for line in report.headlines:
-        lines[line.who]["% of Full"][line.setting] = replace(figure(line.ratio), interval="")
+        lines[line.who][ratio_name(report)][line.setting] = replace(figure(line.ratio), interval="")
         if bounds := interval(line.ratio):
             lines[line.who]["95% interval"][line.setting] = bounds
     rows: list[Row] = [
@@ -149,7 +180,7 @@ def main_table(report: Report) -> Table:
     ]
     about = "The mean score, from 0 to 100."
     if any(line.tasks > 1 for line in report.headlines):
-        about += " “% of Full” is averaged over tasks."
+        about += f" “{ratio_name(report)}” is averaged over tasks."
     return Table("Performance", ["model", "task", *_figures(settings)], rows, 1, about)
 
 
@@ -164,7 +195,12 @@ def metrics_table(report: Report) -> Table:
         ]
         for row in report.rows
     ]
-    columns = ["model", "task", "setting", *_figures([*report.metric_names, *pass_k, "% of Full"])]
+    columns = [
+        "model",
+        "task",
+        "setting",
+        *_figures([*report.metric_names, *pass_k, ratio_name(report)]),
+    ]
     about = "Performance is the mean score."
     if "aptitude" in report.metric_names:
         about = (
@@ -185,12 +221,12 @@ def difference_tables(report: Report) -> tuple[Table, Table]:
         rest: Row = [place.task, place.setting, *gaps, f"{one.instructions:,}"]
         if place.setting == baseline.setting:
             models.append([f"{place.who} minus {baseline.who}", *rest])
-        elif baseline.setting == FULL:
+        elif baseline.setting == report.reference:
             settings.append([place.who, *rest])
     columns = ["model", "task", "setting", *_figures([*report.metric_names, "n"])]
     about = "Paired over the n instructions that both sides have, with 95% intervals."
     return (
-        Table("Each setting minus Full", columns, settings, 2, about),
+        Table(f"Each setting minus {setting_title(report.reference)}", columns, settings, 2, about),
         Table("One model minus another", columns, models, 2, about),
     )
 
@@ -269,7 +305,7 @@ def models_table(report: Report) -> Table:
             (as_typed(model.parameters) or NOTHING) if model.parameters_known else "not recorded",
         )
         for name, model in [*report.assistants, *sorted(helpers, key=lambda one: one[1].role)]
-        if not model.mitigation
+        if not model.mitigation and not model.imported
     )
     columns = ["role", "model", ">temperature", ">token limit", "parameters"]
     about = "What each model was really sent."

@@ -8,6 +8,7 @@ from itertools import product
 from math import nan
 from typing import NamedTuple
 
+from sharder.benchmark.explaining.lost import reference_among
 from sharder.benchmark.report.behaviour import (
     Corrections,
     Course,
@@ -30,6 +31,7 @@ from sharder.benchmark.report.metrics import (
 )
 from sharder.benchmark.report.pooling import SharedSamples
 from sharder.benchmark.report.setups import Participant, RunSetup
+from sharder.benchmark.runs.branches import Branches, Explained
 from sharder.benchmark.runs.folder import Run
 from sharder.benchmark.simulation.conversation import UNSCORED, Conversation, Failure
 from sharder.benchmark.simulation.registry import setting_order
@@ -90,7 +92,10 @@ class Cell:
     cut_off: int = 0
     """Those of them that the server or the token limit ended."""
     replies: Counter[str] = field(default_factory=Counter)
-    """By "all", "cut_off", "empty", "failed", "rule", "guess", "judge" and "fallback"."""
+    """By "all", "cut_off", "empty", "failed", "rule", "guess", "judge" and "fallback".
+
+    "untold" counts the last replies of logs that end unsolved before the last shard.
+    """
     classes: Counter[str] = field(default_factory=Counter)
     answer_lengths: defaultdict[int, defaultdict[Key, Mean]] = field(
         default_factory=lambda: defaultdict(lambda: defaultdict(Mean))
@@ -101,6 +106,7 @@ class Cell:
     corrections: Corrections = field(default_factory=Corrections)
     spending: Spending = field(default_factory=Spending)
     """Kept only in a report that has a mitigation."""
+    explained: list[Explained] = field(default_factory=list)
     mitigation: str = ""
     plain: Contender | None = None
     """The same model without that mitigation."""
@@ -208,6 +214,8 @@ class Cell:
     def _count_replies(self, conversation: Conversation) -> None:
         replies, turns = self.replies, conversation.own_turns
         replies["all"] += len(turns)
+        if conversation.log and not conversation.log.said_all:
+            replies["untold"] += conversation.stop != "solved"
         for turn in turns:
             self.classes[turn.grade.kind] += 1
             replies[turn.grade.by] += 1
@@ -219,12 +227,16 @@ class Cell:
 
 
 Cells = dict[Place, Cell]
-Listener = Callable[[Place, Conversation | Failure], None]
+Listener = Callable[[Place, Conversation | Failure, Branches], None]
 
 
-def against_full(place: Place, cells: Cells) -> list[Pair]:
-    full = cells.get(place.at(FULL))
-    return cells[place].paired_with(full) if full and place.setting != FULL else []
+def reference_in(cells: Cells) -> str:
+    return reference_among({place.setting for place in cells})
+
+
+def against_reference(place: Place, cells: Cells) -> list[Pair]:
+    reference = cells.get(place.at(name := reference_in(cells)))
+    return cells[place].paired_with(reference) if reference and place.setting != name else []
 
 
 def cause_of(unscored: Conversation | Failure) -> str:
@@ -290,8 +302,10 @@ def tally(
                 if compares_costs and record.score is not None:
                     cell.spending.add(record)
             cell.add(record, outline, plan.setup.conditions.run_to_end)
+            if isinstance(record, Conversation):
+                cell.explained += filter(None, [plan.setup.branches.explained(record)])
             if listener:
-                listener(place, record)
+                listener(place, record, plan.setup.branches)
     order = list(dict.fromkeys(place.who for place in cells))
     places = sorted(cells, key=lambda p: (order.index(p.who), p.task, setting_order(p.setting)))
     return {place: cells[place] for place in places}

@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Annotated
 
+from sharder.benchmark.runs.branches import Branches
 from sharder.benchmark.runs.folder import Run, RunLike, open_run
 from sharder.benchmark.simulation.conversation import Conversation, Trial, Turn, as_messages
 from sharder.benchmark.simulation.episode import toolbox
@@ -76,8 +77,8 @@ class Exportable:
             if is_chosen and conversation.score is not None:
                 yield conversation, conversation.score
 
-    def messages(self, id: str, turns: Sequence[Turn], reasoning: bool) -> list[Message]:
-        return as_messages(self.snapshots[id].system, turns, reasoning)
+    def messages(self, of: Conversation, turns: Sequence[Turn], reasoning: bool) -> list[Message]:
+        return as_messages(of.system(self.snapshots[of.trial.id].system), turns, reasoning)
 
     def tools(self, id: str) -> Json:
         """The column of that name, if the model was given any."""
@@ -102,7 +103,7 @@ def export_chats(
     reasoning = reasoning or source.conditions.keep_reasoning
     rows = (
         {
-            "messages": source.messages(one.trial.id, one.turns, reasoning),
+            "messages": source.messages(one, one.turns, reasoning),
             **source.tools(one.trial.id),
             "score": score,
             "turn_scores": [turn.grade.score for turn in one.turns],
@@ -165,9 +166,9 @@ def export_preferences(
             better = _pick(examples[trial.model, trial.setting, trial.id], trial)
             if better and better.score > score:
                 yield {
-                    "prompt": _prompt(source, trial.id, conversation.turns),
-                    "chosen": _reply(source, trial.id, better.turn, reasoning),
-                    "rejected": _reply(source, trial.id, conversation.turns[-1], reasoning),
+                    "prompt": _prompt(source, conversation, conversation.turns),
+                    "chosen": _reply(better.turn, reasoning),
+                    "rejected": _reply(conversation.turns[-1], reasoning),
                     **source.tools(trial.id),
                     "chosen_score": better.score,
                     "rejected_score": score,
@@ -193,10 +194,10 @@ def export_pairs(
             full = _pick(examples[trial.model, "full", trial.id], trial)
             if full and full.score >= score:
                 yield {
-                    "prompt": _prompt(source, trial.id, conversation.turns),
-                    "completion": _reply(source, trial.id, full.turn, reasoning),
-                    "full_prompt": _prompt(source, trial.id, [full.turn]),
-                    "sharded_reply": _reply(source, trial.id, conversation.turns[-1], reasoning),
+                    "prompt": _prompt(source, conversation, conversation.turns),
+                    "completion": _reply(full.turn, reasoning),
+                    "full_prompt": _prompt(source, conversation, [full.turn]),
+                    "sharded_reply": _reply(conversation.turns[-1], reasoning),
                     **source.tools(trial.id),
                     "full_score": full.score,
                     "sharded_score": score,
@@ -204,6 +205,58 @@ def export_pairs(
                 }
 
     return write_rows(rows(), out)
+
+
+def export_rescues(
+    run: RunLike, out: str | Path, *, only: ExportFilter = EVERYTHING, reasoning: bool = False
+) -> int:
+    """Write `prompt`, `chosen` and `rejected` for `DPOTrainer`. Returns how many rows.
+
+    `rejected` is the reply that was to blame, and `chosen` is what rescued the conversation in its
+    place: the same without the sentence that `explain` named, or a reply from `fork`.
+    """
+    source = Exportable(run, only)
+    branches = Branches(source.run)
+    rows = (
+        {
+            "prompt": _prompt(source, one, one.turns[:turn]),
+            "chosen": _reply(better, reasoning),
+            "rejected": _reply(one.turns[turn - 1], reasoning),
+            **source.tools(one.trial.id),
+            "chosen_score": chosen_score,
+            "rejected_score": score,
+            "turn": turn,
+            **one.trial.model_dump(exclude={"content"}),
+        }
+        for one, score in source.conversations(only.settings)
+        for turn, better, chosen_score in _rescues(one, branches)
+        if chosen_score > score and only.high_enough(chosen_score) and only.low_enough(score)
+    )
+    return write_rows(rows, out)
+
+
+def _rescues(parent: Conversation, branches: Branches) -> Iterator[tuple[int, Turn, float]]:
+    """Each other reply that was tried in a turn, with the mean score of its branches."""
+    explanation, tried = (
+        branches.explanation(parent),
+        defaultdict[tuple[int, str], list[float]](list),
+    )
+    replies: dict[tuple[int, str], Turn] = {}
+    for branch in branches.of(parent):
+        fork, is_named = branch.fork, explanation and branch.fork == explanation.rescue
+        if branch.score is None or not (branch.by == "fork" or is_named) or fork.repeated:
+            continue
+        if fork.reply is not None:
+            turn, reply = fork.kept, fork.history(parent.turns)[-1]
+        elif fork.joined == 1 and branch.turns[0].is_whole:
+            turn, reply = fork.kept + 1, branch.turns[0]
+        else:
+            continue
+        tried[turn, reply.reply].append(branch.score)
+        replies[turn, reply.reply] = reply
+    for (turn, text), scores in tried.items():
+        if text != parent.turns[turn - 1].reply:
+            yield turn, replies[turn, text], fmean(scores)
 
 
 def _best_examples(
@@ -254,14 +307,14 @@ def _pick(examples: list[_TrainingRow], trial: Trial) -> _TrainingRow | None:
     return examples[trial.repeat % len(examples)] if examples else None
 
 
-def _prompt(source: Exportable, id: str, turns: Sequence[Turn]) -> list[Message]:
+def _prompt(source: Exportable, of: Conversation, turns: Sequence[Turn]) -> list[Message]:
     """What the model saw before the last of these replies."""
-    messages = source.messages(id, turns, source.conditions.keep_reasoning)
+    messages = source.messages(of, turns, source.conditions.keep_reasoning)
     return list(map(_for_templates, messages[: _last_reply(messages)]))
 
 
-def _reply(source: Exportable, id: str, turn: Turn, reasoning: bool) -> list[Message]:
-    messages = source.messages(id, [turn], reasoning)
+def _reply(turn: Turn, reasoning: bool) -> list[Message]:
+    messages = as_messages("", [turn], reasoning)
     return [_for_templates(messages[_last_reply(messages)])]
 
 
@@ -294,7 +347,7 @@ def export_lost(run: RunLike, out: str | Path, *, only: ExportFilter = EVERYTHIN
     lines = b"".join(instruction.to_line() for instruction in instructions)
     if out.exists() and out.read_bytes() != lines:  # a dataset may hold someone's reviews
         raise FileError(out, "it exists already; delete it, or name another file with --out")
-    _copy_files(instructions, source.run.attachments(), out.parent / "files")
+    copy_files(instructions, source.run.attachments(), out.parent / "files")
     with replacing(out) as file:
         file.write(lines)
     return len(instructions)
@@ -326,7 +379,7 @@ def _means(source: Exportable, settings: Sequence[str]) -> dict[tuple[str, str, 
     return {place: fmean(repeats) for place, repeats in scores.items()}
 
 
-def _copy_files(instructions: list[ShardedInstruction], files: Attachments, folder: Path) -> None:
+def copy_files(instructions: list[ShardedInstruction], files: Attachments, folder: Path) -> None:
     for file in (file for instruction in instructions for file in instruction.files.values()):
         if not (target := folder / stored_name(file)).exists():
             copy_file(files.path(file), target)

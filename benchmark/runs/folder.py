@@ -7,6 +7,7 @@ failures.jsonl       each failed try at a trial
 requests.sqlite      each reply that was paid for, or reused from another run
 batches.sqlite       the batches that are pending, if any are
 scores.sqlite        the score of each answer that was graded
+branches/            what `fork` and `explain` have played, found and paid for
 """
 
 import shutil
@@ -60,6 +61,8 @@ class Run:
         self.failures_file = folder / "failures.jsonl"
         self.requests_file = folder / "requests.sqlite"
         self.scores_file = folder / "scores.sqlite"
+        self.branches_folder = folder / "branches"
+        self.branch_requests_file = self.branches_folder / "requests.sqlite"
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
@@ -76,7 +79,8 @@ class Run:
             self.folder / ".lock",
         )
         target = str(path.resolve()).removesuffix("-wal").removesuffix("-shm")
-        return any(target == str(file.resolve()) for file in own)
+        is_branch = path.resolve().is_relative_to(self.branches_folder.resolve())
+        return is_branch or any(target == str(file.resolve()) for file in own)
 
     @classmethod
     def find(cls, name: str | PathLike[str]) -> Self | None:
@@ -101,7 +105,7 @@ class Run:
 
     def snapshots(self) -> Iterator[Snapshot]:
         """Oldest first. The last with an id is that instruction's current version."""
-        return (snapshot for _, snapshot in _records(Snapshot, self.instructions_file))
+        return (snapshot for _, snapshot in read_log(Snapshot, self.instructions_file))
 
     def contents(self) -> dict[str, str]:
         """The current version of each instruction that is still planned."""
@@ -122,14 +126,14 @@ class Run:
         rows = (
             one.trial.model_dump(exclude={"content"})
             | {"score": one.score, "stop": one.stop, "turns": len(one.own_turns)}
-            | {"messages": as_messages(systems[one.trial.id], one.turns)}
+            | {"messages": as_messages(one.system(systems[one.trial.id]), one.turns)}
             for one in self.conversations()
         )
         columns = ["id", "task", "model", "setting", "repeat", "score", "stop", "turns", "messages"]
         return pandas.DataFrame(rows, columns=columns).astype({"score": float})
 
     def every_conversation(self) -> Iterator[Conversation]:
-        stored = (one for _, one in _records(Conversation, self.conversations_file))
+        stored = (one for _, one in read_log(Conversation, self.conversations_file))
         gate = self._late_gate()
         return map(gate, stored) if gate else stored
 
@@ -150,7 +154,7 @@ class Run:
 
     def failures(self) -> dict[str, Failure]:
         """The last failure of each trial, by its key. It may have been finished since."""
-        return {one.trial.key: one for _, one in _records(Failure, self.failures_file)}
+        return {one.trial.key: one for _, one in read_log(Failure, self.failures_file)}
 
     def attachments(self, search: Iterable[Path] = ()) -> Attachments:
         # The last is for a project that has been moved since the run was made.
@@ -186,7 +190,7 @@ class Run:
     def _upgrade(self) -> None:
         if not (gate := self._late_gate()):
             return
-        stored = (one for _, one in _records(Conversation, self.conversations_file))
+        stored = (one for _, one in read_log(Conversation, self.conversations_file))
         if any(gate(one) is not one for one in stored):
             self.back_up()
             with replacing(self.conversations_file) as file:
@@ -280,10 +284,10 @@ class RunWriter:
 
 
 def _headings(run: Run) -> Iterator[tuple[int, _Heading]]:
-    return _records(_Heading, run.conversations_file)
+    return read_log(_Heading, run.conversations_file)
 
 
-def _records(kind: type[M], path: Path) -> Iterator[tuple[int, M]]:
+def read_log(kind: type[M], path: Path) -> Iterator[tuple[int, M]]:
     """Each record of a log, with the byte at which it starts."""
     offset = 0
     for number, line in enumerate(whole_lines(path), 1):

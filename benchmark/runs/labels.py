@@ -4,7 +4,7 @@ import copy
 import json
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -79,6 +79,8 @@ class Labels:
 
     def clash(self, run: Run, manifest: RunManifest) -> str | None:
         """How the run's conversations would mix two models under one label, if they would."""
+        if manifest.imported and self.assistants:
+            return "the conversations were imported"
         for label, now in self.settings(manifest).items():
             if label not in manifest.endpoints:
                 continue
@@ -151,7 +153,12 @@ class Labels:
         )
         limits = usual | manifest.token_limits | self.limits
         raised = {n for label, n in manifest.token_limits.items() if n != limits[label]}
+        specs = {label: spec_of((self.helpers | self.assistants)[label]) for label in settings}
+        keys = {label: spec.api_key_env for label, spec in specs.items() if spec.api_key_env}
+        prices = {label: astuple(spec.price)[:3] for label, spec in specs.items() if spec.price}
         return manifest.replace(
+            key_variables=manifest.key_variables | keys,
+            prices=manifest.prices | prices,
             endpoints=manifest.endpoints | {label: self.addresses[label] for label in settings},
             moved=tuple(dict.fromkeys([*manifest.moved, *moved])),
             model_names={label: name for label, name in names.items() if name != label},

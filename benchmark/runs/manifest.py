@@ -65,6 +65,11 @@ class RunManifest(Record):
     """The name that each label stands for."""
     parameters: dict[str, Json] = {}
     """The request parameters that the user set, by model."""
+    key_variables: dict[str, str] = {}
+    prices: dict[str, tuple[float, float, float | None]] = {}
+    """Both as the user gave them, so that `fork` and `explain` can reach a model as the run did."""
+    imported: bool = False
+    """Its conversations are from logs. Of `conditions`, only the judge is then known."""
     versions: tuple[str, ...] = ()
     """Of sharder: each that has added to the run."""
     folders: tuple[str, ...] = ()

@@ -75,6 +75,35 @@ class Utterance(Record):
         return self.recital + self.text
 
 
+class LoggedGrade(Record):
+    """What an imported log's own code made of a reply."""
+
+    kind: str | None = None
+    answer: str | None = None
+    score: float | None = None
+
+
+class Log(Record):
+    """Where an imported conversation came from, and its verdict there."""
+
+    id: str
+    """Its own, or else its file's name and line."""
+    key: str
+    """The same when it is imported again."""
+    system: str
+    score: float | None = None
+    user_model: str | None = None
+    dataset: str | None = None
+    said_all: bool = True
+    """False if it ended before the user had said every shard."""
+    unanswered: bool = False
+    """It ended with a turn of the user's, which is left out."""
+
+    @property
+    def variant(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.user_model, self.dataset)))
+
+
 class Turn(Record):
     user: Utterance
     mitigated: str = ""
@@ -91,6 +120,7 @@ class Turn(Record):
     failure: Literal["endless", "broken_call"] | None = None
     """The model's own. Of an endless reply, the turn keeps only the beginning."""
     grade: Grade
+    logged: LoggedGrade | None = None
 
     @property
     def is_whole(self) -> bool:
@@ -110,6 +140,7 @@ class Conversation(Record):
     """How many of the turns are those of the conversation that this one continues."""
     usage: dict[str, Usage] = {}
     """By role, for its own turns. A request that two conversations share counts in both."""
+    log: Log | None = None
 
     @property
     def own_turns(self) -> tuple[Turn, ...]:
@@ -118,6 +149,15 @@ class Conversation(Record):
     @property
     def refused(self) -> bool:
         return self.stop not in FINISHED
+
+    @property
+    def ended_early(self) -> bool:
+        """Whether our simulated user may have had more to say."""
+        return not self.log and (self.refused or self.turns[-1].grade.score == RIGHT)
+
+    def system(self, ours: str) -> str:
+        """The system prompt that it was held with."""
+        return self.log.system if self.log else ours
 
 
 class Failure(Record):

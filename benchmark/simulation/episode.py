@@ -5,10 +5,11 @@ at a time, through `sharder.Episode`.
 """
 
 import contextlib
+import copy
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, Self, cast
 
 from sharder.benchmark.simulation.conversation import (
     FINISHED,
@@ -21,6 +22,7 @@ from sharder.benchmark.simulation.conversation import (
     as_messages,
     best_score,
 )
+from sharder.benchmark.simulation.forks import Fork
 from sharder.benchmark.simulation.mitigations import MitigatedReply
 from sharder.benchmark.simulation.recipe import Recipe, wording_for
 from sharder.benchmark.simulation.registry import setting_named
@@ -68,6 +70,10 @@ class _State(ConversationState):
     """The one being played. In Recap that is first Sharded."""
     waiting: Utterance | None = None
     """The user's turn that awaits a reply."""
+    pinned: tuple[Utterance, ...] = ()
+    """In a branch, what the user says from here on, whatever the assistant replies."""
+    closed: bool = False
+    """After those, the user says no more."""
     stop: StopReason | None = None
     stop_detail: str = ""
 
@@ -112,6 +118,7 @@ class BaseEpisode:
             setting=setting.name,
             repeat=repeat,
         )
+        self._sample = self.trial.sample
 
     async def _converse(self, state: _State, assistant: _Assistant, cuts_count: bool) -> _State:
         """If `cuts_count`, the token limit is part of the task, and to reach it is a failure."""
@@ -127,18 +134,45 @@ class BaseEpisode:
             if reply is None:
                 break
             turn = await self._graded(state, utterance, reply)
-            state = replace(state, turns=(*state.turns, turn), waiting=None)
+            state = replace(
+                state, turns=(*state.turns, turn), waiting=None, pinned=state.pinned[1:]
+            )
             if turn.cut_off and not turn.failure and not cuts_count:
                 return _unscored(state, "cut_off", cause(reply))
         return state
 
     async def play(self, assistant: Model, limit: Limit | None = None) -> Conversation:
         """The whole conversation, with a model as the assistant."""
+        return await self._played(self._opening(), assistant, limit)
+
+    async def replay(
+        self, parent: Conversation, fork: Fork, number: int, assistant: Model, limit: Limit
+    ) -> Conversation:
+        """One of the independent branches that leave a stored conversation at a fork."""
+        self._system, self._sample = parent.system(self._system), f"{self.trial.sample}/{number}"
+        state = replace(
+            self._opening(),
+            setting=self._setting,
+            turns=parent.turns,
+            inherited=parent.inherited,
+            closed=not parent.ended_early,
+        )
+        return await self._played(_rewound(state, fork), assistant, limit)
+
+    def _branch(self, job: Job, fork: Fork | None) -> Self:
+        """A copy that goes on alone, and spends on its own `job`."""
+        branch = copy.copy(self)
+        user = simulated_user(job.user, self._recipe.user_temperature)
+        state = replace(self._current, user=user)
+        branch._job, branch._state = job, _rewound(state, fork) if fork else state
+        return branch
+
+    async def _played(self, state: _State, assistant: Model, limit: Limit | None) -> Conversation:
         own = self._recipe.max_tokens
         limit = limit or Limit(own or REPLY_TOKENS, chosen=bool(own))
         with tallying() as usage:
             self._state = await self._converse(
-                self._opening(),
+                state,
                 lambda state: assistant.complete(self._request(state, limit)),
                 cuts_count=self._recipe.protocol == "paper",
             )
@@ -215,6 +249,8 @@ class BaseEpisode:
     async def _users_turn(self, state: _State) -> Utterance | None:
         if state.is_solved and not self._recipe.run_to_end:
             return None
+        if state.pinned or state.closed:
+            return next(iter(state.pinned), None)
         return await state.setting.next_turn(state)
 
     async def _graded(self, state: _State, utterance: Utterance, reply: Reply) -> Turn:
@@ -253,14 +289,14 @@ class BaseEpisode:
 
     def _going_on(self, state: _State) -> _State:
         """Into the episode's own setting, from the one that it continues."""
-        return replace(state, setting=self._setting, inherited=len(state.turns))
+        return replace(state, setting=self._setting, inherited=len(state.turns), pinned=())
 
     def _request(self, state: _State, limit: Limit) -> Request:
         return Request(
             self._messages(state),
             temperature=self._recipe.temperature,
             max_tokens=limit.tokens,
-            sample=self.trial.sample,
+            sample=self._sample,
             tools=self.tools,
             default_limit=not limit.chosen,
             earlier_limits=limit.earlier,
@@ -286,6 +322,18 @@ class BaseEpisode:
         state = self._current
         is_scored = state.setting is self._setting and state.stop in (None, *FINISHED)
         return best_score(state.own_turns) if is_scored else None
+
+
+def _rewound(state: _State, fork: Fork) -> _State:
+    """Back at the fork, with all that the user has said since pinned."""
+    to_come = state.pinned or filter(None, [state.waiting])
+    said, turns = [*(turn.user for turn in state.turns), *to_come], fork.history(state.turns)
+    if fork.kept < state.inherited:  # what it continues is played again, and earns nothing
+        said[: state.inherited] = [one.replace(unscored=True) for one in said[: state.inherited]]
+        state = replace(state, inherited=fork.kept, closed=True)
+    pinned = fork.users_turns(said)
+    waiting = next(iter(pinned), None)
+    return replace(state, turns=turns, pinned=pinned, waiting=waiting, stop=None, stop_detail="")
 
 
 def _unscored(state: _State, stop: StopReason, detail: str) -> _State:

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from pkgutil import resolve_name
 
-from sharder.benchmark.simulation.settings import Merged, OneTurn, Setting
+from sharder.benchmark.simulation.settings import Imported, Merged, OneTurn, Setting
 from sharder.errors import SharderError
 
 FIVE = ("full", "concat", "sharded", "recap", "snowball")
@@ -28,6 +28,8 @@ def merged_size(name: str) -> int | None:
 def setting_named(name: str) -> Setting:
     if size := merged_size(name):
         return Merged(size)
+    if name.startswith(Imported.PREFIX):
+        return Imported(name)
     if name not in SETTINGS:
         raise SharderError(f'There is no setting "{name}". The settings are {", ".join(SETTINGS)}.')
     setting: Setting = resolve_name(SETTINGS[name])()

@@ -257,6 +257,25 @@ class Merged(Sharded):
         return [texts[0], *(g[0] if len(g) == 1 else state.task.concat_prompt(g) for g in groups)]
 
 
+class Imported(Setting):
+    """A condition of someone else's logs. Nothing is known of it but its conversations."""
+
+    PREFIX = "imported:"
+
+    def __init__(self, name: str) -> None:
+        self.name, self.title = name, name.removeprefix(self.PREFIX)
+        self.about = f"“{self.title}” is a condition of the logs, and none of the paper's settings."
+
+    def turns(self, shards: int) -> int:
+        return shards
+
+    def has_more(self, shards: int, turns: Sequence[Turn], recipe: Recipe) -> bool:
+        return False
+
+    async def next_turn(self, state: ConversationState) -> Utterance | None:
+        raise SharderError(f"{self.name} is known only from logs, so it cannot be played.")
+
+
 def _at_once(state: ConversationState, shards: Sequence[str]) -> str:
     lead_in, listed = state.task.lead_in(state.instruction), state.task.concat_prompt(shards)
     if lead_in == LEAD_IN:  # a task's own stays as it is

@@ -19,7 +19,7 @@ from sharder.errors import SharderError
 COMMANDS = {
     "fetch": "Download a source into data/raw/.",
     "build": "Turn a source's items into sharded instructions.",
-    "import": "Read instructions in the paper's format.",
+    "import": "Read logs of conversations as a run, or instructions in the paper's format.",
     "export": "Write a run as training data, or a dataset in the paper's format.",
     "validate": "Check that the shards lose nothing.",
     "review": "Accept, reject and edit instructions in the terminal.",
@@ -28,6 +28,8 @@ COMMANDS = {
     "publish": "Upload datasets to the Hugging Face Hub.",
     "eval": "Evaluate models on full and sharded instructions.",
     "report": "Print a run's metrics, or write them as HTML.",
+    "explain": "Find the turn and the sentence at which a model got lost.",
+    "fork": "Change one reply of a conversation, and play the rest again.",
     "score": "Grade a file of replies, or grade a run again.",
 }
 INTERRUPTED, TERMINATED = 130, 143

@@ -11,6 +11,7 @@ from sharder.benchmark.runs.export import (
     export_lost,
     export_pairs,
     export_preferences,
+    export_rescues,
     refuse_file_of_a_run,
 )
 from sharder.benchmark.runs.folder import Run
@@ -22,18 +23,20 @@ from sharder.support.printing import counted
 from sharder.workflows.open_dataset import is_dataset
 from sharder.workflows.paper import export_paper
 
-RunFormat = Literal["chats", "preferences", "pairs", "lost"]
+RunFormat = Literal["chats", "preferences", "pairs", "rescues", "lost"]
 
 _FOR_RUNS = {"--format", "--model", "--setting", "--min-score", "--max-score", "--reasoning"}
 _ROWS = {
     "chats": (export_chats, "conversation"),
     "preferences": (export_preferences, "preference pair"),
     "pairs": (export_pairs, "pair"),
+    "rescues": (export_rescues, "preference pair"),
 }
 _NEEDS = {
     "chats": "No conversation with a score passes the filters.",
     "preferences": "A pair needs two repeats of an instruction with different scores.",
     "pairs": "A pair needs a Full reply that scored above 0, and a conversation with every shard.",
+    "rescues": "A pair needs a reply that `sharder explain` or `sharder fork` has improved on.",
     "lost": "No instruction is solved in Full and lost in Sharded, so no file was written.",
 }
 
@@ -47,7 +50,8 @@ def command(
         RunFormat,
         Option(
             help="What to write of a run. chats: whole conversations. preferences: a better and a "
-            "worse reply. pairs: a Sharded conversation with the reply from Full. lost: a dataset "
+            "worse reply. pairs: a Sharded conversation with the reply from Full. "
+            "rescues: a reply that was to blame, and what rescued it. lost: a dataset "
             "of the instructions that are solved in Full and lost in Sharded."
         ),
     ] = "chats",

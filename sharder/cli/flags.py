@@ -61,6 +61,7 @@ class _Field:
         else:
             declared = typer.Option(flag.name, rich_help_panel=self.heading, **about)
             default = default if isinstance(default, int | float | str) and default != "" else None
+            default = inspect.Parameter.empty if self.info.is_required() else default
         return inspect.Parameter(
             self.key,
             inspect.Parameter.KEYWORD_ONLY,

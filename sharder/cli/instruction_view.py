@@ -7,12 +7,15 @@ from rich.padding import Padding
 from rich.rule import Rule
 from rich.text import Text
 
+from sharder.benchmark.runs.branches import Branch, Explained, Explanation
 from sharder.benchmark.simulation.conversation import RIGHT, Conversation, Turn, Utterance
+from sharder.benchmark.simulation.forks import BLANK
 from sharder.cli.output import plain
 from sharder.records import Finding, Json, ShardedInstruction
 from sharder.support.printing import counted
 from sharder.tasks.registry import task_of
 
+MARKED = "bold reverse"
 OUTCOMES = {True: "passed", False: "failed", None: "undecided"}
 
 
@@ -35,25 +38,87 @@ def instruction_view(instruction: ShardedInstruction) -> Iterator[RenderableType
     yield from _section("Gold answer", task_of(instruction).gold_answer(instruction))
 
 
-def conversation_view(conversation: Conversation, unfold: bool = False) -> Iterator[RenderableType]:
+def conversation_view(
+    conversation: Conversation, unfold: bool = False, explanation: Explanation | None = None
+) -> Iterator[RenderableType]:
     """With `unfold`, the reasoning is shown in full."""
-    trial, score = conversation.trial, conversation.score
-    outcome = f"{'no score' if score is None else f'score {score:.0f}'} ({conversation.stop})"
+    trial, log = conversation.trial, conversation.log
+    outcome = f"{_score(conversation.score)} ({conversation.stop})"
     title = f"{trial.model} · {trial.setting} · repeat {trial.repeat + 1} · {outcome}"
     yield Rule(plain(title, "bold"), align="left")
+    if log:
+        yield plain(f"Imported from {log.id}, where it has {_score(log.score)}.", "dim")
     if conversation.inherited:
         yield plain(f"After the {conversation.inherited} turns of the sharded conversation:", "dim")
-    for turn in conversation.own_turns:
-        yield plain("User", "bold cyan") + plain("  " + " · ".join(_notes(turn.user)), "dim")
-        yield _indented(turn.user.message)
-        if turn.mitigated:
-            yield _indented(f"The mitigation sent instead:\n{turn.mitigated}", "dim")
-        yield plain("Assistant", "bold magenta") + _grade(turn)
-        if turn.reasoning or turn.reasoning_tokens:
-            yield _indented(_reasoning(turn, unfold), "dim italic")
-        yield _indented(turn.reply or "(empty)")
+    for number, turn in enumerate(conversation.own_turns, conversation.inherited + 1):
+        yield from _turn_view(turn, number, unfold)
+        if explanation and explanation.turn == number:
+            quote = f": “{explanation.quote}”" if explanation.quote else "."
+            yield plain(f"To blame. {explanation}{quote}", "bold red")
+    if explanation and not explanation.turn:
+        yield plain(f"No turn is to blame. {explanation}.", "bold red")
     if conversation.stop_detail:
         yield plain(f"It ended here: {conversation.stop_detail}", "yellow")
+
+
+def branch_view(branch: Branch, unfold: bool = False) -> Iterator[RenderableType]:
+    fork = branch.fork
+    title = f"branch {branch.number + 1} · {fork} · {_score(branch.score)}"
+    yield Rule(plain(title, "bold"), align="left", characters="╌")
+    if fork.reply is not None:
+        yield plain(f"In place of reply {fork.kept}", "bold magenta")
+        yield _indented(fork.reply or BLANK)
+    for number, turn in enumerate(branch.turns, fork.kept + fork.joined):
+        yield from _turn_view(turn, number, unfold)
+
+
+def explained_view(explained: Explained, width: int) -> Iterator[RenderableType]:
+    """In a line a message, but for the one that is to blame."""
+    trial, why = explained.conversation.trial, explained.explanation
+    yield plain(f"Why {trial.model} lost {trial.id}, repeat {trial.repeat + 1}", "bold underline")
+    for number, turn in enumerate(explained.conversation.turns, 1):
+        quote = why.quote if number == why.turn else None
+        yield speech("user", turn.user.message, width, None if why.span else quote)
+        if quote and why.span:
+            yield speech("model", turn.reply, width, quote)
+        else:
+            yield speech("model", gist(turn, width), width)
+    yield plain(f"{why}. {explained.evidence}".strip(), "bold red")
+
+
+def gist(turn: Turn, width: int) -> str:
+    """Of a long reply, the answer says more than the opening words."""
+    is_long = len(turn.reply) > width and turn.grade.answer
+    return f"… {turn.grade.answer}" if is_long else turn.reply or "(empty)"
+
+
+def speech(speaker: str, message: str, width: int, quote: str | None = None) -> Text:
+    """One line, or with a `quote` the whole message with that marked."""
+    colour = "cyan" if speaker == "user" else "magenta"
+    line = Text.assemble(plain(f" {speaker:<6}", colour))
+    if quote:
+        before, marked, after = message.partition(quote)
+        parts = plain(before), plain(f"»{marked}«", MARKED), plain(after)
+        return Text.assemble(line, Text("\n" + " " * len(line)).join(Text.assemble(*parts).split()))
+    line += plain(" ".join(message.split()))
+    line.truncate(width, overflow="ellipsis")
+    return line
+
+
+def _score(score: float | None) -> str:
+    return "no score" if score is None else f"score {score:.0f}"
+
+
+def _turn_view(turn: Turn, number: int, unfold: bool) -> Iterator[RenderableType]:
+    notes = " · ".join([f"turn {number}", *_notes(turn.user)])
+    yield plain("User", "bold cyan") + plain(f"  {notes}", "dim")
+    yield _indented(turn.user.message)
+    if turn.mitigated:
+        yield _indented(f"The mitigation sent instead:\n{turn.mitigated}", "dim")
+    yield plain("Assistant", "bold magenta") + _grade(turn)
+    if turn.reasoning or turn.reasoning_tokens:
+        yield _indented(_reasoning(turn, unfold), "dim italic")
+    yield _indented(turn.reply or "(empty)")
 
 
 def _notes(user: Utterance) -> Iterator[str]:

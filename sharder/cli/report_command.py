@@ -12,6 +12,7 @@ from sharder.benchmark.report.analyses import Example, lost_example
 from sharder.benchmark.report.methods import methods
 from sharder.benchmark.report.results import Report
 from sharder.cli.flags import AsJson
+from sharder.cli.instruction_view import explained_view
 from sharder.cli.output import console, emit, plain, say, suggest
 from sharder.cli.report_view import example_view, table_view
 from sharder.workflows.report import make_report
@@ -97,10 +98,16 @@ def _print_report(report: Report, details: bool, analyses: bool, compare: bool) 
     if headlines := tables.headlines(report):
         out.print(*(plain(line, "bold") for line in headlines), "", sep="\n")
     shown = [tables.main_table(report)]
+    shown += tables.why_tables(report)
     shown += tables.detail_tables(report) if details else _asked_for(report, compare)
     shown += tables.analysis_tables(report) if analyses else []
     for table in (table for table in shown if table.rows):
         out.print(*table_view(table, out.width), sep="\n")
+    for why in report.whys:
+        for example in why.examples if details else ():
+            out.print(*explained_view(example, out.width), "", sep="\n")
+        if why.remedy:
+            out.print(plain(why.remedy + "\n"))
     out.print(plain("\n".join(tables.totals(report)), "dim"))
     _print_notes(report.notes if details or analyses or compare else report.main_notes, out)
     if details and report.rows:

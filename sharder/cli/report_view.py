@@ -9,6 +9,7 @@ from rich.text import Text
 from sharder.benchmark.report.analyses import Example
 from sharder.benchmark.report.tables import GAP, Entry, Table
 from sharder.benchmark.simulation.conversation import Conversation
+from sharder.cli.instruction_view import gist, speech
 from sharder.cli.output import plain
 from sharder.support.printing import counted
 
@@ -71,14 +72,5 @@ def example_view(example: Example, width: int) -> Iterator[Text]:
 def _side(setting: str, conversation: Conversation, colour: str, width: int) -> Iterator[Text]:
     yield plain(f"{setting}: score {conversation.score:.0f}", f"bold {colour}")
     for turn in conversation.turns:
-        yield _line("user", "cyan", turn.user.message, width)
-        # Of a long reply, the answer says more than the opening words.
-        is_long = len(turn.reply) > width and turn.grade.answer
-        reply = f"… {turn.grade.answer}" if is_long else turn.reply
-        yield _line("model", "magenta", reply or "(empty)", width)
-
-
-def _line(speaker: str, colour: str, message: str, width: int) -> Text:
-    line = Text.assemble(plain(f" {speaker:<6}", colour), plain(" ".join(message.split())))
-    line.truncate(width, overflow="ellipsis")
-    return line
+        yield speech("user", turn.user.message, width)
+        yield speech("model", gist(turn, width), width)

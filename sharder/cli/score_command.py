@@ -21,9 +21,11 @@ from sharder.sources.base import OwnData, Selection
 from sharder.sources.registry import SOURCES
 from sharder.support.printing import counted
 from sharder.tasks.base import Protocol
+from sharder.workflows.open_dataset import is_dataset
 from sharder.workflows.regrade import RescoreResult, rescore
-from sharder.workflows.score_replies import Scored, read_replies, score_replies
+from sharder.workflows.score_replies import Scored, is_only_dataset, read_replies, score_replies
 
+MOST_ROWS = 30
 FOR_REPLIES_ONLY = {"--starter", "--split", "--subset", "--seed", "--protocol", "--option"} | {
     f"--{field.name.replace('_', '-')}" for field in fields(OwnData)
 }
@@ -31,7 +33,7 @@ FOR_REPLIES_ONLY = {"--starter", "--split", "--subset", "--seed", "--protocol", 
 
 def command(
     ctx: typer.Context,
-    target: Annotated[str, typer.Argument(metavar="SOURCE-OR-RUN")],
+    target: Annotated[str, typer.Argument(metavar="SOURCE-DATASET-OR-RUN")],
     selection: Annotated[Selection, Without("ids", "subject_column")],
     grading: Annotated[Grading, Without("scorers", "search")],
     servers: Annotated[Servers, Without("params", *USER_FIELDS)],
@@ -51,9 +53,9 @@ def command(
     ] = "sharder",
     as_json: AsJson = False,
 ) -> None:
-    """Grade a file of replies against a source, or grade a run's conversations again."""
+    """Grade a file of replies against a source or a dataset, or grade a run again."""
     if replies is None:
-        if target in SOURCES and not Run.find(target):
+        if (target in SOURCES or is_dataset(target)) and not Run.find(target):
             raise typer.BadParameter("name the replies to grade with --replies")
         if typed_flags(ctx) & FOR_REPLIES_ONLY - {"--scorer" if selection.scorers else ""}:
             raise typer.BadParameter("a run keeps its own instructions and protocol")
@@ -76,14 +78,18 @@ def command(
             **vars(replace(grading, scorers=selection.scorers)),
         )
     rows = [_row(scored) for scored in result.replies]
+    _summarize(rows)
+    say_usage(result.usage)
     if as_json:
         for row in rows:
             emit(row)
     else:
-        console().print(table(["id", ">score", "answer", "why"], map(_cells, rows)))
-    _summarize(rows)
-    say_usage(result.usage)
-    suggest("build", target, *(["--from", path] if path else ["--starter"] * starter))
+        worst = sorted(rows, key=lambda row: (row["score"] is not None, row["score"] or 0))
+        shown = rows if len(rows) <= MOST_ROWS else worst[:MOST_ROWS]
+        title = f"The {MOST_ROWS} lowest; --json has all" * (shown is not rows)
+        console().print(table(["id", ">score", "answer", "why"], map(_cells, shown), title))
+    if not is_only_dataset(target):
+        suggest("build", target, *(["--from", path] if path else ["--starter"] * starter))
     if any(scored.error for scored in result.replies):
         raise typer.Exit(1)
 
@@ -98,7 +104,9 @@ def _show_changes(rescored: RescoreResult, as_json: bool) -> None:
         for row in rows:
             emit(row)
     elif rows:
-        cells = [["" if value is None else value for value in row.values()] for row in rows[:50]]
+        cells = [
+            ["" if value is None else value for value in row.values()] for row in rows[:MOST_ROWS]
+        ]
         console().print(table([*list(rows[0])[:-1], "would have"], cells))
     say(f"Graded {counted(rescored.conversations, 'conversation')} again; {len(rows):,} changed.")
     say_usage(rescored.usage)

@@ -6,11 +6,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from sharder.benchmark.report.marks import Mark, symbols
+from sharder.benchmark.runs.branches import Branches
 from sharder.benchmark.runs.folder import Run
 from sharder.benchmark.simulation.conversation import Conversation
 from sharder.benchmark.simulation.registry import setting_order
 from sharder.cli.flags import AsJson
-from sharder.cli.instruction_view import conversation_view, instruction_view
+from sharder.cli.instruction_view import branch_view, conversation_view, instruction_view
 from sharder.cli.output import console, emit, say, suggest, table
 from sharder.errors import SharderError
 from sharder.workflows.open_dataset import is_dataset, open_dataset
@@ -105,8 +106,18 @@ def _show_conversations(
     conversations.sort(
         key=lambda c: (c.trial.model, c.trial.repeat, setting_order(c.trial.setting))
     )
-    for conversation in conversations:
-        console().print(*conversation_view(conversation, reasoning), sep="\n")
+    out, branches = console(), Branches(run)
+    for one in conversations:
+        out.print(*conversation_view(one, reasoning, branches.explanation(one)), sep="\n")
+        probes = defaultdict[str, list[float | None]](list)
+        for branch in branches.of(one):
+            if branch.by == "fork":
+                out.print(*branch_view(branch, reasoning), sep="\n")
+            else:
+                probes[str(branch.fork)].append(branch.score)
+        if probes:
+            rows = [[change, len(scores), _mean(scores)] for change, scores in probes.items()]
+            out.print(table(["what explain tried", ">branches", ">score"], rows))
     if not conversations:
         say("No finished conversation matches.")
     suggest("report", run.folder)

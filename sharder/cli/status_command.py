@@ -149,7 +149,7 @@ def _run_row(run: Run) -> Json:
         "models": sorted({model for model, _, _ in planned}),
         "conversations": done,
         "planned": sum(planned.values()),
-        "batches": _batches(run.requests_file),
+        "batches": _batches(run.requests_file) + _batches(run.branch_requests_file),
     }
 
 

@@ -9,7 +9,7 @@ from sharder.store.readiness import Census
 from sharder.workflows.estimate import REPLY_TOKENS, SOUND_REQUESTS, THOUGHT_TOKENS, Forecast
 
 
-def show_forecast(forecast: Forecast) -> None:
+def show_forecast(forecast: Forecast, assumes: str = "that no conversation ends early") -> None:
     if forecast.unpaid.requests:
         say(f"Stored already, and not counted: {saving(forecast.unpaid)}.")
     if not forecast:
@@ -18,7 +18,7 @@ def show_forecast(forecast: Forecast) -> None:
     total = {("total", ""): sum(forecast.values(), Usage())} if len(forecast) > 1 else {}
     shown = usage_table(forecast | total, "Estimate")
     console().print(table(shown.columns, shown.rows, shown.title))
-    say("Nothing was sent. This assumes that no conversation ends early, and no cached prompts.")
+    say(f"Nothing was sent. This assumes {assumes}, and no cached prompts.")
     for (role, model), length in forecast.measured.items():
         say(f"As the {role}, {model} has written {sum(length):,.0f} tokens a reply so far.")
     if guessed := forecast.keys() - forecast.measured.keys():

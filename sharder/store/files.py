@@ -78,6 +78,16 @@ def open_log(path: Path, whole_bytes: int) -> BinaryIO:
     return file
 
 
+def append_line(path: Path, line: str) -> None:
+    """For a log that is added to now and then. It too cuts off a line that a crash has torn."""
+    make_folder(path.parent)
+    with path.open("a+b") as file:
+        file.seek(max(0, file.tell() - 1))
+        if file.read(1) not in (b"", b"\n"):
+            file.truncate(sum(map(len, whole_lines(path))))
+        file.write(line.encode() + b"\n")
+
+
 @contextmanager
 def exclusive(lock_file: Path, what: Path) -> Iterator[None]:
     """Hold a lock for a long job. A second process waits, and then finds the work done."""

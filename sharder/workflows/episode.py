@@ -1,10 +1,13 @@
 """`sharder.Episode`: one conversation, stepped by your own code."""
 
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 from sharder.benchmark.simulation.episode import BaseEpisode, ReplyLike, Step
+from sharder.benchmark.simulation.forks import Fork
 from sharder.benchmark.simulation.recipe import Recipe
 from sharder.benchmark.simulation.registry import setting_named
+from sharder.errors import SharderError
 from sharder.jobs.job import Job
 from sharder.jobs.options import USUAL, Grading
 from sharder.models.base import Message
@@ -44,8 +47,10 @@ class Episode(BaseEpisode):
     ) -> None:
         options, recipe = Grading(**grading), recipe or Recipe()
         opened = dataset if isinstance(dataset, Dataset) else open_dataset(dataset, options.search)
-        job = Job(options, USUAL, opened.files, None, user=user, protocol=recipe.protocol)
-        instruction = opened[id]
+        self._new_job = partial(
+            Job, options, USUAL, opened.files, None, user=user, protocol=recipe.protocol
+        )
+        job, instruction = self._new_job(), opened[id]
         task_of(instruction).prepare(instruction, job.grader.scoring)
         super().__init__(
             job, instruction, setting_named(setting), recipe, assistant="assistant", repeat=repeat
@@ -63,6 +68,20 @@ class Episode(BaseEpisode):
     def step(self, reply: ReplyLike) -> Step:
         """Grade the assistant's reply, and let the user speak again if there is more to say."""
         return run_sync(super().astep(reply))
+
+    def fork(self, turn: int | None = None, *, drop: bool = False) -> Self:
+        """A copy that goes on alone from here. Its `messages` are what the assistant sees next.
+
+        With `turn`, counted from 1, it goes back to before that reply, and the user's later turns
+        come as they did here. Step it with another reply, or `drop` the reply altogether.
+        """
+        if turn is None and not drop:
+            return self._branch(self._new_job(), None)
+        state = self._current
+        if not 1 <= (turn or 0) <= len(state.turns) - (drop and not state.waiting):
+            wanted = "that the user has spoken after" if drop else "that has a reply"
+            raise SharderError(f"Give a turn {wanted}. So far there are {len(state.turns)}.")
+        return self._branch(self._new_job(), Fork.at(turn or 0, drop=drop))
 
     async def areset(self) -> list[Message]:
         return await run_async(super().areset())

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sharder.benchmark.runs.evaluation import Evaluation, Experiment
-from sharder.benchmark.runs.folder import Run
+from sharder.benchmark.runs.folder import Run, RunLike
 from sharder.benchmark.runs.player import chains
 from sharder.benchmark.runs.rehearsal import rehearse
 from sharder.benchmark.simulation.conversation import Trial
@@ -50,7 +50,9 @@ from sharder.workflows.build import (
     items_to_try,
     reader_for,
 )
+from sharder.workflows.explain import Explaining, explanation_of, lost_conversations
 from sharder.workflows.open_dataset import DatasetLike, open_dataset, open_datasets
+from sharder.workflows.replaying import Replay
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +65,8 @@ SETTLING_TOKENS = 100
 SOUND_REQUESTS = SUCCESSES * len(SHARDED_ARMS)
 UNSURE_SHARE = 0.15
 TYPICAL_SHARDS = 6
+PROBES, GREEDY_PROBES = 20, 8
+"""The usual number of requests that it takes to explain a conversation."""
 
 ENOUGH_REPLIES = 10
 """With fewer, their mean length is no better than a guess."""
@@ -230,6 +234,27 @@ def _add_trial(bill: _Bill, evaluation: Evaluation, trial: Trial, stored: float)
     unread = turns - max(0, stored - 1)  # the judge may not have seen the last stored reply
     scorings = bool(task.scorer_name("a judge")) * (1 if task.last_turn_only else unread)
     bill.add_helper("judge", experiment.judge, share * unread + scorings, visible + min(told, 1000))
+
+
+def estimate_explanation(
+    run: RunLike, options: Explaining | None = None, *, batch: bool = False
+) -> Forecast:
+    """Each conversation that is not explained yet is counted at the usual number of probes."""
+    replay = Replay(run, options := options or Explaining())
+    bill = _Bill([replay.run.requests_file], batch)
+    for lost in lost_conversations(replay, options)[: options.sample]:
+        if explanation_of(lost, replay):
+            continue
+        parent, trial = lost.conversation, lost.conversation.trial
+        probes = GREEDY_PROBES if trial.model in replay.greedy else PROBES
+        system, task = parent.system(replay.snapshots[trial.id].system), task_named(trial.task)
+        told = _tokens(system, *(turn.user.message for turn in parent.turns))
+        replies = _tokens(*(turn.reply for turn in parent.turns))
+        written = replies / len(parent.turns)
+        bill.add("assistant", replay.model(trial.model), probes, told + replies / 2, written)
+        judged = (0 if task.always_attempts else UNSURE_SHARE) + bool(task.scorer_name("a judge"))
+        bill.add_helper("judge", replay.judge, judged * probes, written + min(told, 1000))
+    return bill.forecast()
 
 
 def estimate_validation(

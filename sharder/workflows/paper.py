@@ -7,7 +7,8 @@ A task converts the fields that it uses. Whatever it would not write back as it 
 import json
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -86,6 +87,18 @@ def import_paper(
         return _store(dataset, instructions)
 
 
+@contextmanager
+def in_either_format(dataset: DatasetLike, search: Iterable[Path]) -> Iterator[Dataset]:
+    """A dataset, or a file in the paper's format that is read as one for a while."""
+    file = None if isinstance(dataset, Dataset) else Path(dataset)
+    first = next(read_rows(file), None) if file and file.is_file() else None
+    if not (file and first and "task_id" in first.fields):
+        yield open_dataset(dataset, search)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        yield import_paper(file, Path(folder) / f"{file.stem}.jsonl", search=search).dataset
+
+
 def export_paper(dataset: DatasetLike, out: str | Path) -> ExportResult:
     """Write the usable instructions as one JSON list, which has no place for a verdict."""
     opened, out = open_dataset(dataset), Path(out)
@@ -113,6 +126,8 @@ def _read(path: Path, files: Attachments) -> list[ShardedInstruction]:
 def _instruction(row: Row, files: Attachments) -> ShardedInstruction:
     if "full" in row.fields and "task_id" not in row.fields:
         raise FileError(row.path, "this is a sharder dataset already, and needs no import")
+    if row.fields.keys() & {"trace", "messages"}:
+        raise row.error("this is a log of conversations; name their instructions with --dataset")
     name, shards = row.get("task", str).strip().lower(), _ordered_shards(row)
     try:
         extras = row.fields.get(EXTRAS, {})

@@ -1,7 +1,7 @@
 """Grading a run's stored conversations again, without calling the assistant."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +10,14 @@ from typing import Any
 from sharder.benchmark.runs.folder import RunLike, RunWriter, open_run
 from sharder.benchmark.runs.labels import Labels
 from sharder.benchmark.runs.manifest import RunManifest
-from sharder.benchmark.simulation.conversation import RIGHT, Conversation, Failure, Turn, best_score
+from sharder.benchmark.simulation.conversation import (
+    RIGHT,
+    Conversation,
+    Failure,
+    Log,
+    Turn,
+    best_score,
+)
 from sharder.benchmark.simulation.episode import scored
 from sharder.benchmark.simulation.registry import setting_named
 from sharder.benchmark.simulation.settings import Setting
@@ -116,6 +123,46 @@ def _what_changed(tasks: Sequence[str], result: RescoreResult) -> str:
     )
 
 
+async def graded_anew(
+    old: Conversation,
+    instruction: ShardedInstruction,
+    grader: Grader,
+    read: Callable[[Turn], Awaitable[Grade]] | None = None,
+) -> Conversation:
+    """`read` takes the place of the grader's own reading."""
+    task, setting, turns = (
+        task_named(instruction.task),
+        setting_named(old.trial.setting),
+        list[Turn](),
+    )
+    if lack := task.unscorable(instruction):
+        return old.replace(score=None, stop="unmeasured", stop_detail=f"its instruction has {lack}")
+    for number, turn in enumerate(old.turns, 1):
+        if turn.is_whole:
+            grade = await (read(turn) if read else grader.read(instruction, turn.reply))
+            turn = turn.replace(grade=grade)
+        if not task.last_turn_only or number in (old.inherited, len(old.turns)):
+            turn = await scored(turn, instruction, setting, grader)
+        turns.append(turn)
+    new, score = old.replace(turns=tuple(turns)), best_score(turns[old.inherited :])
+    if old.refused and not old.log:
+        return new.replace(score=None)
+    if old.log and score != RIGHT and (why := _why_unfinished(old.log)):
+        return new.replace(score=None, stop="unmeasured", stop_detail=why)
+    return new.replace(
+        score=score, stop="solved" if score == RIGHT else "exhausted", stop_detail=""
+    )
+
+
+def _why_unfinished(log: Log) -> str | None:
+    """Of an imported conversation that is not solved. Nobody can play its rest."""
+    if log.unanswered:
+        return "its log ends before the last reply"
+    if log.score == RIGHT and not log.said_all:
+        return "its log ends early, at an answer that only its own grader took for right"
+    return None
+
+
 class _Regrader:
     """Grades every task afresh, or else only the `outdated` ones."""
 
@@ -172,19 +219,9 @@ class _Regrader:
 
     async def _regrade(self, old: Conversation, grader: Grader) -> Conversation:
         instruction, setting = self._instruction(old), setting_named(old.trial.setting)
-        task, turns = task_named(instruction.task), list[Turn]()
-        if lack := task.unscorable(instruction):
-            why = f"its instruction has {lack}"
-            return old.replace(score=None, stop="unmeasured", stop_detail=why)
-        for number, turn in enumerate(old.turns, 1):
-            if turn.is_whole:
-                turn = turn.replace(grade=await self._read(turn, instruction, setting, grader))
-            if not task.last_turn_only or number in (old.inherited, len(old.turns)):
-                turn = await scored(turn, instruction, setting, grader)
-            turns.append(turn)
-        score = None if old.refused else best_score(turns[old.inherited :])
-        stop = old.stop if old.refused else "solved" if score == RIGHT else "exhausted"
-        return old.replace(turns=tuple(turns), score=score, stop=stop)
+        return await graded_anew(
+            old, instruction, grader, lambda turn: self._read(turn, instruction, setting, grader)
+        )
 
     async def _read(
         self, turn: Turn, instruction: ShardedInstruction, setting: Setting, grader: Grader
@@ -220,7 +257,7 @@ class _Regrader:
         return course != "gone on"
 
     def _course(self, before: Conversation, after: Conversation) -> str | None:
-        if self.conditions.run_to_end or after.refused:
+        if self.conditions.run_to_end or after.refused or after.log:
             return None
         setting, cut = setting_named(before.trial.setting), before.inherited
         parts = [(setting, slice(cut, None))]

@@ -1,8 +1,9 @@
-"""Grading replies that were made elsewhere against a source."""
+"""Grading replies that were made elsewhere against a source or a dataset."""
 
 import asyncio
 import tempfile
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,14 +18,17 @@ from sharder.records import Item, storable
 from sharder.sources.base import Selection, Skipped
 from sharder.sources.custom.cells import text_of
 from sharder.sources.loading import SourceReader
-from sharder.sources.registry import source_named
+from sharder.sources.registry import SOURCES, ids_in, own_id, source_named
 from sharder.store import places
 from sharder.store.attachments import Attachments
+from sharder.store.dataset import Dataset
 from sharder.store.rows import Row, read_rows
 from sharder.support.limits import MAX_REPLY_CHARS
 from sharder.support.progress import Progress
 from sharder.tasks.base import Protocol
 from sharder.tasks.registry import task_named
+from sharder.workflows.open_dataset import DatasetLike, is_dataset
+from sharder.workflows.paper import in_either_format
 
 
 @dataclass(frozen=True)
@@ -51,8 +55,10 @@ def read_replies(path: Path) -> list[tuple[str, str]]:
 
 
 def _id_in(row: Row) -> str:
-    id = row.fields.get("id")
-    return text_of(id) if type(id) in (int, float) else row.get("id", str)
+    id = row.fields.get(
+        name := "task_id" if row.fields.keys() & {"id", "task_id"} == {"task_id"} else "id"
+    )
+    return text_of(id) if type(id) in (int, float) else row.get(name, str)
 
 
 def _reply_in(row: Row) -> str:
@@ -64,7 +70,7 @@ def _reply_in(row: Row) -> str:
 
 
 def score_replies(
-    source: str,
+    source: DatasetLike,
     replies: Iterable[tuple[str | int, str]],
     *,
     path: str | Path | None = None,
@@ -74,17 +80,23 @@ def score_replies(
     resources: Resources = USUAL,
     **grading: Any,
 ) -> ScoreResult:
-    """Grade `(id, reply)` pairs. An id is sharder's, such as `custom/7`, or the file's own, 7.
+    """Grade `(id, reply)` pairs. An id is sharder's (`custom/7`), the file's (7) or the paper's.
 
-    `grading` has the fields of `Grading`, such as `judge`.
+    `source` may also be a dataset. `grading` has the fields of `Grading`, such as `judge`.
     """
     if not (pairs := [(str(id), reply) for id, reply in replies]):
         return ScoreResult([], {})
     ids, path = [id for id, _ in pairs], Path(path) if path else None
-    selection = replace(selection or Selection(), ids=frozenset(ids))
-    with tempfile.TemporaryDirectory() as folder:
-        files = Attachments(Path(folder), [path] if path else [])
-        items = _items(source, selection, path, starter, files, resources.progress)
+    selection = replace(selection or Selection(), ids=frozenset(map(own_id, ids)))
+    with ExitStack() as stack:
+        if isinstance(source, str) and not is_only_dataset(source):
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            files = Attachments(Path(folder), [path] if path else [])
+            found = _items(source, selection, path, starter, files, resources.progress)
+            items = {id: found[own_id(id)] for id in ids if own_id(id) in found}
+        else:
+            dataset = stack.enter_context(in_either_format(source, [path] if path else []))
+            files, items = dataset.files, _instructions(dataset, ids)
         if missing := [id for id in ids if id not in items]:
             raise SharderError(
                 f"Reply {ids.index(missing[0]) + 1} is for {missing[0]}, which {source} does not "
@@ -99,6 +111,19 @@ def score_replies(
         with Job(options, resources, files, store, protocol=protocol) as job:
             scored = _grade_all(job, [(items[id], reply) for id, reply in pairs])
         return ScoreResult(scored, job.budget.by_role)
+
+
+def is_only_dataset(name: str) -> bool:
+    """A source's name means the source, which has all of its dataset's items and more."""
+    return name not in SOURCES and is_dataset(name)
+
+
+def _instructions(dataset: Dataset, ids: Iterable[str]) -> dict[str, Item | Skipped]:
+    """A reply is graded alike whether its id or the dataset's is in the paper's form."""
+    stored = {own_id(id): id for id in dataset.ids}
+    exact, alike = ids_in(dataset.ids), ids_in(stored)
+    meant = {id: exact(id) or stored.get(alike(own_id(id)) or "") for id in ids}
+    return {given: dataset[id] for given, id in meant.items() if id}
 
 
 def _items(

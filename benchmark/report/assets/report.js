@@ -9,6 +9,7 @@ const OUTCOMES = {
   "wrong": ["The score is 0: every answer was wrong, or none was given.", (c) => c.score === 0],
   "worse than in Full": ["The score is lower than that of the same repeat in Full.",
     (c) => c.score !== null && c.score < c.full?.score],
+  "explained": ["`sharder explain` has looked for the turn to blame.", (c) => c.why],
   "no attempt": ["The model never gave an answer.",
     (c) => c.score !== null && !own(c).some((t) => t.kind === "answer_attempt")],
   "cut off": ["A reply reached the token limit, or went on without end.",
@@ -24,6 +25,7 @@ const own = (c) => c.turns.slice(c.inherited);
 const distinct = (items, field) => [...new Set(items.map((item) => item[field]))];
 const number = (value) => value.toLocaleString("en", { maximumFractionDigits: 1 });
 
+const REFERENCE = $("conversations").dataset.reference;
 const conversations = new Map();
 /**
  * A value for each of CONTROLS, and:
@@ -50,7 +52,7 @@ function load() {
   }
   $("data").remove();
   const { compare } = new Intl.Collator("en", { numeric: true });
-  const settings = $("conversations").dataset.settings.split(" ");
+  const settings = JSON.parse($("conversations").dataset.settings);
   all.sort((a, b) => compare(a.id, b.id) || compare(a.model, b.model)
     || settings.indexOf(a.setting) - settings.indexOf(b.setting) || a.repeat - b.repeat);
   for (const c of all) {
@@ -59,7 +61,7 @@ function load() {
     conversations.set(c.key, c);
     c.about.conversations.push(c);
   }
-  for (const c of all) c.full = twin(c, "full");
+  for (const c of all) c.full = twin(c, REFERENCE);
 }
 
 /** The same instruction in a setting, by the same model and in the same repeat if there is one. */
@@ -165,13 +167,22 @@ function reasoningView({ reasoning, reasoningTokens: tokens }) {
   return Object.assign(fold(label, text(reasoning)), { className: "reasoning" });
 }
 
+/** A text, with a passage of it marked. */
+function quoting(content, quote, style) {
+  const at = quote ? content.indexOf(quote) : -1;
+  if (at < 0) return text(content, style);
+  return element("div", `text ${style}`,
+    content.slice(0, at), element("mark", "", quote), content.slice(at + quote.length));
+}
+
 function turnView(turn, c) {
+  const why = c.why && c.turns[c.why.turn - 1] === turn && c.why;
   const shards = turn.shards ?? [];
   // Merged settings number their own shards, which are not the instruction's.
   const listed = shards.length === 1 && !/^sharded-/.test(c.setting);
   const original = listed && c.about.shards[shards[0] - 1];
   const rephrased = original && !turn.user?.includes(original.slice(0, 500));
-  return element("div", "turn",
+  return element("div", why ? "turn fatal" : "turn",
     row(element("b", "", "User"),
       shards.length > 0 && chip(shards.length > 9 ? `${shards.length} shards`
         : `shard${shards.length > 1 ? "s" : ""} ${shards.join(", ")}`, "shard"),
@@ -179,7 +190,7 @@ function turnView(turn, c) {
       turn.corrects && chip("correction", "shard"),
       turn.fallback && chip("sent word for word", "warning")),
     text(turn.recital, "aside"),
-    text(turn.user, "user"),
+    quoting(turn.user, why && !why.inReply && why.quote, "user"),
     rephrased && text(`The shard: ${original}`, "aside"),
     turn.mitigated && fold("What the mitigation sent instead", text(turn.mitigated)),
     row(element("b", "", "Assistant"),
@@ -191,9 +202,19 @@ function turnView(turn, c) {
       turn.cutOff && chip("cut off at the token limit", "warning"),
       turn.score !== null && chip(`score ${number(turn.score)}`, tone(turn.score))),
     reasoningView(turn),
-    turn.reply ? text(turn.reply, "reply") : text("(empty)", "aside"),
+    turn.reply ? quoting(turn.reply, why?.inReply && why.quote, "reply") : text("(empty)", "aside"),
     text(turn.answer, `answer ${tone(turn.score)}`),
-    text(turn.why, "aside"));
+    text(turn.why, "aside"),
+    why && text(why.words, "verdict"));
+}
+
+function forkView({ change, reply, branches }, c) {
+  const scores = branches.map((b) => chip(scoreLabel(b.score), tone(b.score)));
+  const node = element("details", "fork", element("summary", "", `${change} `, ...scores),
+    text(reply, "reply"));
+  branches.forEach((branch, index) => node.append(element("h4", "", `Branch ${index + 1}`),
+    ...branch.turns.map((turn) => turnView(turn, c))));
+  return node;
 }
 
 /** One conversation, with controls that `swap` it for any other of the same instruction. */
@@ -214,12 +235,15 @@ function pane(c, name, swap) {
         { id: `${name}-repeat-${index}`, title: `Show repeat ${o.repeat}` }))),
     c.inherited > 0 && fold(`After ${c.inherited} turns of the conversation that it continues`, ...earlier),
     ...own(c).map((turn) => turnView(turn, c)),
-    c.cause && text(`No score: ${c.cause}`));
+    c.cause && text(`No score: ${c.cause}`),
+    c.why && !c.why.turn && text(`No turn is to blame. ${c.why.words}`, "verdict"),
+    c.log && text(`Imported from ${c.log.id}, where its score is ${c.log.score ?? "not given"}.`, "aside"),
+    c.forks && element("div", "turn", element("b", "", "Branches"), ...c.forks.map((f) => forkView(f, c))));
 }
 
 /** What goes beside `c`: what the reader last put there, else Full, else any other setting. */
 function companion(c) {
-  const usual = c.setting === "full" ? "sharded" : "full";
+  const usual = c.setting === REFERENCE ? "sharded" : REFERENCE;
   const model = view["other-model"] || c.model;
   const kept = twin(c, view["other-setting"] || usual, model);
   return [kept, twin(c, usual)].find((o) => o && o !== c)
@@ -228,7 +252,8 @@ function companion(c) {
 
 function showDetail() {
   if (!chosen) return $("detail").replaceChildren(element("p", "", "No conversation matches."));
-  const { system, shards, gold, conversations: all } = chosen.about;
+  const { shards, gold, conversations: all } = chosen.about;
+  const { system } = chosen.log ?? chosen.about;
   const switched = (name) => all.find((o) => o.key === view[name]);
   const other = switched("other") ?? companion(chosen);
   const panes = [
@@ -244,7 +269,7 @@ function showDetail() {
       system && fold("System prompt", text(system)),
       fold(`${shards.length} shards`, ...shards.map((shard, i) => text(`${i + 1}. ${shard}`))),
       fold("Gold answer", text(gold))),
-    element("div", "panes", ...(chosen.setting === "full" ? panes.reverse() : panes)));
+    element("div", "panes", ...(chosen.setting === REFERENCE ? panes.reverse() : panes)));
 }
 
 const pageStart = () => PAGE * Math.floor(Math.max(0, matches.indexOf(chosen)) / PAGE);

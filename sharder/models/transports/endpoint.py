@@ -251,7 +251,7 @@ def usual_key_env(address: str) -> str | None:
     for named, key in _NAMED_TOGETHER.items():
         if _server(os.environ.get(named, "")) == _server(address):
             return key
-    return "OPENAI_API_KEY" if is_openai(address) or _is_this_machine(address) else None
+    return "OPENAI_API_KEY" if is_openai(address) or is_this_machine(address) else None
 
 
 def _server(address: str) -> tuple[str, str]:
@@ -259,7 +259,7 @@ def _server(address: str) -> tuple[str, str]:
     return parts.scheme, parts.netloc.rpartition("@")[2].lower()
 
 
-def _is_this_machine(address: str) -> bool:
+def is_this_machine(address: str) -> bool:
     host = urlsplit(address).hostname or ""
     try:
         return ipaddress.ip_address(host).is_loopback

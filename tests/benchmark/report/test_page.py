@@ -11,7 +11,7 @@ import pytest
 from sharder import make_report
 from tests.benchmark.report.internals import MOST_CONVERSATIONS
 from tests.conftest import write_lines
-from tests.support import chromium
+from tests.support import chromium, lost_assistants
 from tests.support.chat_server import completion, error, said
 from tests.support.known_assistants import answer, crates, forgets, waits, write_crates
 from tests.support.synthetic_run import write_run
@@ -327,3 +327,22 @@ def test_the_page_holds_no_path_address_or_key(cli, server, workspace, monkeypat
     assert "default-src 'none'" in html
     for private in (workspace.name, "127.0.0.1", key):
         assert private not in html
+
+
+def test_a_conversation_shows_its_fatal_turn_and_its_branches(cli, server, workspace, visit):
+    assistant = lost_assistants.Assumes(2)
+    assistant.planted = "I assume <b>7</b> more."
+    lost_assistants.write_crates(workspace / "set.jsonl", 3)
+    server.respond = lambda body: assistant(body["messages"])
+    report_on(cli, "--model=m", "--runs=1")
+    cli("explain", "run")
+    cli("fork", "run", "crates/2", "--turn=2", "--reply=Well.", "--runs=2")
+    cli("report", "run", "--html=report.html")
+    page = visit()
+    assert page.locator("#why mark").all_text_contents() == [assistant.planted] * 3
+    page.click("#why a:text('crates/2')")
+    assert page.text_content(".about h3") == "crates/2"
+    assert page.locator(".fatal mark").all_text_contents() == [assistant.planted]
+    assert page.locator(".fatal .shard").text_content() == "shard 2"
+    replaced = page.locator(".fork", has_text="reply 2 replaced")
+    assert replaced.locator("summary .chip").all_text_contents() == ["100", "100"]

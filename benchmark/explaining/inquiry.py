@@ -1,0 +1,129 @@
+"""Explains one lost conversation: it plays the search's probes, and puts the outcome in words."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+
+from sharder.benchmark.explaining.lost import is_rescued
+from sharder.benchmark.explaining.passages import Passages
+from sharder.benchmark.explaining.search import Probe, Search
+from sharder.benchmark.runs.branches import Branch, Cause, Explanation, version
+from sharder.benchmark.simulation.conversation import Conversation
+from sharder.benchmark.simulation.forks import Fork
+from sharder.records import Json
+
+LEAD = 3
+"""By so many must the replays with no answer outnumber those with one, or the reverse."""
+MOST_UNSCORED = 3
+LIKELY = 0.85
+"""When the search has given up, so much belief still lets a turn or a cause be named."""
+
+Play = Callable[[Fork, int], Awaitable[Branch]]
+"""Plays the branch of that number at a fork."""
+
+
+class Inquiry:
+    def __init__(
+        self, parent: Conversation, system: str, loss: float, greedy: bool, play: Play
+    ) -> None:
+        self._parent, self._loss, self._greedy, self._play = parent, loss, greedy, play
+        turns = parent.turns
+        self._passages = [Passages(turns, kept, system) for kept in range(1, len(turns))]
+        self._search = Search([one.suspicion for one in self._passages], greedy)
+        self._branches: list[Branch] = []
+
+    async def explanation(self) -> Explanation:
+        if await self._never_answers():
+            found: Json = {"cause": Cause.NO_ANSWER}
+        else:
+            while self._can_go_on and (probe := self._search.next_probe()):
+                await self._try(probe)
+            found = self._finding()
+        return Explanation(
+            trial=self._parent.trial,
+            parent=version(self._parent),
+            player=self._branches[0].player,
+            loss=self._loss,
+            requests=len(self._branches),
+            **found,
+        )
+
+    async def _try(self, probe: Probe) -> Branch:
+        branch = await self._play(self._fork(probe), self._search.tried[probe])
+        self._branches.append(branch)
+        self._search.learn(probe, None if branch.score is None else self._rescues(branch.score))
+        return branch
+
+    def _fork(self, probe: Probe) -> Fork:
+        kept, removed = probe.kept, probe.removed
+        return Fork(
+            kept=kept,
+            reply=self._passages[kept - 1].without(removed) if removed.size else None,
+            removed=self._passages[kept - 1].text(removed) if removed.size else "",
+            joined=len(self._parent.turns) - kept,
+            repeated=tuple(turn + 1 for turn in range(*probe.repeated)),
+        )
+
+    def _rescues(self, score: float) -> bool:
+        return is_rescued(score, self._parent.score or 0, self._loss)
+
+    @property
+    def _can_go_on(self) -> bool:
+        return sum(branch.score is None for branch in self._branches) < MOST_UNSCORED
+
+    async def _never_answers(self) -> bool:
+        """With no answer in any turn, there is none to trace. It may still have been chance."""
+        if any(turn.grade.attempt for turn in self._parent.turns):
+            return False
+        lead, enough = 0, 1 if self._greedy else LEAD
+        while abs(lead) < enough and self._can_go_on and len(self._branches) < LEAD**2:
+            branch = await self._try(Probe(len(self._parent.turns) - 1))
+            if branch.score is not None:
+                lead += -1 if branch.turns[-1].grade.attempt else 1
+        return lead >= enough
+
+    def _finding(self) -> Json:
+        """The most that is clear: a sentence, else a turn with its cause, else a turn."""
+        if best := self._search.culprit:
+            turn, cause = self._blame(best)
+            return {"turn": turn, "cause": cause} | (self._evidence(best) if turn else {})
+        blames = defaultdict[tuple[int | None, Cause], float](float)
+        for suspect, belief in self._search.beliefs().items():
+            blames[self._blame(suspect)] += belief
+        turn, cause = max(blames, key=blames.__getitem__)
+        if blames[turn, cause] >= LIKELY:
+            return {"turn": turn, "cause": cause}
+        in_turn = sum(belief for (blamed, _), belief in blames.items() if blamed == turn)
+        return {"turn": turn if in_turn >= LIKELY else None, "cause": Cause.UNCLEAR}
+
+    def _blame(self, suspect: Probe) -> tuple[int | None, Cause]:
+        kept = suspect.kept
+        if kept == self._search.turns:
+            return None, Cause.CHANCE
+        if suspect.repeated.size == 1:
+            return suspect.repeated.end, Cause.IGNORED_SHARD
+        cause = self._passages[kept - 1].cause(suspect.removed) if suspect.removed.size else None
+        if cause not in (None, Cause.UNCLEAR):
+            return kept, cause
+        if self._falls_silent():
+            return None, Cause.NO_ANSWER
+        # If blanking its first reply does not help, it is lost with no word of its own in sight.
+        if kept <= 1 and not suspect.removed.size:
+            return None, Cause.LOST_WITHOUT_OWN_TURNS
+        return kept, Cause.UNCLEAR
+
+    def _falls_silent(self) -> bool:
+        """Whether the parent ends with no answer, as do most of the branches that stay lost."""
+        scored = (one for one in self._branches if one.score is not None)
+        ends = [one.turns[-1] for one in scored if not self._rescues(one.score or 0)]
+        answers = sum(turn.grade.attempt for turn in ends)
+        return not self._parent.turns[-1].grade.attempt and 2 * answers < len(ends)
+
+    def _evidence(self, suspect: Probe) -> Json:
+        if suspect.repeated.size == 1:
+            said = self._parent.turns[suspect.repeated.start].user.text
+            return {"quote": said, "rescue": self._fork(suspect)}
+        if not suspect.removed.size:
+            return {}
+        passages, part = self._passages[suspect.kept - 1], suspect.removed
+        rescue = self._fork(suspect)
+        return {"quote": passages.text(part), "span": passages.span(part), "rescue": rescue}
