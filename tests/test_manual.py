@@ -17,7 +17,7 @@ from tests.support.chat_server import said
 from tests.support.hub_server import TOKEN
 from tests.support.shop import FULL
 
-PAGES = """building own-data checks evaluating mitigations grading large-runs report
+PAGES = """building own-data checks evaluating comparing mitigations grading large-runs report
 explaining publishing review paper""".split()  # noqa: SIM905
 # The shell unrolls loops and quotes, and prints each command in place of running it.
 RECORDER = r"""set -f; make() { :; }; pip() { :; }; hf() { :; }

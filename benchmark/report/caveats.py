@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from sharder.benchmark.report.marks import Mark
-from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS
+from sharder.benchmark.report.metrics import MEANINGFUL_REPEATS, METRICS
 from sharder.benchmark.report.setups import Provenance, RunSetup, once_each
 from sharder.benchmark.report.tally import FULL, Cells, reference_in
 from sharder.benchmark.report.wording import as_options, listed, setting_title
@@ -39,7 +39,11 @@ def caveats(setups: Sequence[RunSetup], cells: Cells, provenance: Provenance) ->
 
 def repeat_caveats(cells: Cells) -> Iterator[str]:
     """On aptitude, unreliability and pass^k alone."""
-    repeats = [one.repeats for cell in cells.values() for one in cell.profiles.values()]
+    if any(cell.stopped and cell.metric_names == METRICS[:1] for cell in cells.values()):
+        yield "With --precision, aptitude and unreliability need --runs 10, which repeats a part."
+    repeats = [
+        one.repeats for cell in cells.values() if not cell.stopped for one in cell.profiles.values()
+    ]
     if repeats and (fewest := min(repeats)) < MEANINGFUL_REPEATS:
         some = "Some instructions have" if max(repeats) > fewest else "Each instruction has"
         yield (

@@ -5,6 +5,7 @@ import io
 import json
 import re
 
+from sharder.benchmark.report.comparisons import headlines, loss_tables
 from sharder.benchmark.report.marks import legend, symbols
 from sharder.benchmark.report.methods import methods
 from sharder.benchmark.report.results import Report
@@ -12,7 +13,6 @@ from sharder.benchmark.report.tables import (
     Table,
     analysis_tables,
     detail_tables,
-    headlines,
     main_table,
     totals,
     why_tables,
@@ -46,7 +46,8 @@ def _inert(value: object) -> object:
 def as_markdown(report: Report) -> str:
     notes = "\n".join(f"- {_escaped(note)}" for note in [*totals(report), *report.notes])
     others = [*detail_tables(report), *analysis_tables(report)]
-    parts = [_markdown_table(main_table(report)), f"## Notes\n\n{notes}"]
+    parts = [*map(_escaped, headlines(report)), _markdown_table(main_table(report))]
+    parts += [*map(_markdown_table, loss_tables(report)), f"## Notes\n\n{notes}"]
     parts += map(_markdown_table, why_tables(report))
     for why in report.whys:
         quotes = (

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sharder.benchmark.report import tables
+from sharder.benchmark.report import comparisons, tables
 from sharder.benchmark.report.marks import legend
 from sharder.benchmark.report.methods import methods
 from sharder.benchmark.report.results import Report
@@ -41,6 +41,8 @@ _COMMANDS = {
     "‡": r"\ddag{}",
     "§": r"\S{}",
     "¶": r"\P{}",
+    "°": r"\ensuremath{^\circ}",
+    "±": r"\ensuremath{\pm}",
     "≠": r"\ensuremath{\neq}",
     "…": r"\dots{}",
     "“": "``",
@@ -56,6 +58,7 @@ _MARKS = str.maketrans(
         "†": r"\dagger",
         "‡": r"\ddagger",
         "#": r"\#",
+        "°": r"\circ",
         "≠": r"\neq",
         "§": r"\S",
         "¶": r"\P",
@@ -68,7 +71,8 @@ _LIGATURE = re.compile(r"([-',])(?=\1)")
 
 
 def as_latex(report: Report) -> str:
-    made = [tables.main_table(report), *tables.difference_tables(report), _metrics_table(report)]
+    made = [tables.main_table(report), *comparisons.loss_tables(report)]
+    made += [*tables.difference_tables(report), _metrics_table(report)]
     made += [*tables.experiment_tables(report), *tables.why_tables(report)]
     floats = ["\n".join(lines) for table in made if table.rows for lines in _floats(table)]
     for index in range(MOST_FLOATS, len(floats), MOST_FLOATS):

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 class Mark(StrEnum):
     MISSING = "missing"
+    UNFINISHED = "unfinished"
     FAILED_REPLIES = "failed_replies"
     GUESSED = "guessed"
     OLD_GRADER = "old_grader"
@@ -20,6 +21,10 @@ class Mark(StrEnum):
 
 _SIGNS = {
     Mark.MISSING: ("*", "Some conversations have no score; the interval allows for any outcome."),
+    Mark.UNFINISHED: (
+        "°",
+        "The run is unfinished; this is from the fair sample that it has reached.",
+    ),
     Mark.FAILED_REPLIES: ("†", "Some replies were empty, endless or broken, and earned nothing."),
     Mark.GUESSED: ("?", "In some replies, rules had to guess which answer was meant."),
     Mark.OLD_GRADER: (

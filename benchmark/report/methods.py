@@ -75,6 +75,7 @@ def methods(report: Report) -> str:
         *_gaps(report),
         *_metrics(report),
         *_intervals(report),
+        *_stopping(report),
         *_causes(report),
     ]
     return " ".join(map(publishable, sentences))
@@ -263,7 +264,9 @@ def _gaps(report: Report) -> Iterator[str]:
         whose = listed(f"{number:,} of {who}" for who, number in numbers.items())
         return counted(numbers.total(), noun) + f" ({whose})" * (len(report.models) > 1)
 
-    if missing := count("conversation", lambda cell: cell.errors.total() + cell.not_run):
+    if missing := count(
+        "conversation", lambda cell: cell.errors.total() + cell.not_run - cell.unreached
+    ):
         yield (
             f"We have no score for {missing}, which ended in an error, a refusal or a cut-off "
             "reply, or were not run. Estimates leave them out, and each bound of an interval "
@@ -294,9 +297,27 @@ def _metrics(report: Report) -> Iterator[str]:
             f"the instructions with n of {report.k} or more."
         )
     if report.headlines:
+        yield f"A loss is performance in {setting_title(report.reference)} minus a setting's."
         yield (
             f"A percentage of {setting_title(report.reference)} is a ratio of performances within "
             "a task, averaged over tasks."
+        )
+
+
+def _stopping(report: Report) -> Iterator[str]:
+    plans = (plan for setup in report.setups for plan in setup.manifest.plans)
+    if targets := sorted({plan.precision for plan in plans if plan.precision}):
+        yield (
+            "Instructions were taken in a random order, stratified by task and database, and "
+            f"instructions and repeats were added in waves, with a target of ±{targets[0]:g} "
+            "points. To allow for this stopping, the interval of each difference is at least that "
+            "of Chow and Robbins (1965), which adds (100 ÷ n)² to the squared standard error for n "
+            "instructions, and at least ±370 ÷ n."
+        )
+    if any(row.cell.unreached for row in report.rows):
+        yield (
+            "The run was stopped before its end. It went breadth first and in a random order, so "
+            "what it had not reached is left out of estimates and intervals."
         )
 
 

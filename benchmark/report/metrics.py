@@ -10,7 +10,8 @@ comes from the scores that there are, but each bound from the worst that the oth
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from math import comb, isnan, nan
+from functools import partial
+from math import comb, isnan, nan, sqrt
 from statistics import fmean
 from typing import NamedTuple, Self
 
@@ -32,6 +33,9 @@ PRIOR = 0.5
 """The weight of each pseudo-observation, where an instruction has 1. It is Jeffreys' prior."""
 PAIRED_PRIOR = 0.25
 """The same for differences and ratios of pass-or-fail scores, whose extremes are further apart."""
+Z = 1.96
+UNSEEN = 3.7
+"""Where so many of a rare outcome are expected, there is a chance of 2.5% that none is seen."""
 _WEIGHTS_AT_ONCE = 1_000_000
 
 
@@ -102,6 +106,8 @@ def profile(scores: Sequence[float], missing: int = 0) -> Profile:
 
 
 def _triple(scores: Sequence[float]) -> Triple:
+    if len(scores) == 1:
+        return scores[0], scores[0], 0.0
     ordered = sorted(scores)
     low, high = percentile(ordered, 10), percentile(ordered, 90)
     return fmean(scores), high, high - low
@@ -122,23 +128,86 @@ def summarize(profiles: Sequence[Profile]) -> Metrics | None:
     return _metrics(seen, low, high, (0, 100), profiles)
 
 
-def difference(pairs: Sequence[Pair]) -> Metrics | None:
-    """The first of each pair minus the second. None if no instruction has a score in both."""
+def difference(pairs: Sequence[Pair], stopped: bool = False) -> Metrics | None:
+    """The first of each pair minus the second. None if no instruction has a score in both.
+
+    `stopped` says that the run went on until an interval was narrow enough.
+    """
+    if (gaps := _difference(pairs)) is None or not stopped:
+        return gaps
+    return replace(gaps, performance=_after_stopping(gaps.performance, [pairs]))
+
+
+def mean_difference(tasks: Sequence[Sequence[Pair]], stopped: bool = False) -> Estimate | None:
+    """The mean over tasks of that difference in performance."""
+    if len(tasks) == 1:
+        return gaps.performance if (gaps := difference(tasks[0], stopped)) else None
+    columns = [_columns([gap(*pair) for pair in pairs])[:, :, :1] for pairs in tasks]
+    if not tasks or any(np.isnan(seen).all() for seen, _, _ in columns):
+        return None
+    draws = []
+    for seed, (pairs, (_, low, high)) in enumerate(zip(tasks, columns, strict=True)):
+        profiles = [one for pair in pairs for one in pair]
+        resampled = partial(_resampled, (-100, 100), profiles, share=1 / len(tasks), seed=seed)
+        draws.append(_each_way(resampled, low, high))
+    value, *possible = (fmean(np.nanmean(own[i]) for own in columns) for i in range(3))
+    lows, highs = np.mean(draws, axis=0)
+    estimate = _estimate(value, lows, highs, min(map(len, tasks)), possible)
+    return _after_stopping(estimate, tasks) if stopped else estimate
+
+
+def gap(first: Profile, second: Profile) -> Profile:
+    """One minus the other, so that two differences can be paired in turn."""
+    return Profile(
+        seen=(first.performance - second.performance, nan, nan),
+        low=(first.low[0] - second.high[0], 0, 0),
+        high=(first.high[0] - second.low[0], 0, 0),
+        repeats=1,
+        pass_or_fail=first.pass_or_fail and second.pass_or_fail,
+    )
+
+
+def half_width(tasks: Iterable[tuple[float, int]]) -> float:
+    """Of the 95% interval for a mean over tasks, from each one's variance and size.
+
+    This is the rule of Chow and Robbins (1965). A run tends to stop when its variance happens to be
+    low, so they add a term that shrinks with its size. It is at least what outcomes too rare to
+    have been seen could hide.
+    """
+    sizes = list(tasks)
+    step = 100 / min(size for _, size in sizes)
+    error = sqrt(sum(variance / size for variance, size in sizes) + step**2)
+    return max(Z * error, UNSEEN * step) / len(sizes)
+
+
+def _after_stopping(estimate: Estimate, tasks: Sequence[Sequence[Pair]]) -> Estimate:
+    if estimate.low is None or estimate.high is None:
+        return estimate
+    ends = []
+    gaps = [_columns([gap(*pair) for pair in pairs])[1:, :, 0] for pairs in tasks]
+    for side, sign in enumerate((-1, 1)):
+        rows = [own[side] for own in gaps]
+        reach = half_width((own.var(ddof=1), len(own)) for own in rows)
+        ends.append(float(np.clip(fmean(map(np.mean, rows)) + sign * reach, -100, 100)))
+    return replace(estimate, low=min(estimate.low, ends[0]), high=max(estimate.high, ends[1]))
+
+
+def _difference(pairs: Sequence[Pair]) -> Metrics | None:
     firsts, seconds = zip(*pairs, strict=True)
     (seen, low, high), (other, other_low, other_high) = _columns(firsts), _columns(seconds)
     gaps, low, high = seen - other, low - other_high, high - other_low
     # The draws depend on the order of the rows, so A minus B and B minus A share one order.
     if sorted(low.tolist()) < sorted((-high).tolist()):
-        if (opposite := difference(list(zip(seconds, firsts, strict=True)))) is None:
+        if (opposite := _difference(list(zip(seconds, firsts, strict=True)))) is None:
             return None
-        spread = (one and _negated(one) for one in (opposite.aptitude, opposite.unreliability))
-        return Metrics(_negated(opposite.performance), *spread)
+        spread = (one and negated(one) for one in (opposite.aptitude, opposite.unreliability))
+        return Metrics(negated(opposite.performance), *spread)
     if any(first.repeats != second.repeats for first, second in pairs):
         gaps[:, 1:] = nan  # more repeats alone make for a wider spread
     return _metrics(gaps, low, high, (-100, 100), firsts + seconds)
 
 
-def _negated(one: Estimate) -> Estimate:
+def negated(one: Estimate) -> Estimate:
     low, high = (None if bound is None else 0 - bound for bound in (one.high, one.low))
     return Estimate(0 - one.value, low, high, one.marks)  # -0.0 would be printed with its sign
 
@@ -179,10 +248,10 @@ def mean_ratio(tasks: Sequence[Sequence[Pair]]) -> Estimate | None:
 
 def _ratio(pairs: Sequence[Pair], share: float, seed: int) -> tuple[float, Floats, Floats]:
     def resampled(rows: Floats) -> Floats:
-        if all(first.pass_or_fail and second.pass_or_fail for first, second in pairs):
+        gaps = rows[:, 0] - rows[:, 1] * rows[:, 0].sum() / max(rows[:, 1].sum(), 1e-9)
+        if np.ptp(gaps) < 1e-9 or all(one.pass_or_fail for pair in pairs for one in pair):
             extremes, weight = 100 * np.eye(2), PAIRED_PRIOR
         else:
-            gaps = rows[:, 0] - rows[:, 1] * rows[:, 0].sum() / rows[:, 1].sum()
             extremes = _beyond(rows, rows[[gaps.argmin(), gaps.argmax()]]).clip(0, 100)
             weight = PRIOR
         means = _resampled_means(rows, extremes, weight * share, seed)
@@ -211,13 +280,6 @@ def _columns(profiles: Sequence[Profile]) -> Floats:
 def _metrics(
     seen: Floats, low: Floats, high: Floats, bounds: tuple[int, int], profiles: Sequence[Profile]
 ) -> Metrics | None:
-    def resampled(rows: Floats) -> Floats:
-        if all(one.pass_or_fail for one in profiles):
-            weight = PAIRED_PRIOR if bounds[0] else PRIOR
-            return _resampled_means(rows, np.outer(bounds, np.ones(3)), weight)
-        extremes = _beyond(rows, np.array([rows.min(axis=0), rows.max(axis=0)])).clip(*bounds)
-        return _resampled_means(rows, extremes, PRIOR)
-
     def estimate(i: int) -> Estimate:
         value, possible = float(np.nanmean(seen[:, i])), (low[:, i].mean(), high[:, i].mean())
         return _estimate(value, lows[:, i], highs[:, i], len(seen), possible)
@@ -225,11 +287,24 @@ def _metrics(
     is_seen = [not np.isnan(column).all() for column in seen.T]
     if not is_seen[0]:
         return None
-    lows, highs = _each_way(resampled, low, high)
+    lows, highs = _each_way(partial(_resampled, bounds, profiles), low, high)
     if (fewest := min(one.repeats for one in profiles)) == 1 or not is_seen[1]:
         return Metrics(estimate(0), None, None)
     marks = [Mark.FEW_REPEATS] * (fewest < MEANINGFUL_REPEATS)
     return Metrics(estimate(0), estimate(1).marked(marks), estimate(2).marked(marks))
+
+
+def _resampled(
+    bounds: tuple[int, int], of: Sequence[Profile], rows: Floats, share: float = 1, seed: int = 0
+) -> Floats:
+    """`share` is this task's part of the prior."""
+    widest = np.outer(bounds, np.ones(rows.shape[1]))
+    if all(one.pass_or_fail for one in of):
+        return _resampled_means(rows, widest, share * (PAIRED_PRIOR if bounds[0] else PRIOR), seed)
+    extremes = _beyond(rows, np.array([rows.min(axis=0), rows.max(axis=0)])).clip(*bounds)
+    # Values that are all alike say nothing of how far another may lie.
+    extremes = np.where(np.ptp(rows, axis=0) < 1e-9, widest, extremes)
+    return _resampled_means(rows, extremes, share * PRIOR, seed)
 
 
 def _each_way(

@@ -13,16 +13,17 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup, escape
 
-from sharder.benchmark.report import marks, tables
+from sharder.benchmark.report import comparisons, marks, tables
 from sharder.benchmark.report.behaviour import Key
 from sharder.benchmark.report.methods import methods
 from sharder.benchmark.report.results import Report, ReportRow
 from sharder.benchmark.report.tally import Place, cause_of
-from sharder.benchmark.report.wording import publishable, setting_title
+from sharder.benchmark.report.wording import listed, publishable, setting_title
 from sharder.benchmark.runs.branches import Branches
 from sharder.benchmark.runs.folder import Run
 from sharder.benchmark.simulation.conversation import Conversation, Failure, Trial, Turn
 from sharder.benchmark.simulation.forks import Fork
+from sharder.benchmark.simulation.registry import setting_named
 from sharder.records import Json
 from sharder.tasks.registry import task_named
 from sharder.text.redaction import shareable
@@ -96,7 +97,13 @@ def _conversation(place: Place, record: Conversation | Failure, branches: Branch
         "repeat": trial.repeat + 1,
     }
     if isinstance(record, Failure):
-        return entry | {"score": None, "cause": _cause(record), "turns": [], "inherited": 0}
+        return entry | {
+            "score": None,
+            "cause": _cause(record),
+            "failed": True,
+            "turns": [],
+            "inherited": 0,
+        }
     return entry | {
         "score": record.score,
         "cause": _cause(record) if record.refused else "",
@@ -189,6 +196,7 @@ def as_html(report: Report, browser: Browser) -> Iterator[str]:
         charts=charts,
         methods=methods(report),
         shade=_shade,
+        Place=Place,
         link=_link,
         **_layout(report),
     )
@@ -208,7 +216,12 @@ def _template(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    shared = {"marks": marks, "tables": tables, "setting_title": setting_title}
+    shared = {
+        "marks": marks,
+        "comparisons": comparisons,
+        "tables": tables,
+        "setting_title": setting_title,
+    }
     return environment.get_template(name, globals=shared)
 
 
@@ -217,17 +230,24 @@ def _layout(report: Report) -> Json:
     for row in report.rows:
         if "aptitude" in row.cell.metric_names:
             repeated[row.place.who, row.place.task].append(row)
-    tasks, settings = sorted({row.place.task for row in report.rows}), report.settings
+    tasks, settings = report.tasks, report.settings
     step = max(1, WIDEST_MAIN_TABLE // (len(tasks) + 1))
     return {
         "tasks": tasks,
         "setting_groups": [settings[at : at + step] for at in range(0, len(settings), step)],
         "rows": {(r.place.who, r.place.task, r.place.setting): r for r in report.rows},
         "ratios": {(line.who, line.setting): line for line in report.headlines},
-        "headlines": [line for line in report.headlines if line.setting in report.main_settings],
+        "glosses": {setting_title(name): setting_named(name).gloss for name in settings},
+        "title": _title(report),
         "repeated": repeated,
         "full": report.reference,
     }
+
+
+def _title(report: Report) -> str:
+    models = list(dict.fromkeys(row.place.model for row in report.rows if not row.cell.plain))
+    who = listed(models) if 0 < len(models) <= 3 else f"{len(models)} models"
+    return f"How lost {who} get{'s' * (len(models) == 1)} in conversation"
 
 
 def _link(who: str, trial: Trial) -> Markup:

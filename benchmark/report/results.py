@@ -16,6 +16,7 @@ from sharder.benchmark.report.caveats import (
     caveats,
     repeat_caveats,
 )
+from sharder.benchmark.report.losses import ALL, Losses, Versus
 from sharder.benchmark.report.marks import Ground, Mark
 from sharder.benchmark.report.metrics import (
     METRICS,
@@ -43,8 +44,12 @@ from sharder.benchmark.report.tally import (
 )
 from sharder.benchmark.runs.folder import Run
 from sharder.benchmark.simulation.mitigations import BUILT_IN
-from sharder.benchmark.simulation.registry import is_one_message, setting_named, setting_order
-from sharder.benchmark.simulation.settings import Imported, Setting
+from sharder.benchmark.simulation.registry import (
+    is_one_message,
+    setting_named,
+    setting_order,
+    suits_all,
+)
 from sharder.errors import SharderError
 from sharder.models.budget import Usage
 from sharder.records import Json
@@ -87,7 +92,15 @@ class ReportRow(dict[str, Any]):
     laid flat: a line of `--json`, and a row of the CSV or of a data frame.
     """
 
-    def __init__(self, place: Place, cells: Cells, k: int | None, gain: Difference | None) -> None:
+    def __init__(
+        self,
+        place: Place,
+        cells: Cells,
+        k: int | None,
+        gain: Difference | None,
+        losses: Losses,
+        baseline: Contender | None,
+    ) -> None:
         self.place, self.cell = place, cells[place]
         cell, marks = self.cell, self.cell.marks
         self.metrics = cell.metrics and cell.metrics.marked(marks)
@@ -104,6 +117,12 @@ class ReportRow(dict[str, Any]):
         self.withdrawn_kept = kept and kept.marked(marks)
         """How often the final answer still has a value that the user withdrew."""
         fields = self._fields(k, gain) | {"reference": reference_in(cells)}
+        fields["baseline"] = baseline and display_name(*baseline)
+        for prefix, where in (("", place), ("overall_", place._replace(task=ALL))):
+            versus = losses.versus(where, baseline) if baseline else Versus(None, None)
+            fields |= _flattened(f"{prefix}loss", losses.loss(where))
+            fields |= _flattened(f"{prefix}versus", versus.score)
+            fields |= _flattened(f"{prefix}loss_versus", versus.loss)
         fields["causes"] = {one.name: one.flat for one in shares_by_cause([cell])}
         # The marks come last, so that each column of the CSV stays where it has always been.
         super().__init__(sorted(fields.items(), key=lambda field: field[0].endswith("_marks")))
@@ -165,6 +184,10 @@ class Report:
     """Of pass^k. Null if no row has one."""
     headlines: list[Headline]
     differences: list[Difference]
+    losses: Losses
+    baseline: Contender | None
+    rivals: list[tuple[Contender, Contender]]
+    """The pairs of models to compare, each with its baseline first."""
     usage: dict[tuple[str, str], Usage]
     """What was really sent, by role and model."""
     main_notes: list[str]
@@ -195,9 +218,17 @@ class Report:
 
     @property
     def main_settings(self) -> list[str]:
-        """Those of the headlines: Sharded, or else the conditions of imported logs."""
-        imported = [one for one in self.settings if isinstance(setting_named(one), Imported)]
-        return [SHARDED] if SHARDED in self.settings else imported
+        """Those of the headlines: Sharded, or else every one that has several turns."""
+        others = [one for one in self.settings if not is_one_message(one)]
+        return [SHARDED] if SHARDED in others else others
+
+    @property
+    def tasks(self) -> list[str]:
+        return sorted({row.place.task for row in self.rows})
+
+    @property
+    def contenders(self) -> list[Contender]:
+        return list(dict.fromkeys(row.place.contender for row in self.rows))
 
     @cached_property
     def whys(self) -> list[Why]:
@@ -259,7 +290,10 @@ def read_report(
     labels = dict(zip(setups, condition_labels(setups), strict=True))
     cells = tally(labels, by_source, listener)
     _mark_weak_shards(cells)
-    differences = list(_differences(cells, baseline))
+    contenders = list(dict.fromkeys(place.contender for place in cells))
+    base, losses = None if baseline is None else _named(baseline, contenders), Losses(cells)
+    rivals = _rivals(cells, contenders, base)
+    differences = list(_differences(cells, rivals))
     gains, k = {one.place: one for one in differences if one.cost}, _common_repeats(cells)
     ids = {id for cell in cells.values() for id, _ in cell.repeats}
     provenance = Provenance([setup.run for setup in setups], ids)
@@ -272,10 +306,13 @@ def read_report(
             for model in setup.assistants
         ],
         provenance=provenance,
-        rows=[ReportRow(place, cells, k, gains.get(place)) for place in cells],
+        rows=[ReportRow(place, cells, k, gains.get(place), losses, base) for place in cells],
         k=k,
         headlines=list(_headlines(cells)),
         differences=differences,
+        losses=losses,
+        baseline=base,
+        rivals=rivals,
         usage=_usage(setups),
         main_notes=notes,
         notes=[*notes, *repeat_caveats(cells)],
@@ -284,7 +321,11 @@ def read_report(
 
 def _common_repeats(cells: Cells) -> int | None:
     """One k for the whole report, so that its rows can be compared. pass^1 is just performance."""
-    usual = [median_low(map(len, c.scores.values())) for c in cells.values() if c.pass_or_fail]
+    usual = [
+        median_low(map(len, c.scores.values()))
+        for c in cells.values()
+        if c.pass_or_fail and not c.stopped
+    ]
     return min((repeats for repeats in usual if repeats > 1), default=None)
 
 
@@ -318,7 +359,7 @@ def _headlines(cells: Cells) -> Iterator[Headline]:
         if has_ratio(pairs := against_reference(place, cells)):
             lines[place.who, place.setting][place] = pairs
     tasks = {line: {place.task for place in places} for line, places in lines.items()}
-    ground = Ground(own for (_, setting), own in tasks.items() if _suits_all(setting))
+    ground = Ground(own for (_, setting), own in tasks.items() if suits_all(setting))
     for line, paired in lines.items():
         places = [place for place in paired if place.task in ground]
         if ratio := mean_ratio([paired[place] for place in places]):
@@ -332,37 +373,34 @@ def _headlines(cells: Cells) -> Iterator[Headline]:
             yield Headline(*line, ratio.marked(marks), len(places))
 
 
-def _suits_all(setting: str) -> bool:
-    return type(setting_named(setting)).unfit is Setting.unfit
-
-
-def _differences(cells: Cells, baseline: str | None) -> Iterator[Difference]:
+def _differences(cells: Cells, rivals: list[tuple[Contender, Contender]]) -> Iterator[Difference]:
     """Each setting against Full, a variant against its original, and models against each other."""
     reference = reference_in(cells)
     compared = [(place.at(reference), place) for place in cells if place.setting != reference]
     for place in cells:
         if (original := setting_named(place.setting).variant_of) and original != reference:
             compared.append((place.at(original), place))
-    for first, second in _rivals(cells, baseline):
+    for first, second in rivals:
         places = (place for place in cells if place.contender == second)
         compared += [(Place(*first, place.task, place.setting), place) for place in places]
     for other, place in compared:
         cell = cells[place]
         pairs = cell.paired_with(cells[other]) if other in cells else []
-        if pairs and (gaps := difference(pairs)):
+        if pairs and (gaps := difference(pairs, cell.stopped or cells[other].stopped)):
             is_gain = cell.plain == other.contender
             cost = cell.spending.beyond(cells[other].spending) if is_gain else None
             marks = _paired_marks(place, other, cells)
             yield Difference(place, other, gaps.marked(marks), len(pairs), cost)
 
 
-def _rivals(cells: Cells, baseline: str | None) -> list[tuple[Contender, Contender]]:
-    """The pairs to compare, each with its baseline first. A mitigation's is its plain model."""
-    contenders = list(dict.fromkeys(place.contender for place in cells))
+def _rivals(
+    cells: Cells, contenders: list[Contender], baseline: Contender | None
+) -> list[tuple[Contender, Contender]]:
+    """A mitigation's baseline is its plain model."""
     plain = {place.contender: cell.plain for place, cell in cells.items() if cell.plain}
     models = [one for one in contenders if one not in plain]
     if baseline is not None:
-        pairs = [(_named(baseline, contenders), other) for other in contenders]
+        pairs = [(baseline, other) for other in contenders]
     elif len(models) <= MOST_MODELS_PAIRED:
         pairs = list(combinations(models, 2))
     else:

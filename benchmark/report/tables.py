@@ -85,17 +85,6 @@ class Table:
         yield page
 
 
-def headlines(report: Report) -> list[str]:
-    """What each model keeps of its score, in a sentence."""
-    lines = (line for line in report.headlines if line.setting in report.main_settings)
-    return [
-        f"{line.who} keeps {kept.text}%{kept.marks} of its {setting_title(report.reference)} score "
-        f"in {setting_title(line.setting)}" + (f" {kept.interval}." if kept.interval else ".")
-        for line in lines
-        for kept in [figure(line.ratio)]
-    ]
-
-
 def ratio_name(report: Report) -> str:
     return f"% of {setting_title(report.reference)}"
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from math import nan
@@ -20,6 +20,7 @@ from sharder.benchmark.report.behaviour import (
 )
 from sharder.benchmark.report.marks import Ground, Mark
 from sharder.benchmark.report.metrics import (
+    MEANINGFUL_REPEATS,
     METRICS,
     Estimate,
     Metrics,
@@ -77,7 +78,11 @@ class Cell:
     """How many each instruction has."""
     always_attempts: bool = False
     repeats: Counter[Key] = field(default_factory=Counter)
-    """How many were planned of each instruction."""
+    """How many of each instruction were planned, and lie within what the run has reached."""
+    unreached: int = 0
+    """The other planned conversations."""
+    stopped: bool = False
+    """Its run went on until an interval was narrow enough."""
     set_aside: int = 0
     """Instructions that it has, but that the cells beside it lack."""
     qualifiers: set[Mark] = field(default_factory=set)
@@ -122,7 +127,7 @@ class Cell:
 
     @property
     def planned(self) -> int:
-        return self.repeats.total()
+        return self.repeats.total() + self.unreached
 
     @property
     def not_run(self) -> int:
@@ -135,6 +140,7 @@ class Cell:
     def marks(self) -> set[Mark]:
         counts = {
             Mark.MISSING: sum(map(self.missing, self.repeats)),
+            Mark.UNFINISHED: self.unreached,
             Mark.FAILED_REPLIES: self.replies["failed"] + self.replies["empty"],
             Mark.GUESSED: self.replies["guess"],
         }
@@ -161,7 +167,14 @@ class Cell:
 
     @cached_property
     def metrics(self) -> Metrics | None:
-        return summarize(list(self.profiles.values()))
+        whole = summarize(profiles := list(self.profiles.values()))
+        repeated = [one for one in profiles if one.repeats >= MEANINGFUL_REPEATS]
+        if not (whole and self.stopped) or len(repeated) == len(profiles):
+            return whole
+        # It has repeated only a part, which is all that can show a spread.
+        part = summarize(repeated) if len(repeated) > 1 else None
+        spread = part.marked({Mark.UNEQUAL}) if part else Metrics(whole.performance, None, None)
+        return replace(spread, performance=whole.performance)
 
     def pass_all(self, k: int) -> Estimate | None:
         if not self.pass_or_fail or self.one_seed:
@@ -256,7 +269,9 @@ class _Plan:
         self.outlines = {one.id: Outline(one, by_source) for one in versions if one.id in ids}
         for id in ids - self.outlines.keys():
             raise FileError(run.instructions_file, f"the instruction {id} is missing")
-        self.repeats = setup.manifest.planned()
+        self.planned, self.repeats = setup.manifest.planned(), run.reached()
+        begun = {key[:2] for key in self.repeats}
+        self.repeats.update({key: n for key, n in self.planned.items() if key[:2] not in begun})
 
     def place(self, model: str, setting: str, id: str) -> Place:
         return Place(model, self.conditions[model], self.outlines[id].group, setting)
@@ -264,13 +279,18 @@ class _Plan:
     def enter(self, cells: Cells, grounds: dict[str, Ground]) -> None:
         """Tell each cell what was planned of it."""
         about = {model.label: model for model in self.setup.assistants}
-        for (label, setting, id), count in self.repeats.items():
+        stopped = {
+            key[:2] for one in self.setup.manifest.plans if one.precision for key in one.cells()
+        }
+        for (label, setting, id), planned in self.planned.items():
             place, model = self.place(label, setting, id), about[label]
-            cell = cells[place]
+            cell, count = cells[place], self.repeats[label, setting, id]
+            cell.unreached += planned - count
+            cell.stopped |= (label, setting) in stopped
             if model.mitigation:
                 cell.mitigation = model.mitigation
                 cell.plain = model.plain_label, self.conditions[model.plain_label]
-            if id in grounds[place.task]:
+            if count and id in grounds[place.task]:
                 cell.plan(self.outlines[id], count, model, self.setup)
 
     def outcomes(self) -> Iterator[tuple[Place, Conversation | Failure]]:
@@ -316,14 +336,15 @@ def _empty_cells(plans: list[_Plan]) -> tuple[Cells, dict[str, Ground]]:
     owned, unfit = defaultdict[Place, set[str]](set), defaultdict[Place, set[str]](set)
     scored = set[tuple[str, str]]()
     for plan in plans:
-        for cell in plan.repeats:
-            owned[plan.place(*cell)].add(cell[2])
+        for cell in plan.planned:
+            owned[plan.place(*cell)].update([cell[2]] * bool(plan.repeats[cell]))
         for model, (setting, id) in product(plan.conditions, plan.setup.manifest.unfit):
             if id in plan.outlines:
                 unfit[plan.place(model, setting, id)].add(id)
         scored |= {pair for pair in plan.conditions.items() if plan.setup.run.has_scores(pair[0])}
     # Neither a setting that suits only some nor a model that never answered narrows the others.
     binding = [place for place in owned if place.contender in scored and place not in unfit]
+    binding = [place for place in binding if owned[place]]
     tasks = {place.task for place in owned}
     grounds = {task: Ground(owned[p] for p in binding if p.task == task) for task in tasks}
     cells = {

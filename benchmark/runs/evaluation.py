@@ -4,7 +4,7 @@ import logging
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from importlib import metadata
 from itertools import groupby
 from pathlib import Path
@@ -27,6 +27,7 @@ from sharder.jobs.options import Grading
 from sharder.models.base import REPLY_TOKENS
 from sharder.models.spec import ModelLike, name_of
 from sharder.records import ShardedInstruction, digest
+from sharder.sources.sampling import fair_order
 from sharder.store import places
 from sharder.store.dataset import Dataset
 from sharder.support.options import ONE_OR_MORE, Count, Flag, option_group
@@ -35,6 +36,7 @@ from sharder.tasks.registry import task_named
 
 log = logging.getLogger(__name__)
 
+RUNS = 10
 PARSED = 64
 """So many instructions are kept parsed. A dataset of long documents may not fit in memory twice."""
 
@@ -54,8 +56,12 @@ class Experiment(Choice, Grading):
     _: KW_ONLY
     settings: Annotated[Sequence[str] | None, ONE_OR_MORE, Flag("A,B", form="commas")] = None
     """By default full, concat, sharded, recap and snowball. Also shuffle-concat and revised."""
-    runs: Annotated[Count, Flag("N")] = 10
-    """Repeats of each conversation."""
+    runs: Annotated[Count | None, Flag("N")] = None
+    """Repeats of each conversation, by default 10. With --precision, of a small random part."""
+    precision: Annotated[float | None, Field(gt=0, le=100), Flag("POINTS")] = None
+    """Play Full and Sharded only until each model's loss is known to within so many points."""
+    baseline: Annotated[str | None, Flag("MODEL")] = None
+    """With --precision, the target is each other model's difference from this one."""
     gradual: Annotated[int | None, Field(ge=2), Flag("K")] = None
     """Run Full, and each instruction of K shards or more merged into 1, 2, … K."""
     mitigations: Annotated[
@@ -71,6 +77,10 @@ class Experiment(Choice, Grading):
     same_models: Annotated[bool, Flag()] = False
     """Go on with a run whose models have only moved or been renamed."""
     recipe: Recipe = field(default_factory=Recipe)
+
+    def __post_init__(self) -> None:
+        if self.baseline and not self.precision:
+            raise SharderError("--baseline goes with --precision, or with `sharder report`.")
 
 
 class Evaluation:
@@ -96,8 +106,9 @@ class Evaluation:
         self.plan = plan = Plan(
             models=models,
             settings=settings,
-            runs=experiment.runs,
-            ids=tuple(chosen),
+            runs=experiment.runs or (1 if experiment.precision else RUNS),
+            ids=tuple(fair_order(map(self.instruction, chosen), conditions.seed)),
+            breadth_first=True,
             unfit=unfit(settings, chosen, conditions),
         )
         self.folders = [*experiment.search, *(dataset.files.folder for dataset in datasets)]
@@ -108,8 +119,13 @@ class Evaluation:
         named = [Run.open(name) for name in experiment.reuse]
         self.others = runs_to_reuse(run, conditions, plan, self.labels, named, not experiment.out)
 
+    @cached_property
+    def versions(self) -> dict[str, tuple[str, str]]:
+        """The content and the task of each instruction."""
+        return {one.id: (one.content, one.task) for one in self.instructions()}
+
     def instructions(self) -> Iterator[ShardedInstruction]:
-        return map(self.instruction, self.plan.ids)
+        return map(self.instruction, self._chosen)
 
     def manifest(self) -> RunManifest:
         """The run's, or a new one, with these models. Refuses a run of other conditions."""
@@ -144,7 +160,8 @@ class Evaluation:
                 "edited. They leave its reports until they are evaluated again.",
                 len(self._outdated), self.run.folder,
             )  # fmt: skip
-        datasets = dict(manifest.datasets)
+        # With a target, the plan is only what may be drawn from.
+        datasets, plans = dict(manifest.datasets), [] if self.experiment.precision else [self.plan]
         for dataset, ids in groupby(self._chosen, self._chosen.__getitem__):
             datasets[identity(dataset)] = _with(datasets.get(identity(dataset), ()), *ids)
         withdrawn = self._outdated.union(manifest.withdrawn).difference(self.plan.ids)
@@ -153,7 +170,7 @@ class Evaluation:
                 tasks=manifest.tasks | tasks,
                 versions=_with(manifest.versions, metadata.version("instruction-sharder")),
                 folders=_with(manifest.folders, *(str(one.resolve()) for one in self.folders)),
-                plans=tuple(dict.fromkeys([*manifest.plans, self.plan])),
+                plans=tuple(dict.fromkeys([*manifest.plans, *plans])),
                 datasets=datasets,
                 withdrawn=tuple(sorted(withdrawn)),
             )
@@ -195,8 +212,9 @@ def _labels(experiment: Experiment) -> Labels:
 
 
 def _settings(experiment: Experiment) -> tuple[str, ...]:
-    usual = ["full"] if experiment.gradual else FIVE
+    usual = ["full"] if experiment.gradual else ["sharded"] if experiment.precision else FIVE
     named = usual if experiment.settings is None else experiment.settings
+    named = ["full", *named] if experiment.precision else named
     merged = (f"sharded-{size}" for size in range(1, (experiment.gradual or 0) + 1))
     return _with((), *(setting_named(name.lower()).name for name in named), *merged)
 

@@ -11,8 +11,10 @@ branches/            what `fork` and `explain` have played, found and paid for
 """
 
 import shutil
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Self, TypeVar
@@ -20,7 +22,7 @@ from typing import TYPE_CHECKING, BinaryIO, Self, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from sharder.benchmark.runs.earlier_formats import LateGate
-from sharder.benchmark.runs.manifest import RUN_FORMAT, RunManifest
+from sharder.benchmark.runs.manifest import RUN_FORMAT, CellKey, RunManifest
 from sharder.benchmark.simulation.conversation import Conversation, Failure, Trial, as_messages
 from sharder.errors import FileError, SharderError
 from sharder.models.batch.ledger import ledger_beside
@@ -147,6 +149,15 @@ class Run:
         is_old = self.manifest_file.exists() and self.manifest().format < RUN_FORMAT
         records = self.every_conversation() if is_old else (one for _, one in _headings(self))
         return {one.trial.key for one in records if one.score is not None}
+
+    def reached(self) -> Counter[CellKey]:
+        """See `RunManifest.reached`. Counting the lines spares a finished run a second reading."""
+        manifest = self.manifest()
+        planned = manifest.planned()
+        if sum(1 for _ in whole_lines(self.conversations_file)) >= planned.total():
+            return planned
+        failed = (one.trial for one in self.failures().values())
+        return manifest.reached(chain((one.trial for _, one in _headings(self)), failed))
 
     def has_scores(self, model: str | None = None) -> bool:
         headings = (one for _, one in _headings(self))

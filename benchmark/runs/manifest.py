@@ -1,6 +1,7 @@
 """`run.json`: a run's conditions, its models, and what was planned."""
 
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 from typing import Any, Final, Literal
 
@@ -13,6 +14,8 @@ from sharder.models.parameters import seeds_in
 from sharder.records import Json, Record
 
 RUN_FORMAT: Final = 3
+CellKey = tuple[str, str, str]
+"""A model, a setting and an instruction's id."""
 
 
 class Plan(Record):
@@ -24,22 +27,38 @@ class Plan(Record):
     ids: tuple[str, ...]
     unfit: tuple[tuple[str, str], ...] = ()
     """But for these pairs of a setting and an instruction that it cannot play."""
+    breadth_first: bool = False
+    """It is played one repeat at a time, in the order of `ids`, which is random."""
+    precision: float | None = None
+    """The target for which this part of the run was chosen, in view of its earlier scores."""
 
     @property
     def size(self) -> int:
         return len(self.models) * (len(self.settings) * len(self.ids) - len(self.unfit)) * self.runs
 
-    def __contains__(self, trial: Trial) -> bool:
-        is_played = trial.model in self.models and trial.setting in self.settings
-        is_fit = trial.id in self.ids and (trial.setting, trial.id) not in self.unfit
-        return is_played and trial.repeat < self.runs and is_fit
-
-    def cells(self) -> Iterator[tuple[str, str, str]]:
-        """Each model, setting and instruction."""
+    def cells(self) -> Iterator[CellKey]:
         unfit = set(self.unfit)
         return (
             one for one in product(self.models, self.settings, self.ids) if one[1:] not in unfit
         )
+
+    def reached(self, latest: Counter[CellKey]) -> Iterator[tuple[CellKey, int]]:
+        """`latest` has the highest repeat that was tried of each, counted from 1."""
+        for model, setting in product(self.models, self.settings):
+            keys = [(model, setting, id) for id in self.ids]
+            runs, last = max((min(latest[key], self.runs), at) for at, key in enumerate(keys))
+            if not self.breadth_first:
+                runs, last = self.runs, len(keys)
+            yield from ((key, max(0, runs - (at > last))) for at, key in enumerate(keys))
+
+
+def plans_of(runs: Mapping[CellKey, int], **fields: Any) -> Iterator[Plan]:
+    """Of exactly those runs, with the instructions in the same order."""
+    ids = defaultdict[tuple[str, str, int], list[str]](list)
+    for (model, setting, id), count in runs.items():
+        ids[model, setting, count].append(id)
+    for (model, setting, count), own in ids.items():
+        yield Plan(models=(model,), settings=(setting,), runs=count, ids=tuple(own), **fields)
 
 
 class RunManifest(Record):
@@ -110,11 +129,24 @@ class RunManifest(Record):
             pairs = pairs.difference(product(plan.settings, plan.ids)).union(plan.unfit)
         return pairs
 
-    def planned(self) -> dict[tuple[str, str, str], int]:
+    def planned(self) -> Counter[CellKey]:
         """The number of runs for each model, setting and instruction."""
-        runs: dict[tuple[str, str, str], int] = {}
-        ids, unfit = self.ids, self.unfit
-        for plan in self.plans:
-            for key in (key for key in plan.cells() if key[2] in ids and key[1:] not in unfit):
-                runs[key] = max(plan.runs, runs.get(key, 0))
+        return self._runs((key, plan.runs) for plan in self.plans for key in plan.cells())
+
+    def reached(self, tried: Iterable[Trial]) -> Counter[CellKey]:
+        """As `planned`, but only up to the last trial that each model has tried in each setting.
+
+        What lies beyond is missing only for its place in a random order, and so biases nothing.
+        """
+        latest = Counter[CellKey]()
+        for trial in tried:
+            key = trial.model, trial.setting, trial.id
+            latest[key] = max(latest[key], trial.repeat + 1)
+        return self._runs(pair for plan in self.plans for pair in plan.reached(latest))
+
+    def _runs(self, counts: Iterable[tuple[CellKey, int]]) -> Counter[CellKey]:
+        runs, ids, unfit = Counter[CellKey](), self.ids, self.unfit
+        for key, count in counts:
+            if count and key[2] in ids and key[1:] not in unfit:
+                runs[key] = max(count, runs[key])
         return runs

@@ -1,11 +1,12 @@
 """Turns an evaluation's plan into units of work, and a unit into a conversation."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice, product
 from typing import NamedTuple
 
 from sharder.benchmark.runs.evaluation import Evaluation
-from sharder.benchmark.runs.manifest import RunManifest
+from sharder.benchmark.runs.manifest import CellKey, RunManifest
 from sharder.benchmark.simulation.conversation import Conversation, Trial
 from sharder.benchmark.simulation.episode import BaseEpisode
 from sharder.benchmark.simulation.mitigations import MitigatedModel
@@ -17,8 +18,6 @@ from sharder.models.base import PAPER_REASONING_TOKENS, PAPER_TOKENS, Limit, Mod
 from sharder.models.gate import NoMeasurement
 from sharder.tasks.registry import task_of
 
-LEADING = 12
-"""So many instructions take turns at first, so that no hard one can pass for a broken server."""
 FIRST_TRIES = 3
 
 
@@ -37,26 +36,21 @@ class Slot(NamedTuple):
         return Trial(**self._asdict())
 
 
-def chains(evaluation: Evaluation) -> Iterator[list[Slot]]:
-    """Every trial of the plan. In a chain, a later one continues an earlier one.
+def chains(evaluation: Evaluation, runs: Counter[CellKey] | None = None) -> Iterator[list[Slot]]:
+    """Every trial of the plan, or of those `runs`. In a chain, a later one continues an earlier.
 
-    All settings of an instruction come together, so a stopped run is still paired.
+    They come breadth first, with all models and settings of an instruction together. So wherever a
+    run stops, it is a fair and paired sample.
     """
     plan, linked = evaluation.plan, dict[str, list[str]]()
     for setting in sorted(map(setting_named, plan.settings), key=lambda one: bool(one.continues)):
         linked.setdefault(setting.continues or setting.name, []).append(setting.name)
-    unfit = set(plan.unfit)
-
-    def chains_of(id: str) -> Iterator[list[Slot]]:
-        content, task = (instruction := evaluation.instruction(id)).content, instruction.task
-        fit = [names for first, names in linked.items() if (first, id) not in unfit]
-        for model, names, repeat in product(plan.models, fit, range(plan.runs)):
-            yield [Slot(id, content, task, model, name, repeat) for name in names]
-
-    leading = (chain for id in plan.ids[:LEADING] for chain in chains_of(id))
-    yield from sorted(leading, key=lambda chain: chain[0].repeat)
-    for id in plan.ids[LEADING:]:
-        yield from chains_of(id)
+    if runs is None:
+        runs = Counter(dict.fromkeys(plan.cells(), plan.runs))
+    for repeat, id in product(range(max(runs.values(), default=0)), plan.ids):
+        for model, names in product(plan.models, linked.values()):
+            if due := [name for name in names if repeat < runs[model, name, id]]:
+                yield [Slot(id, *evaluation.versions[id], model, name, repeat) for name in due]
 
 
 def as_unit(chain: list[Slot], is_retry: bool = False) -> Unit[Slot]:

@@ -5,10 +5,12 @@ It sends nothing, and writes only to a temporary folder.
 
 import math
 import tempfile
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from sharder.benchmark.runs.evaluation import Evaluation
+from sharder.benchmark.runs.manifest import CellKey
 from sharder.benchmark.runs.player import Player, Slot, chains
 from sharder.benchmark.simulation.registry import setting_named
 from sharder.errors import RequestFailed, ScoringError
@@ -32,7 +34,7 @@ class Rehearsal:
     """The stored replies that were used, and what they cost at the time."""
 
 
-def rehearse(evaluation: Evaluation) -> Rehearsal:
+def rehearse(evaluation: Evaluation, runs: Counter[CellKey] | None) -> Rehearsal:
     experiment, run, rehearsal = evaluation.experiment, evaluation.run, Rehearsal()
     own = OtherRun("", run.requests_file, evaluation.labels.addresses)
     if not (others := [own] * own.file.exists() + evaluation.others):
@@ -42,7 +44,9 @@ def rehearse(evaluation: Evaluation) -> Rehearsal:
     manifest = manifest.replace(token_limits=undecided | manifest.token_limits)
     # A user's mitigation is not called, since it may send requests of its own.
     unknown = {label for label, (_, one) in evaluation.mitigated.items() if one.requests is None}
-    slots = (slot for chain in chains(evaluation) for slot in chain if slot.model not in unknown)
+    slots = (
+        slot for chain in chains(evaluation, runs) for slot in chain if slot.model not in unknown
+    )
     units = (Unit(slot.id, slot) for slot in slots if slot.trial.key not in finished)
 
     async def play(slot: Slot) -> None:

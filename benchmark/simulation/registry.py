@@ -42,6 +42,11 @@ def is_one_message(name: str) -> bool:
     return isinstance(setting, OneTurn) and not setting.continues
 
 
+def suits_all(name: str) -> bool:
+    """Whether it can play every instruction."""
+    return type(setting_named(name)).unfit is Setting.unfit
+
+
 def setting_order(name: str) -> tuple[int, int, str]:
     """For sorting: as in the paper's table, then the merged ones by size."""
     return (list(SETTINGS).index(name) if name in SETTINGS else len(SETTINGS), len(name), name)

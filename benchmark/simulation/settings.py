@@ -45,6 +45,8 @@ class Setting(ABC):
     """Each turn repeats the earlier ones, so its prompts grow with the square of the turns."""
     title: str = ""
     """How a report writes it in a sentence, if not as `name.title()`."""
+    gloss: str = "a setting that was added to sharder"
+    """What it is, for a reader who has not met it."""
     about: str = ""
     """What a report's methods paragraph says of it. The paper's own settings need no words."""
     variant_of: str | None = None
@@ -89,6 +91,7 @@ class OneTurn(Setting):
 
 class Full(OneTurn):
     name = "full"
+    gloss = "the original instruction, in one message"
     shows_original = True
 
     def say(self, state: ConversationState) -> Utterance:
@@ -97,6 +100,7 @@ class Full(OneTurn):
 
 class Concat(OneTurn):
     name = "concat"
+    gloss = "all the shards as a list, in one message"
 
     def order(self, state: ConversationState) -> list[int]:
         return list(range(1, len(state.instruction.shards) + 1))
@@ -109,6 +113,7 @@ class Concat(OneTurn):
 
 class ShuffleConcat(Concat):
     name = "shuffle-concat"
+    gloss = "all the shards in one message, in a random order"
 
     def order(self, state: ConversationState) -> list[int]:
         intent, *others = super().order(state)
@@ -118,6 +123,7 @@ class ShuffleConcat(Concat):
 
 class Recap(OneTurn):
     name = "recap"
+    gloss = "Sharded, and then one more turn that repeats all the shards"
     continues = "sharded"
 
     def say(self, state: ConversationState) -> Utterance:
@@ -128,6 +134,7 @@ class Recap(OneTurn):
 
 class Sharded(Setting):
     name = "sharded"
+    gloss = "one shard a turn, until the model is right or none is left"
     user_chooses = True
     """Which shard comes next. If not, they are sent word for word, in the setting's `order`."""
 
@@ -160,6 +167,7 @@ class Sharded(Setting):
 
 class Snowball(Sharded):
     name = "snowball"
+    gloss = "Sharded, but each turn also repeats the earlier shards"
     recites = True
 
     async def next_turn(self, state: ConversationState) -> Utterance | None:
@@ -176,6 +184,7 @@ class Revised(Sharded):
     """Sharded, but one shard is first sent with a wrong value, which a later turn corrects."""
 
     name = "revised"
+    gloss = "Sharded, but the user first gets one value wrong, and later corrects it"
     about = (
         "Revised is not in the original paper. It is Sharded, except that one value which the "
         "answer needs was first stated wrongly, and corrected in a later turn that restated "
@@ -244,6 +253,7 @@ class Merged(Sharded):
 
     def __init__(self, size: int) -> None:
         self.name, self.size = f"sharded-{size}", size
+        self.gloss = f"Sharded, with the shards merged into at most {size}"
 
     def turns(self, shards: int) -> int:
         return min(shards, self.size)
@@ -261,6 +271,7 @@ class Imported(Setting):
     """A condition of someone else's logs. Nothing is known of it but its conversations."""
 
     PREFIX = "imported:"
+    gloss = "a condition of the imported logs"
 
     def __init__(self, name: str) -> None:
         self.name, self.title = name, name.removeprefix(self.PREFIX)

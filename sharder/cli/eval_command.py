@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from sharder.benchmark.report.tables import figure
 from sharder.benchmark.runs.evaluation import Experiment
 from sharder.benchmark.simulation.conversation import UNSCORED
 from sharder.cli.flags import (
@@ -21,6 +22,10 @@ from sharder.support.printing import counted
 from sharder.workflows.estimate import estimate_evaluation
 from sharder.workflows.evaluate import EvaluationResult, evaluate
 
+AS_SO_FAR = (
+    "that scores vary as in the run so far (or else as GPT-4.1's do on GSM8K), that no "
+    "conversation ends early"
+)
 FAILED_REPLIES = {"endless": "Endless replies", "broken_call": "Broken tool calls"}
 
 
@@ -52,11 +57,16 @@ def command(
         raise typer.BadParameter("name what to evaluate with --model or --assistant")
     experiment = replace(experiment, models=models)
     if dry_run:
-        show_forecast(estimate_evaluation(experiment, batch=resources.batch))
+        forecast = estimate_evaluation(experiment, batch=resources.batch)
+        show_forecast(forecast, *[AS_SO_FAR] * bool(experiment.precision))
         return
     with progress_bar() as progress:
         outcome = evaluate(experiment, replace(resources, progress=progress))
     _summarize(outcome)
+    for name, estimate in outcome.targets.items():
+        say(f"{name[0].upper()}{name[1:]}: {figure(estimate)}", "bold")
+    if outcome.shortfall:
+        say(f"The target is not met: {outcome.shortfall}.", "yellow")
     suggest("report", outcome.folder)
     if outcome.failures:
         raise typer.Exit(1)

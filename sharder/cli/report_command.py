@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Annotated
 
 from rich.console import Console
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from sharder.benchmark.report import tables
+from sharder.benchmark.report import comparisons, tables
 from sharder.benchmark.report.analyses import Example, lost_example
 from sharder.benchmark.report.methods import methods
 from sharder.benchmark.report.results import Report
@@ -16,6 +16,8 @@ from sharder.cli.instruction_view import explained_view
 from sharder.cli.output import console, emit, plain, say, suggest
 from sharder.cli.report_view import example_view, table_view
 from sharder.workflows.report import make_report
+
+GATE = {"pass": (0, "green"), "fail": (1, "red"), "undecided": (3, "yellow")}
 
 
 def command(
@@ -37,6 +39,16 @@ def command(
     ] = False,
     baseline: Annotated[
         str | None, Option(metavar="MODEL", help="Compare every other model with this one.")
+    ] = None,
+    fail_if_worse: Annotated[
+        float | None,
+        Option(
+            metavar="POINTS",
+            min=0,
+            max=100,
+            help="Exit 1 if a model is surely worse than the baseline by this much, and 3 if the "
+            "data cannot tell.",
+        ),
     ] = None,
     by_source: Annotated[
         bool, Option("--by-source", help="Group the results by source dataset instead of by task.")
@@ -75,6 +87,7 @@ def command(
         latex=latex,
         figures=figures,
     )
+    gate = None if fail_if_worse is None else comparisons.gate(report, fail_if_worse)
     if as_json:
         for row in report.rows:
             emit(row)
@@ -85,7 +98,9 @@ def command(
     for path in filter(None, (html, csv, markdown, latex, figures)):
         if path.exists():
             say(f"Wrote {path}.")
-    if shown:
+    if gate:
+        _close(gate)
+    elif shown:
         suggest("show", shown.run.folder, shown.sharded.trial.id)
     elif html:
         suggest("show", report.runs[0].folder)
@@ -93,11 +108,27 @@ def command(
         suggest("report", *runs, *([] if details else ["--details"]), "--html", "report.html")
 
 
+def _close(gate: comparisons.Gate) -> None:
+    code, colour = GATE[gate.outcome]
+    for reason in gate.reasons:
+        say(reason, colour)
+    if gate.outcome == "undecided":
+        say(
+            "There is not enough data to tell. Get more with `sharder eval --precision --baseline`."
+        )
+    raise Exit(code)
+
+
 def _print_report(report: Report, details: bool, analyses: bool, compare: bool) -> None:
     out = console()
-    if headlines := tables.headlines(report):
+    if headlines := comparisons.headlines(report):
         out.print(*(plain(line, "bold") for line in headlines), "", sep="\n")
     shown = [tables.main_table(report)]
+    shown += (
+        comparisons.loss_tables(report, details)
+        if details or len(report.rows) > len(report.settings)
+        else []
+    )
     shown += tables.why_tables(report)
     shown += tables.detail_tables(report) if details else _asked_for(report, compare)
     shown += tables.analysis_tables(report) if analyses else []
@@ -127,7 +158,7 @@ def _print_example(report: Report) -> Example | None:
 def _asked_for(report: Report, compare: bool) -> Iterator[tables.Table]:
     """Without --details, only the tables that answer to something that the user chose."""
     yield from tables.experiment_tables(report)
-    if compare:
+    if compare and not report.main_settings:
         yield tables.difference_tables(report)[1]
     models = (model for setup in report.setups for model in setup.participants)
     if any(model.parameters or model.name != model.plain_label for model in models):

@@ -78,13 +78,14 @@ def _list(run: Run, conversations: Iterable[Conversation]) -> None:
     for one in conversations:
         trial = one.trial
         scores[trial.model].setdefault(trial.id, {}).setdefault(trial.setting, []).append(one.score)
+    order = {id: place for place, id in enumerate(run.contents())}
     for model, instructions in scores.items():
         settings = sorted(
             {name for row in instructions.values() for name in row}, key=setting_order
         )
         rows = [
             [id, *(_mean(row.get(name, [])) for name in settings)]
-            for id, row in instructions.items()
+            for id, row in sorted(instructions.items(), key=lambda pair: order[pair[0]])
         ]
         columns = ["id", *(f">{name}" for name in settings)]
         console().print(table(columns, rows, f"Mean scores of {model}"))

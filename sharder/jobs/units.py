@@ -4,12 +4,14 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from sharder.errors import BudgetReached, RequestFailed, ScoringError, Stop
 from sharder.models.base import NotYet
+from sharder.models.budget import Budget
 
 if TYPE_CHECKING:
     from sharder.jobs.job import Job
@@ -20,6 +22,8 @@ T = TypeVar("T")
 
 FAILURES_IN_A_ROW = 200
 FAILING_INSTRUCTIONS = 3
+FIRST_UNITS = 4
+"""Under a cap, only so many start before one has shown what it costs."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,13 +73,17 @@ class Loop(Generic[T]):
 
     async def _attempt(self, units: Iterator[Unit[T]]) -> list[Unit[T]]:
         """Returns those that wait for a batch. Units are drawn lazily, so memory stays flat."""
-        rounds = self._job.rounds
+        rounds, pace = self._job.rounds, _Pace(self._job.budget)
         put_off, spent = list[Unit[T]](), list[BudgetReached]()
 
         async def worker() -> None:
             try:
-                while not (spent or rounds.needs_introducing) and (unit := next(units, None)):
-                    put_off.extend(await self._do(unit))
+                while True:
+                    await pace.turn()
+                    if spent or rounds.needs_introducing or not (unit := next(units, None)):
+                        break
+                    with pace.working():
+                        put_off.extend(await self._do(unit))
                     await asyncio.sleep(0)  # stored replies never wait, and Ctrl-C must get a turn
             except BudgetReached as error:  # what is in flight is paid for, so it may finish
                 spent.append(error)
@@ -142,6 +150,40 @@ class Loop(Generic[T]):
         known, failed = sum(filter(None, costs)), self._job.failures.total()
         spend = f"${known:.2f}{'+' * (None in costs)}" if known else ""
         return "  ".join(filter(None, (spend, f"{failed:,} failed" * bool(failed), self._status())))
+
+
+class _Pace:
+    """Under a cap, no more units are begun than the money that is left is likely to finish.
+
+    Else the cap would find every worker halfway through one, with nothing to show for it.
+    """
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget, self._before = budget, budget.spent
+        self._active = self._paid = 0
+        self._ended = asyncio.Event()
+
+    async def turn(self) -> None:
+        while self._active and not self._has_room:
+            self._ended.clear()
+            await self._ended.wait()
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        started, self._active = self._budget.started, self._active + 1
+        try:
+            yield
+        finally:
+            self._active -= 1
+            self._paid += self._budget.started > started
+            self._ended.set()
+
+    @property
+    def _has_room(self) -> bool:
+        if self._budget.max_cost is None:
+            return True
+        usual = (self._budget.spent - self._before) / (self._paid + self._active / 2)
+        return self._active < self._paid + FIRST_UNITS and self._active * usual < self._budget.left
 
 
 class InOrder(Generic[T]):

@@ -1,6 +1,7 @@
 """Sets of items: a random sample that covers every subject, and splits that stay apart."""
 
 import logging
+import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -33,6 +34,23 @@ def sample_ids(items: Iterable[Item], size: int, seed: int) -> set[str]:
         for rank, (lot, id) in enumerate(members.values())
     )
     return {id for _, _, id in queue[:size]}
+
+
+def fair_order(items: Iterable[Item], seed: int) -> list[str]:
+    """Their ids, so that any first few are a random sample that is spread over tasks and groups."""
+    tasks = defaultdict[str, dict[str, list[str]]](dict)
+    for _, id, task, group in sorted((digest(seed, i.id), i.id, i.task, _group(i)) for i in items):
+        tasks[task].setdefault(group, []).append(id)
+    return _interleaved({task: _interleaved(own, seed) for task, own in tasks.items()}, seed)
+
+
+def _interleaved(groups: dict[str, list[str]], seed: int) -> list[str]:
+    """Each group at even steps from a random start, so that no id is likelier to come early."""
+    places = []
+    for name, ids in groups.items():
+        start = random.Random(f"{seed}/{name}").random()
+        places += [((rank + start) / len(ids), id) for rank, id in enumerate(ids)]
+    return [id for _, id in sorted(places)]
 
 
 def _group(item: Item) -> str:

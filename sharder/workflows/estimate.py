@@ -15,6 +15,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from sharder.benchmark.precision.targets import design_for
 from sharder.benchmark.runs.evaluation import Evaluation, Experiment
 from sharder.benchmark.runs.folder import Run, RunLike
 from sharder.benchmark.runs.player import chains
@@ -183,14 +184,17 @@ def _mean_lengths(caches: Iterable[Path]) -> dict[tuple[str, str], Length]:
 def estimate_evaluation(experiment: Experiment, *, batch: bool = False) -> Forecast:
     """For the replies that the run lacks, and cannot reuse."""
     evaluation = Evaluation(experiment, open_datasets(experiment.datasets, experiment.search))
-    rehearsal, run, mitigated = rehearse(evaluation), evaluation.run, evaluation.mitigated
+    if design := design_for(evaluation):
+        design.forecast()
+    runs = design.runs if design else None
+    rehearsal, run, mitigated = rehearse(evaluation, runs), evaluation.run, evaluation.mitigated
     # Under other parameters or limits, another run's replies may be of quite another length.
     alike = [one.file for one in evaluation.others if _is_alike(Run(one.file.parent), evaluation)]
     bill = _Bill([run.requests_file, *alike], batch)
     for name in {one.name for _, one in mitigated.values() if one.requests is None}:
         log.warning("The estimate assumes that the mitigation %s makes one request a turn.", name)
     counted = run.finished_keys()
-    for trial in (slot.trial for chain in chains(evaluation) for slot in chain):
+    for trial in (slot.trial for chain in chains(evaluation, runs) for slot in chain):
         # A trial that goes on from another pays for that one too, planned or not.
         while trial.key not in counted:
             counted.add(trial.key)

@@ -1,13 +1,18 @@
 """`sharder eval`: play what a run still lacks, and store each conversation as it ends."""
 
 import logging
+import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sharder.benchmark.precision.design import Design
+from sharder.benchmark.precision.targets import design_for, learn, with_wave
+from sharder.benchmark.report.metrics import Estimate
 from sharder.benchmark.runs.evaluation import Evaluation, Experiment
 from sharder.benchmark.runs.folder import Run, RunWriter
+from sharder.benchmark.runs.manifest import CellKey
 from sharder.benchmark.runs.neighbours import with_batches_for
 from sharder.benchmark.runs.player import Player, Slot, as_unit, chains
 from sharder.benchmark.simulation.conversation import Conversation, Failure
@@ -22,6 +27,8 @@ from sharder.workflows.open_dataset import open_datasets
 from sharder.workflows.regrade import regrade_outdated
 
 log = logging.getLogger(__name__)
+
+LINE_SECONDS = 0.5
 
 
 @dataclass
@@ -43,6 +50,10 @@ class EvaluationResult:
     """The replies that it took from other runs, by role, and what they cost there."""
     adjustments: Counter[tuple[str, str]] = field(default_factory=Counter)
     """How many of the new replies had each of `Reply.adjustments`, by model."""
+    targets: dict[str, Estimate | None] = field(default_factory=dict)
+    """With `precision`, each figure that was to be known."""
+    shortfall: str = ""
+    """Why they are not known as well as was asked, if they are not."""
 
     def __fspath__(self) -> str:
         """So that it can be given wherever a run is wanted."""
@@ -106,40 +117,57 @@ class _Recorder:
             adjustments=budget.adjustments,
         )
         self._sums, self._counts = defaultdict[str, float](float), Counter[str]()
+        self._design: Design | None = None
+        self._line, self._line_at = "", 0.0
+        self._tried = set[str]()
+        """The trials that this command has left with no score. Only the next tries them again."""
         failed = [*(failure.trial for failure in writer.run.failures().values()), *writer.unscored]
         self._failed_before = {trial.key for trial in failed}
 
     def play_all(self) -> EvaluationResult:
-        plan, writer = self._evaluation.plan, self._writer
-        # Their stored replies are found again, so only what was no measurement is paid for.
-        writer.reopen([trial for trial in writer.unscored if trial in plan])
-        to_do = sum(map(len, self._undone())) if writer.size else plan.size
-        self._result.already_done = plan.size - to_do
-        self._job.run(
-            "Conversations",
-            self._units(),
-            self._play,
-            to_do,
-            failed=self._failed,
-            status=self._means,
-        )
-        return self._result
+        run, result = self._writer.run, self._result
+        if (design := design_for(self._evaluation)) is None:
+            plan = self._evaluation.plan
+            self._play_wave(Counter(dict.fromkeys(plan.cells(), plan.runs)), self._means)
+            return result
+        self._design = design
+        while True:
+            run.save_manifest(with_wave(run.manifest(), design))
+            self._play_wave(design.runs, lambda: self._widest(design))
+            if not design.grow():
+                break
+        result.targets = {one.name: design.estimate(one) for one in design.targets}
+        result.shortfall = design.shortfall
+        return result
 
-    def _undone(self) -> Iterator[list[Slot]]:
-        for chain in chains(self._evaluation):
-            if left := [slot for slot in chain if not self._writer.is_done(slot.trial)]:
+    def _play_wave(self, runs: Counter[CellKey], status: Callable[[], str]) -> None:
+        writer, result, failures = self._writer, self._result, self._job.failures
+        # Their stored replies are found again, so only what was no measurement is paid for.
+        planned = (
+            one for one in writer.unscored if one.repeat < runs[one.model, one.setting, one.id]
+        )
+        writer.reopen([one for one in planned if one.key not in self._tried])
+        to_do = sum(map(len, self._undone(runs))) if writer.size else runs.total()
+        result.already_done = runs.total() - to_do - result.finished - failures.total()
+        units = self._units(runs)
+        self._job.run("Conversations", units, self._play, to_do, failed=self._failed, status=status)
+
+    def _undone(self, runs: Counter[CellKey]) -> Iterator[list[Slot]]:
+        for chain in chains(self._evaluation, runs):
+            left = [slot for slot in chain if not self._writer.is_done(slot.trial)]
+            if left and not (self._tried and left[0].trial.key in self._tried):
                 yield left
 
-    def _units(self) -> Iterator[Unit[Slot]]:
+    def _units(self, runs: Counter[CellKey]) -> Iterator[Unit[Slot]]:
         """What has failed before comes last, so that it cannot stop the rest for good."""
         retries = []
-        for chain in self._undone():
+        for chain in self._undone(runs):
             if self._failed_before and chain[0].trial.key in self._failed_before:
                 retries.append(chain)
             else:
                 yield as_unit(chain)
         # If most of the run has a score, the retries are a hard remainder, and no broken server.
-        if 0 < 2 * sum(map(len, retries)) < self._evaluation.plan.size - self._job.failures.total():
+        if 0 < 2 * sum(map(len, retries)) < runs.total() - self._job.failures.total():
             for model in self._evaluation.labels.assistants.values():
                 self._job.model(model, "assistant").account.first_replies.trust()
         yield from (as_unit(chain, is_retry=True) for chain in retries)
@@ -163,6 +191,7 @@ class _Recorder:
         return await self._player.episode(base).play(model, limit)
 
     async def _failed(self, slot: Slot, cause: str) -> None:
+        self._tried.add(slot.trial.key)
         self._writer.add(Failure(trial=slot.trial, cause=cause))
 
     def _count(self, conversation: Conversation) -> None:
@@ -173,9 +202,21 @@ class _Recorder:
         )
         if conversation.score is None:
             result.refusals[conversation.stop] += 1
+            self._tried.add(conversation.trial.key)
+        elif self._design:
+            learn(self._design, conversation)
         elif len(self._player.models) == 1:  # a mean over several models is nobody's score
             self._sums[conversation.trial.setting] += conversation.score
             self._counts[conversation.trial.setting] += 1
+
+    def _widest(self, design: Design) -> str:
+        """The interval that is furthest from its target."""
+        if time.monotonic() > self._line_at:
+            found = filter(None, map(design.so_far, design.targets))
+            if widest := max(found, key=lambda one: one[1], default=None):
+                self._line = f"{widest[0]:.1f} ± {widest[1]:.1f}, until ± {design.points:g}"
+            self._line_at = time.monotonic() + LINE_SECONDS
+        return self._line
 
     def _means(self) -> str:
         return "  ".join(f"{name} {self._sums[name] / n:.0f}" for name, n in self._counts.items())

@@ -2,7 +2,7 @@
 
 import shutil
 import uuid
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass, field
@@ -16,7 +16,7 @@ from sharder.benchmark.runs.export import copy_files
 from sharder.benchmark.runs.folder import Run, RunWriter, Snapshot
 from sharder.benchmark.runs.labels import Labels
 from sharder.benchmark.runs.logs import LoggedConversation, log_files, read_logs
-from sharder.benchmark.runs.manifest import Plan, RunManifest
+from sharder.benchmark.runs.manifest import CellKey, RunManifest, plans_of
 from sharder.benchmark.simulation.conversation import Conversation, Trial
 from sharder.benchmark.simulation.episode import system_prompt
 from sharder.benchmark.simulation.recipe import Conditions
@@ -44,9 +44,6 @@ THE_PAPERS |= {"recap": "recap", "recap-concat": "recap"}
 UNNAMED = "messages"
 ROUNDING = 0.5
 """In points. Scores that are nearer than this agree."""
-
-_Cell = tuple[str, str, str]
-"""A model, a setting and an instruction's id."""
 
 
 @option_group
@@ -118,8 +115,8 @@ class _Logs:
             if theirs not in named:
                 raise SharderError(f"No log has {theirs}. They have {', '.join(sorted(named))}.")
             setting_named(ours)
-        self.repeats = Counter[_Cell]()
-        self._keys, self._variants = set[str](), dict[_Cell, tuple[str, ...]]()
+        self.repeats = Counter[CellKey]()
+        self._keys, self._variants = set[str](), dict[CellKey, tuple[str, ...]]()
 
     def count(self, one: Conversation) -> None:
         """It is in the run."""
@@ -205,7 +202,7 @@ def _write(logs: _Logs, writer: RunWriter, job: Job, manifest: RunManifest) -> L
             writer.add(Snapshot(instruction=one, system=system_prompt(one, manifest.conditions)))
         rewriting.close()
         run.save_manifest(
-            manifest.replace(tasks=tasks | manifest.tasks, plans=_plans(logs.repeats))
+            manifest.replace(tasks=tasks | manifest.tasks, plans=tuple(plans_of(logs.repeats)))
         )
 
     with ExitStack() as rewriting:
@@ -248,17 +245,6 @@ def _prepared(logs: _Logs, run: Run, job: Job) -> dict[str, int]:
             task.prepare(one, job.grader.scoring)
         tasks[one.task] = task.grader_version(job.grader.scoring)
     return tasks
-
-
-def _plans(repeats: Counter[_Cell]) -> tuple[Plan, ...]:
-    """Exactly what is there, since nothing tells what else was meant to be."""
-    ids = defaultdict[tuple[str, str, int], list[str]](list)
-    for (model, setting, id), runs in repeats.items():
-        ids[model, setting, runs].append(id)
-    return tuple(
-        Plan(models=(model,), settings=(setting,), runs=runs, ids=tuple(own))
-        for (model, setting, runs), own in ids.items()
-    )
 
 
 def _verdict(one: Conversation) -> Json:

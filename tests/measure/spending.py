@@ -12,6 +12,7 @@ import logging
 import sys
 import tempfile
 from collections import Counter
+from itertools import cycle
 from pathlib import Path
 
 import sharder
@@ -85,6 +86,20 @@ def paper(file):
                 dollars[role] += used.cost * count / len(ids)
         roles = ", ".join(f"{role} {n:,.0f} (${dollars[role]:.2f})" for role, n in requests.items())
         print(f"{title}: {requests.total():,.0f} requests, ${dollars.total():.0f}; {roles}")
+    _headline(dataset, model, helper)
+
+
+def _headline(dataset, model, helper):
+    """Its loss to within 3 points, on copies of these instructions as many as the paper's."""
+    with sharder.Dataset("copies.jsonl") as copies:
+        for task, count in INSTRUCTIONS.items():
+            own = cycle(one for one in dataset if one.task == task)
+            copies.add(*(next(own).replace(id=f"{task}/{number}") for number in range(count)))
+    options = {"user": helper, "judge": helper, "recipe": sharder.Recipe(protocol="paper")}
+    experiment = sharder.Experiment(copies, model, precision=3, include_undecided=True, **options)
+    used = sharder.estimate_evaluation(experiment).values()
+    requests, dollars = sum(one.requests for one in used), sum(one.cost for one in used)
+    print(f"--precision 3 in the paper's protocol: {requests:,} requests, ${dollars:.0f}")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 // Text reaches the page only as text nodes, never as markup.
 
 const PAGE = 50;
+const SEEN = "seen"; // the state of a place in the history that this page has shown
 const OUTCOMES = {
   "right": ["The score is 100.", (c) => c.score === 100],
   "partly right": ["The score is between 0 and 100.", (c) => c.score > 0 && c.score < 100],
@@ -12,13 +13,14 @@ const OUTCOMES = {
   "explained": ["`sharder explain` has looked for the turn to blame.", (c) => c.why],
   "no attempt": ["The model never gave an answer.",
     (c) => c.score !== null && !own(c).some((t) => t.kind === "answer_attempt")],
-  "cut off": ["A reply reached the token limit, or went on without end.",
-    (c) => own(c).some((t) => t.cutOff || t.failure === "endless")],
-  "error": ["There is no score, and the conversation says why. For wrong answers, choose “wrong”.",
-    (c) => c.score === null],
+  "ended early": ["The server or the token limit ended it, so it has no score.",
+    (c) => c.score === null && !c.failed],
+  "with an error": ["A request or the scorer failed. For wrong answers, choose “wrong”.",
+    (c) => c.failed],
 };
 const FILTERS = ["outcome", "model", "task", "setting", "text"];
-const CONTROLS = [...FILTERS, "charts-of"];
+const UNFILTERED = Object.fromEntries(FILTERS.map((name) => [name, ""]));
+const CONTROLS = [...FILTERS, "charts-of"].filter((id) => document.getElementById(id));
 
 const $ = (id) => document.getElementById(id);
 const own = (c) => c.turns.slice(c.inherited);
@@ -38,6 +40,8 @@ let defaults = {};
 let section = "";
 let filtered = {};
 let matches = [];
+let elsewhere = 0;
+let terms = [];
 let chosen;
 
 // The data
@@ -77,21 +81,40 @@ function searchTerms(query) {
       .replace(/['‘’ʼ]/g, "['‘’ʼ]").replace(/\s+/g, "\\s+"), "i"));
 }
 
+/** In its texts, or in what the page says of them. */
 function mentions(c, term) {
   const has = (content) => content && term.test(content);
-  return has(c.id) || has(c.cause)
-    || c.turns.some((turn) => has(turn.user) || has(turn.reply) || has(turn.reasoning));
+  return has(c.id) || has(c.cause) || has(c.why?.words) || c.turns.some((turn) =>
+    has(turn.user) || has(turn.reply) || has(turn.reasoning) || remarks(turn).some(has));
+}
+
+const remarks = (turn) => [turn.unsure && "answer unclear", turn.failure?.replace("_", " "),
+  turn.cutOff && "cut off at the token limit"].filter(Boolean);
+const onlyInTwin = (c) => terms.some((term) => !mentions(c, term));
+
+/** What a view's filters let through, in any setting. */
+function passing({ model, task, outcome, text: query }) {
+  const [, holds] = OUTCOMES[outcome] ?? ["", () => true];
+  const wanted = searchTerms(query);
+  return [...conversations.values()].filter((c) =>
+    [c.model, ""].includes(model) && [c.task, ""].includes(task) && holds(c)
+    && wanted.every((term) => mentions(c, term) || (c.full && mentions(c.full, term))));
 }
 
 function filter() {
   if (FILTERS.every((name) => filtered[name] === view[name])) return;
   filtered = view;
-  const fields = ["model", "task", "setting"].filter((field) => view[field]);
-  const [, outcome] = OUTCOMES[view.outcome] ?? ["", () => true];
-  const terms = searchTerms(view.text);
-  matches = [...conversations.values()].filter((c) =>
-    fields.every((field) => c[field] === view[field]) && outcome(c)
-    && terms.every((term) => mentions(c, term) || (c.full && mentions(c.full, term))));
+  terms = searchTerms(view.text);
+  const all = passing(view);
+  matches = all.filter((c) => [c.setting, ""].includes(view.setting));
+  elsewhere = view.outcome || view.text ? all.length - matches.length : 0;
+}
+
+/** An outcome that this setting lacks is shown in the others. */
+function chooseOutcome(outcome) {
+  const found = passing({ ...view, outcome });
+  const widen = found.length && !found.some((c) => c.setting === view.setting);
+  update({ outcome, ...(widen && { setting: "" }), ...opening() });
 }
 
 // The address: #SECTION?NAME=VALUE&…
@@ -105,7 +128,21 @@ function readAddress() {
     const { options } = $(id);
     if (options && ![...options].some((option) => option.value === view[id])) view[id] = "";
   }
+  const linked = conversations.get(view.open);
+  filter();
+  if (linked && !matches.includes(linked)) view = { ...view, ...UNFILTERED, setting: linked.setting };
   render();
+}
+
+/** Go to the section or the conversation that the address names, and take the focus along. */
+function reveal() {
+  const target = section === "conversations" && view.open ? $("detail") : $(section);
+  if (!target) return;
+  const folded = target.closest("details");
+  if (folded) folded.open = true;
+  target.scrollIntoView();
+  const focus = target === folded ? target.firstElementChild : Object.assign(target, { tabIndex: -1 });
+  focus.focus({ preventScroll: true });
 }
 
 function address() {
@@ -118,7 +155,7 @@ function update(changes, { small = false, at = "conversations" } = {}) {
   view = { ...view, ...changes };
   section = at;
   render();
-  if (address() !== location.hash) history[small ? "replaceState" : "pushState"](null, "", address());
+  if (address() !== location.hash) history[small ? "replaceState" : "pushState"](SEEN, "", address());
 }
 
 const opening = (c) => ({ open: c?.key ?? "", main: "", other: "" });
@@ -153,18 +190,26 @@ function select(id, label, values, value, onchange) {
   return Object.assign(node, { id, ariaLabel: label, onchange: () => onchange(node.value) });
 }
 
-const chip = (label, style = "") => element("span", `chip ${style}`, label);
-const text = (content, style = "") => content && element("div", `text ${style}`, content);
+/** A text in pieces, with what is being searched for marked. */
+function found(content) {
+  if (!terms.length) return [content];
+  const any = new RegExp(`(${terms.map((term) => term.source).join("|")})`, "i");
+  return content.split(any).map((piece, at) => (at % 2 ? element("mark", "found", piece) : piece));
+}
+
+const chip = (label, style = "") => element("span", `chip ${style}`, ...found(label));
+const text = (content, style = "") => content && element("div", `text ${style}`, ...found(content));
 const row = (...children) => element("div", "row", ...children);
 const fold = (label, ...children) =>
   element("details", "", element("summary", "", label), ...children);
 const tone = (score) => (score === null ? "" : { 0: "wrong", 100: "right" }[score] ?? "partly");
-const scoreLabel = (score) => (score === null ? "error" : number(score));
+const scoreLabel = (score) => (score === null ? "no score" : number(score));
 
 function reasoningView({ reasoning, reasoningTokens: tokens }) {
   if (!reasoning) return tokens && text(`${number(tokens)} tokens of hidden reasoning`, "aside");
   const label = `Reasoning (${tokens ? `${number(tokens)} tokens, ` : ""}not graded)`;
-  return Object.assign(fold(label, text(reasoning)), { className: "reasoning" });
+  const open = terms.some((term) => term.test(reasoning));
+  return Object.assign(fold(label, text(reasoning)), { className: "reasoning", open });
 }
 
 /** A text, with a passage of it marked. */
@@ -172,7 +217,8 @@ function quoting(content, quote, style) {
   const at = quote ? content.indexOf(quote) : -1;
   if (at < 0) return text(content, style);
   return element("div", `text ${style}`,
-    content.slice(0, at), element("mark", "", quote), content.slice(at + quote.length));
+    ...found(content.slice(0, at)), element("mark", "", ...found(quote)),
+    ...found(content.slice(at + quote.length)));
 }
 
 function turnView(turn, c) {
@@ -197,9 +243,7 @@ function turnView(turn, c) {
       chip(turn.kind.replace("_", " ")),
       turn.toolCalls && chip(`${turn.toolCalls} native tool call${turn.toolCalls > 1 ? "s" : ""}`),
       turn.unscored && chip("not scored before the correction"),
-      turn.unsure && chip("answer unclear", "warning"),
-      turn.failure && chip(turn.failure.replace("_", " "), "warning"),
-      turn.cutOff && chip("cut off at the token limit", "warning"),
+      ...remarks(turn).map((remark) => chip(remark, "warning")),
       turn.score !== null && chip(`score ${number(turn.score)}`, tone(turn.score))),
     reasoningView(turn),
     turn.reply ? quoting(turn.reply, why?.inReply && why.quote, "reply") : text("(empty)", "aside"),
@@ -251,7 +295,10 @@ function companion(c) {
 }
 
 function showDetail() {
-  if (!chosen) return $("detail").replaceChildren(element("p", "", "No conversation matches."));
+  if (!chosen) {
+    const lacking = `This report has no conversation “${view.open?.replaceAll("|", " · ")}”.`;
+    return $("detail").replaceChildren(element("p", "", view.open ? lacking : "No conversation matches."));
+  }
   const { shards, gold, conversations: all } = chosen.about;
   const { system } = chosen.log ?? chosen.about;
   const switched = (name) => all.find((o) => o.key === view[name]);
@@ -285,8 +332,9 @@ function showList() {
   $("list").replaceChildren(...shown.map((c) => Object.assign(
     button("", c === chosen, () => choose(c),
       element("b", "", c.id), chip(scoreLabel(c.score), tone(c.score)),
-      element("small", "", `${c.setting} · repeat ${c.repeat} · ${c.model}`)),
-    { tabIndex: c === chosen ? 0 : -1 })));
+      element("small", "", `${c.setting} · repeat ${c.repeat} · ${c.model}`),
+      onlyInTwin(c) && element("small", "twin", `found only in its ${REFERENCE} twin`)),
+    { tabIndex: c === (chosen ?? shown[0]) ? 0 : -1 })));
   const current = $("list").children[shown.indexOf(chosen)];
   const hidden = current && (current.offsetTop < $("list").scrollTop
     || current.offsetTop > $("list").scrollTop + $("list").clientHeight);
@@ -301,13 +349,15 @@ function render() {
   for (const figure of document.querySelectorAll("figure[data-model]")) {
     figure.hidden = ![figure.dataset.model, ""].includes(view["charts-of"]);
   }
-  $("meaning").textContent = OUTCOMES[view.outcome]?.[0] ?? "";
   filter();
-  chosen = matches.find((c) => c.key === view.open) ?? matches[0];
+  $("meaning").replaceChildren(element("span", "", OUTCOMES[view.outcome]?.[0], " ", elsewhere
+    && button("", false, () => update({ setting: "" }), `Show ${number(elsewhere)} more in other settings`)));
+  chosen = view.open ? matches.find((c) => c.key === view.open) : matches[0];
   const current = showList();
   showDetail();
   // The list and the panes were just rebuilt, so the focus goes to its element's successor.
-  (inList ? current : $(focused.id))?.focus({ preventScroll: true });
+  const successor = inList || focused.disabled ? current : $(focused.id);
+  (successor ?? (focused.isConnected ? null : current))?.focus({ preventScroll: true });
 }
 
 // Events
@@ -326,9 +376,29 @@ function switchTheme() {
   const { dataset } = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   dataset.theme = (dataset.theme ?? system) === "dark" ? "light" : "dark";
+  stored((storage) => storage.setItem("sharder-theme", dataset.theme));
+}
+
+/** A browser may deny a page its storage. The choice then lasts until a reload. */
+function stored(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
+/** Back and Forward restore the scroll position by themselves. A link that is followed does not. */
+function arrive() {
+  readAddress();
+  if (history.state === SEEN) return $(section)?.closest("details")?.setAttribute("open", "");
+  history.replaceState(SEEN, "");
+  reveal();
 }
 
 function start() {
+  const theme = stored((storage) => storage.getItem("sharder-theme"));
+  if (theme) document.documentElement.dataset.theme = theme;
   load();
   const all = [...conversations.values()];
   for (const id of FILTERS.filter((id) => id !== "text")) {
@@ -339,7 +409,9 @@ function start() {
   defaults = Object.fromEntries(CONTROLS.map((id) => [id, ""]));
   if (all.some((c) => c.setting === "sharded")) defaults.setting = "sharded";
   $("text").oninput = () => update({ text: $("text").value, ...opening() }, { small: !!view.text });
-  $("charts-of").onchange = () => update({ "charts-of": $("charts-of").value }, { at: section });
+  $("outcome").onchange = () => chooseOutcome($("outcome").value);
+  $("charts-of")?.addEventListener("change", ({ target }) =>
+    update({ "charts-of": target.value }, { at: "analyses" }));
   $("previous").onclick = () => choose(matches[pageStart() - PAGE]);
   $("next").onclick = () => choose(matches[pageStart() + PAGE]);
   $("list").onkeydown = moveInList;
@@ -348,13 +420,11 @@ function start() {
     link.onclick = (event) => {
       event.preventDefault(); // a plain jump would drop the view from the address
       update({}, { at: link.hash.slice(1) });
-      $(section).scrollIntoView();
+      reveal();
     };
   }
-  addEventListener("popstate", readAddress);
-  readAddress();
-  // After a reload or Back, the browser restores the scroll position itself.
-  if (performance.getEntriesByType("navigation")[0]?.type === "navigate") $(section)?.scrollIntoView();
+  addEventListener("popstate", arrive);
+  arrive();
 }
 
 start();

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from sharder import make_report
+from sharder import make_report, metrics
 from tests.benchmark.report.internals import MOST_CONVERSATIONS
 from tests.conftest import write_lines
 from tests.support import chromium, lost_assistants
@@ -92,7 +92,7 @@ def test_the_browser_filters_and_sets_full_beside_sharded(cli, server, workspace
     )
     report_on(cli, "--model=waits,forgets", "--runs=2", "--gradual=2")
     page = visit()
-    assert page.locator(".headlines .big").first.text_content().startswith("100.0%")
+    assert page.locator(".headlines .big").last.text_content().startswith("100.0")
     assert page.locator("#gradual svg").count() == page.locator("#spread svg").count() == 2
     assert page.text_content("#count") == "1–12 of 12"
 
@@ -114,8 +114,12 @@ def test_the_browser_filters_and_sets_full_beside_sharded(cli, server, workspace
 
     page.select_option("#model", "waits")
     assert page.text_content("#detail") == "No conversation matches."
+    page.click("nav a[href='#analyses']")
+    before = page.locator("#charts-of").bounding_box()
     page.select_option("#charts-of", "waits")
-    assert page.locator("#spread figure:visible").count() == 1
+    assert page.locator("#charts-of").bounding_box() == before
+    captions = page.locator("figure:visible figcaption b").all_text_contents()
+    assert len(captions) > 2 and set(captions) == {"waits"}
 
 
 @pytest.fixture(scope="module")
@@ -163,6 +167,68 @@ def test_a_link_a_reload_and_back_restore_the_view(synthetic, visit):
 
     visit("#conversations?model=gone&open=nothing&outcome=constructor&other=%")
     assert page.text_content("#count") == "1–40 of 40"
+    assert "no conversation “nothing”" in page.text_content("#detail")
+
+
+@pytest.mark.parametrize("width", [1280, 400])
+def test_a_link_lands_on_its_conversation_even_in_an_open_tab(synthetic, visit, width):
+    page = visit()
+    page.set_viewport_size({"width": width, "height": 700})
+    link = "#conversations?open=crates/1|second|recap|4"
+    for prepare in (lambda: None, lambda: page.goto("about:blank")):
+        prepare()
+        visit(link)
+        page.wait_for_function("() => document.activeElement.id === 'detail'")
+        assert 0 <= page.locator(".about").bounding_box()["y"] < 100
+        assert page.text_content(".about h3") == "crates/1"
+        assert page.input_value("#main-setting") == "recap"
+
+
+def test_it_leads_with_the_answer_and_defines_its_words(synthetic, visit):
+    page = visit()
+    assert page.title().startswith("How lost first and second get")
+    assert "loses less" in page.text_content(".lead")
+    assert page.locator("text=Which loses less").first.bounding_box()["y"] < 720
+    assert page.locator("#conversations").bounding_box()["y"] < 2000
+    defined = page.locator(".glossary b").all_text_contents()
+    assert defined == ["shard", "Full", "Concat", "Sharded", "Recap", "Snowball"]
+
+
+def test_the_focus_follows_a_jump_and_survives_the_last_page(synthetic, visit):
+    page = visit("#answer?setting=")
+    for section in ("performance", "tables", "conversations"):
+        page.focus(f"nav a[href='#{section}']")
+        page.keyboard.press("Enter")
+        assert page.evaluate(f"document.activeElement.closest('#{section}') !== null")
+    assert page.locator("#tables table").first.is_visible()
+    page.focus("#next")
+    for _ in range(3):
+        page.keyboard.press("Enter")
+    assert page.is_disabled("#next") and page.locator("#list :focus").count() == 1
+
+
+CONTRAST = """cell => {
+    const pen = document.createElement("canvas").getContext("2d", { willReadFrequently: true });
+    const light = (...layers) => {
+        for (const colour of layers) { pen.fillStyle = colour; pen.fillRect(0, 0, 1, 1); }
+        const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map(v => ((v / 255 + 0.055) / 1.055) ** 2.4);
+        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+    };
+    cell.className = "lost4";
+    const ground = light(...[cell.closest(".card"), cell].map(e => getComputedStyle(e).backgroundColor));
+    const ink = light(getComputedStyle(cell.querySelector("small")).color);
+    return Math.max(ink / ground, ground / ink);
+}"""  # noqa: E501
+
+
+def test_the_theme_is_kept_and_the_reddest_cell_can_be_read_in_both(synthetic, visit):
+    page = visit()
+    for _ in range(2):
+        page.click("#theme")
+        colours = page.evaluate(COLOURS)
+        page.reload()
+        assert page.evaluate(COLOURS) == colours
+        assert page.locator(".main td").first.evaluate(CONTRAST) >= 4.5
 
 
 def test_the_keyboard_works_the_list_and_keeps_its_place(synthetic, visit):
@@ -211,6 +277,10 @@ def test_search_finds_separate_words_apostrophes_and_the_full_side(cli, server, 
     for query, count in found.items():
         page.fill("#text", query)
         assert page.locator("#list button").count() == count, query
+    for query, in_twin in {"altogether": 2, "piecemeal": 0}.items():
+        page.fill("#text", query)
+        assert page.locator("#list .twin").count() == in_twin
+        assert set(page.locator("#detail mark").all_text_contents()) == {query}
 
 
 def test_errors_and_cut_offs_are_found_and_explained(cli, server, workspace, visit):
@@ -227,20 +297,37 @@ def test_errors_and_cut_offs_are_found_and_explained(cli, server, workspace, vis
     server.respond = respond
     report_on(cli, "--model=m", "--runs=1", "--max-tokens=50", code=None)
     page = visit()
-    page.select_option("#outcome", "error")
-    assert "For wrong answers" in page.text_content("#meaning")
-    assert page.locator("#list b").all_text_contents() == ["crates/0", "crates/1", "crates/2"]
-    page.locator("#list button").nth(1).click()
+    totals = re.search(r"(\d+) ended early, (\d+) with an error", page.inner_text("#performance"))
+    for outcome, count in zip(("ended early", "with an error"), totals.groups(), strict=True):
+        page.select_option("#setting", "sharded")
+        page.select_option("#outcome", outcome)
+        page.click("#meaning button")
+        assert page.text_content("#count") == f"1–{count} of {count}"
+    page.select_option("#setting", "sharded")
+    assert page.locator("#list b").all_text_contents() == ["crates/1"]
     assert "No score: HTTP 400: Out of order." in page.locator(".pane").last.inner_text()
-    page.locator("#list button").last.click()
-    assert "maximum context length" in page.locator(".pane").last.inner_text()
 
-    page.select_option("#outcome", "cut off")
-    assert page.locator("#list b").all_text_contents() == ["crates/0"]
-    page.locator("#list button").last.click()
-    assert "token limit" in page.locator(".pane").last.inner_text()
+    page.select_option("#outcome", "")
+    for words, id in {'"token limit"': "crates/0", "maximum context": "crates/2"}.items():
+        page.fill("#text", words)
+        assert page.locator("#list b").all_text_contents() == [id]
+    page.fill("#text", "")
     page.select_option("#outcome", "wrong")
     assert page.locator("#list button").count() == 1
+
+
+def test_an_outcome_that_only_another_setting_has_is_shown(cli, server, workspace, visit):
+    write_crates(workspace / "set.jsonl", 2)
+    server.respond = lambda body: error(400, "No.") if "recap" in said(body)[-1] else answer(1)
+    report_on(cli, "--model=m", "--runs=1", code=1)
+    page = visit()
+    page.select_option("#outcome", "with an error")
+    assert page.text_content("#count") == "1–2 of 2"
+
+
+def test_scores_that_are_all_alike_leave_room_for_doubt():
+    found = metrics([[100, 100, 40 + number, 100, 100] for number in range(6)])
+    assert found.aptitude.value == 100 and found.aptitude.low < 80
 
 
 def test_tables_show_every_row_and_interval_and_keep_their_labels(synthetic, visit):

@@ -1,0 +1,1 @@
+"""Running only until a figure is known well enough."""
