@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable
 
 from sharder.benchmark.explaining.lost import is_rescued
 from sharder.benchmark.explaining.passages import Passages
-from sharder.benchmark.explaining.search import Probe, Search
+from sharder.benchmark.explaining.search import Part, Probe, Search
 from sharder.benchmark.runs.branches import Branch, Cause, Explanation, version
 from sharder.benchmark.simulation.conversation import Conversation
 from sharder.benchmark.simulation.forks import Fork
 from sharder.records import Json
 
-LEAD = 3
-"""By so many must the replays with no answer outnumber those with one, or the reverse."""
+LEAD = 2
+"""By so many must one outcome outnumber the other, in a question of yes or no."""
 MOST_UNSCORED = 3
 LIKELY = 0.85
 """When the search has given up, so much belief still lets a turn or a cause be named."""
@@ -29,15 +29,12 @@ class Inquiry:
         turns = parent.turns
         self._passages = [Passages(turns, kept, system) for kept in range(1, len(turns))]
         self._search = Search([one.suspicion for one in self._passages], greedy)
-        self._branches: list[Branch] = []
+        self._played: dict[tuple[Probe, int], Branch] = {}
 
     async def explanation(self) -> Explanation:
-        if await self._never_answers():
-            found: Json = {"cause": Cause.NO_ANSWER}
-        else:
-            while self._can_go_on and (probe := self._search.next_probe()):
-                await self._try(probe)
-            found = self._finding()
+        while self._can_go_on and (probe := self._search.next_probe()):
+            await self._try(probe)
+        found = await self._overlooked() or self._finding()
         return Explanation(
             trial=self._parent.trial,
             parent=version(self._parent),
@@ -47,11 +44,17 @@ class Inquiry:
             **found,
         )
 
-    async def _try(self, probe: Probe) -> Branch:
-        branch = await self._play(self._fork(probe), self._search.tried[probe])
-        self._branches.append(branch)
-        self._search.learn(probe, None if branch.score is None else self._rescues(branch.score))
+    async def _try(self, probe: Probe) -> None:
+        score = (await self._branch(probe, self._search.tried[probe])).score
+        self._search.learn(probe, None if score is None else self._rescues(score))
+
+    async def _branch(self, probe: Probe, number: int) -> Branch:
+        self._played[probe, number] = branch = await self._play(self._fork(probe), number)
         return branch
+
+    @property
+    def _branches(self) -> list[Branch]:
+        return list(self._played.values())
 
     def _fork(self, probe: Probe) -> Fork:
         kept, removed = probe.kept, probe.removed
@@ -70,15 +73,29 @@ class Inquiry:
     def _can_go_on(self) -> bool:
         return sum(branch.score is None for branch in self._branches) < MOST_UNSCORED
 
-    async def _never_answers(self) -> bool:
-        """With no answer in any turn, there is none to trace. It may still have been chance."""
-        if any(turn.grade.attempt for turn in self._parent.turns):
-            return False
+    async def _overlooked(self) -> Json:
+        """To take an answer out also leaves the user's turn open, as if it had been said again.
+
+        So unless the model came back to that answer, the turn is repeated with the answer left in.
+        """
+        if not (culprit := self._search.culprit) or not culprit.removed.size:
+            return {}
+        turn, passages = culprit.kept, self._passages[culprit.kept - 1]
+        if passages.cause(culprit.removed) is not Cause.EARLY_ANSWER or passages.recurs:
+            return {}
+        again = Probe(turn, repeated=Part(turn - 1, turn))
+        if not await self._mostly_rescues(again):
+            return {}
+        return {"turn": turn, "cause": Cause.IGNORED_SHARD} | self._evidence(again)
+
+    async def _mostly_rescues(self, probe: Probe) -> bool:
+        """Sampled until one outcome leads. It leaves the search's beliefs alone."""
         lead, enough = 0, 1 if self._greedy else LEAD
-        while abs(lead) < enough and self._can_go_on and len(self._branches) < LEAD**2:
-            branch = await self._try(Probe(len(self._parent.turns) - 1))
-            if branch.score is not None:
-                lead += -1 if branch.turns[-1].grade.attempt else 1
+        for number in range(4 * LEAD):
+            if abs(lead) >= enough or not self._can_go_on:
+                break
+            if (score := (await self._branch(probe, number)).score) is not None:
+                lead += 1 if self._rescues(score) else -1
         return lead >= enough
 
     def _finding(self) -> Json:
@@ -102,14 +119,9 @@ class Inquiry:
         if suspect.repeated.size == 1:
             return suspect.repeated.end, Cause.IGNORED_SHARD
         cause = self._passages[kept - 1].cause(suspect.removed) if suspect.removed.size else None
-        if cause not in (None, Cause.UNCLEAR):
-            return kept, cause
-        if self._falls_silent():
-            return None, Cause.NO_ANSWER
-        # If blanking its first reply does not help, it is lost with no word of its own in sight.
-        if kept <= 1 and not suspect.removed.size:
-            return None, Cause.LOST_WITHOUT_OWN_TURNS
-        return kept, Cause.UNCLEAR
+        if cause is not Cause.EARLY_ANSWER and self._falls_silent():
+            return kept if cause else None, Cause.NO_ANSWER
+        return (kept, cause or Cause.UNCLEAR) if kept else (None, Cause.LOST_WITHOUT_OWN_TURNS)
 
     def _falls_silent(self) -> bool:
         """Whether the parent ends with no answer, as do most of the branches that stay lost."""

@@ -27,6 +27,8 @@ class Passages:
         self._turn, self._reply = turns[number - 1], turns[number - 1].reply
         self._known = "\n".join([system, *(turn.user.message for turn in turns[:number])])
         self._is_final = self._turn.grade.answer == turns[-1].grade.answer
+        self.recurs = self._is_final or states(turns[-1].reply, self._turn.grade.answer or "\0")
+        """Whether the last reply still has this one's answer."""
         spans = sorted([*sentences(without_blocks(self._reply)), *blocks(self._reply)])
         step = ceil(len(spans) / MOST_PIECES) or 1
         groups = (spans[start : start + step] for start in range(0, len(spans), step))

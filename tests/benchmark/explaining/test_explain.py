@@ -10,12 +10,14 @@ import pytest
 import sharder
 from tests.conftest import read_lines
 from tests.support.chat_server import completion, error, said
+from tests.support.known_assistants import answer, heard, loads_in
 from tests.support.lost_assistants import (
     WITH_A_TURN,
     AnswersEarly,
     Assumes,
     ByChance,
     Ignores,
+    Lost,
     NeedsTheOriginal,
     NeverAnswers,
     write_crates,
@@ -56,6 +58,25 @@ def test_noise_does_not_hide_a_cause(cli, lose, kind):
     rows = cli("explain", "run", "--json", "--concurrency=1").rows
     assert fmean((row["turn"], row["cause"]) == (3, kind.cause) for row in rows) >= 0.9
     assert fmean(row["requests"] for row in rows) <= 20
+
+
+def test_a_shard_that_is_answered_and_then_forgotten_is_no_early_answer(cli, lose):
+    def forgets(messages):
+        """It takes a turn that it has answered for settled."""
+        told, own = heard(messages), [*heard(messages, "assistant"), ""]
+        open_turns = [text for text, reply in zip(told, own, strict=True) if "answer" not in reply]
+        return answer(sum(loads_in(open_turns)))
+
+    lose(forgets, count=1)
+    assert blamed(cli("explain", "run", "--json").rows) == {
+        (2, "ignored_shard", "Van A has 111 crates.")
+    }
+
+
+def test_a_refusal_that_it_keeps_is_named_as_the_reason_for_no_answer(cli, lose):
+    refusal, sound = "I will not help with that.", Lost()
+    lose(lambda m: refusal if refusal in str(m) or len(loads_in(heard(m))) == 2 else sound(m))
+    assert blamed(cli("explain", "run", "--json").rows) == {(3, "no_answer", refusal)}
 
 
 def test_bad_luck_is_not_blamed_on_a_turn(cli, lose):
