@@ -121,7 +121,10 @@ class Inquiry:
         cause = self._passages[kept - 1].cause(suspect.removed) if suspect.removed.size else None
         if cause is not Cause.EARLY_ANSWER and self._falls_silent():
             return kept if cause else None, Cause.NO_ANSWER
-        return (kept, cause or Cause.UNCLEAR) if kept else (None, Cause.LOST_WITHOUT_OWN_TURNS)
+        # If blanking its first reply does not help, it is lost with no word of its own in sight.
+        if kept <= 1 and not cause:
+            return None, Cause.LOST_WITHOUT_OWN_TURNS
+        return kept, cause or Cause.UNCLEAR
 
     def _falls_silent(self) -> bool:
         """Whether the parent ends with no answer, as do most of the branches that stay lost."""

@@ -116,6 +116,8 @@ class Search:
         """Suspects that would be reported alike need not be told apart."""
         if suspect.repeated.size == 1:
             return Probe(0, repeated=suspect.repeated)
+        if suspect.kept == 1 < self.turns and not suspect.removed.size:
+            return Probe(0)
         return Probe(suspect.kept, suspect.removed)
 
     def _is_open(self, probe: Probe) -> bool:
