@@ -30,6 +30,11 @@ def storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+def storable_json(value: Any) -> Any:
+    """The same for any JSON. What is no JSON becomes text."""
+    return json.loads(storable(json.dumps(value, ensure_ascii=False, default=str)))
+
+
 def too_new(stored: bytes, newest: int = FORMAT) -> str | None:
     """Why a record cannot be read, if it is that a later format has it."""
     try:

@@ -59,7 +59,7 @@ def workspace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "AZURE_OPENAI_")):
+        if name.startswith(("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_")):
             monkeypatch.delenv(name)
     return tmp_path
 

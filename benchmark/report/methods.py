@@ -45,9 +45,11 @@ OPTIONS = {
     "system_prompt": "In every setting, the system prompt included “{}”.",
     "native_tools": "Functions were offered as native tools, and not described in the prompt.",
     "keep_reasoning": "A model's earlier reasoning was sent back to it in the history.",
+    "drop_reasoning": "No reasoning of earlier turns was sent back to a model.",
     "protocol": "Prompts and grading followed the original paper's protocol.",
 }
 """Said of each option that is not at its default."""
+APIS = {"responses": "the Responses API", "anthropic": "the Messages API"}
 SAID_WITH_THE_MODELS = {
     "temperature",
     "user_temperature",
@@ -235,6 +237,9 @@ def _options(setup: RunSetup) -> Iterator[str]:
     unusual = setup.conditions.differences(Conditions())
     yield from (text.format(unusual[name]) for name, text in OPTIONS.items() if name in unusual)
     for model in (model for model in setup.assistants if not model.mitigation):
+        if api := APIS.get(model.api or ""):
+            carried = ", with its earlier reasoning sent back" * ("drop_reasoning" not in unusual)
+            yield f"{model.label} was reached through {api}{carried}."
         for change in filter(model.traffic.adjustments.get, adjustments.CHANGES_TO_PROMPTS):
             yield f"For {model.label}, {adjustments.explained(change)}."
     if others := {n: v for n, v in unusual.items() if n not in {*OPTIONS, *SAID_WITH_THE_MODELS}}:

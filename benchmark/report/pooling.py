@@ -129,7 +129,7 @@ def _identity(model: Participant, others: Sequence[Participant]) -> Iterator[str
 
 def _settings_of(model: Participant) -> dict[str, str]:
     parameters = {name: as_typed({name: value}) for name, value in model.parameters.items()}
-    return parameters | {"model name": model.name}
+    return parameters | {"model name": model.name, "API": f"{model.api or 'chat'} API"}
 
 
 def _pool_names(keys: dict[RunSetup, str]) -> dict[RunSetup, str]:

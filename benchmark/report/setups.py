@@ -15,7 +15,13 @@ from sharder.benchmark.runs.folder import Run
 from sharder.benchmark.simulation.mitigations import WITH
 from sharder.benchmark.simulation.registry import setting_named
 from sharder.benchmark.simulation.settings import Sharded
-from sharder.models.adjustments import CHANGES_TO_PROMPTS, NO_LIMIT, NO_TEMPERATURE, ceiling_in
+from sharder.models.adjustments import (
+    CHANGES_TO_PROMPTS,
+    NO_LIMIT,
+    NO_TEMPERATURE,
+    ONLY_RESPONSES,
+    ceiling_in,
+)
 from sharder.models.base import Reply
 from sharder.models.budget import Usage
 from sharder.models.gate import Kind, classify
@@ -106,6 +112,7 @@ class Participant:
     one_seed: bool
     recorded_limit: int | None
     traffic: Traffic
+    api: str | None
     imported: bool
     """Nothing is known of it but its name."""
     mitigation: str = ""
@@ -210,6 +217,10 @@ class RunSetup:
             return [self.user] if self.user else []
         return self.assistants if option in ("temperature", "max_tokens") else []
 
+    def _api(self, label: str, role: str) -> str | None:
+        switched = ONLY_RESPONSES in self.traffic.get((role, label), Traffic()).adjustments
+        return "responses" if switched else self.manifest.apis.get(label)
+
     def _assistant(self, label: str) -> Participant:
         plain, _, mitigation = label.rpartition(WITH)
         if label in self.manifest.endpoints or plain not in self.manifest.assistants:
@@ -232,6 +243,7 @@ class RunSetup:
             one_seed=label in manifest.one_seed,
             recorded_limit=manifest.token_limits.get(label) if is_assistant else None,
             traffic=self.traffic.get((role, label), Traffic()),
+            api=self._api(label, role),
             imported=manifest.imported and is_assistant,
         )
 

@@ -15,11 +15,13 @@ from sharder.models.base import REPLY_TOKENS, Limit, Model
 from sharder.models.spec import (
     PYTHON,
     ModelLike,
+    api_of,
     chosen_limit,
     name_of,
     resolved,
     spec_of,
     transport_for,
+    with_api,
 )
 from sharder.models.transports.function import CODE_ADDRESS
 from sharder.models.watch import in_role
@@ -81,6 +83,10 @@ class Labels:
         """How the run's conversations would mix two models under one label, if they would."""
         if manifest.imported and self.assistants:
             return "the conversations were imported"
+        for label, model in self.assistants.items():
+            began, named = manifest.apis.get(label), spec_of(model).api
+            if began and named and began != named and run.has_scores(label):
+                return f"{label} had the {began} API, and now has {named}"
         for label, now in self.settings(manifest).items():
             if label not in manifest.endpoints:
                 continue
@@ -154,9 +160,12 @@ class Labels:
         limits = usual | manifest.token_limits | self.limits
         raised = {n for label, n in manifest.token_limits.items() if n != limits[label]}
         specs = {label: spec_of((self.helpers | self.assistants)[label]) for label in settings}
+        models = self.helpers | self.assistants
+        apis = {label: api_of(with_api(models[label], manifest.apis)) for label in settings}
         keys = {label: spec.api_key_env for label, spec in specs.items() if spec.api_key_env}
         prices = {label: astuple(spec.price)[:3] for label, spec in specs.items() if spec.price}
         return manifest.replace(
+            apis=manifest.apis | {label: api for label, api in apis.items() if api},
             key_variables=manifest.key_variables | keys,
             prices=manifest.prices | prices,
             endpoints=manifest.endpoints | {label: self.addresses[label] for label in settings},

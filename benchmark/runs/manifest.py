@@ -11,6 +11,7 @@ from sharder.benchmark.simulation.conversation import Trial
 from sharder.benchmark.simulation.recipe import Conditions
 from sharder.models.base import PAPER_REASONING_TOKENS, PAPER_TOKENS
 from sharder.models.parameters import seeds_in
+from sharder.models.spec import ApiName
 from sharder.records import Json, Record
 
 RUN_FORMAT: Final = 3
@@ -68,6 +69,8 @@ class RunManifest(Record):
     conditions: Conditions
     endpoints: dict[str, str | None] = {}
     """The last `Model.address` of each model."""
+    apis: dict[str, ApiName] = {}
+    """Of the models at an endpoint."""
     moved: tuple[str, ...] = ()
     """The models that have had more than one."""
     served: dict[str, tuple[str, ...]] = {}
@@ -109,6 +112,7 @@ class RunManifest(Record):
         return {
             name: value for name, value in fields.items() if name not in of_the_rising_limit
         } | {
+            "apis": dict.fromkeys(fields.get("endpoints", ()), "chat"),
             "earlier_limits": (PAPER_TOKENS, PAPER_REASONING_TOKENS),
             "one_seed": [label for label in parameters if seeds_in(parameters[label])],
         }

@@ -10,10 +10,18 @@ from pathlib import Path
 
 from sharder.benchmark.runs.manifest import RunManifest
 from sharder.errors import SharderError
+from sharder.models.addresses import is_this_machine
 from sharder.models.base import Model
 from sharder.models.prices import Price
-from sharder.models.spec import LOCAL, PYTHON, ModelLike, ModelSpec, name_of, resolved
-from sharder.models.transports.endpoint import endpoint_address, is_this_machine, public_url
+from sharder.models.spec import (
+    LOCAL,
+    PYTHON,
+    ModelLike,
+    ModelSpec,
+    name_of,
+    resolved,
+    transport_for,
+)
 from sharder.support.plugins import module_file
 
 
@@ -30,6 +38,7 @@ def as_in_run(model: ModelLike, manifest: RunManifest) -> ModelSpec | Model:
         label=label,
         params=spec.params or manifest.parameters.get(label, {}),
         price=spec.price or price,
+        api=spec.api or manifest.apis.get(label),
     )
     if name.startswith(LOCAL):
         return spec
@@ -46,7 +55,7 @@ def as_in_run(model: ModelLike, manifest: RunManifest) -> ModelSpec | Model:
 def _at_endpoint(spec: ModelSpec, address: str, key_variable: str | None) -> ModelSpec:
     if spec.base_url:
         return spec
-    is_usual, key = address == public_url(endpoint_address(None)), spec.api_key_env or key_variable
+    is_usual, key = address == transport_for(spec).address, spec.api_key_env or key_variable
     if is_this_machine(address) or not key or (is_usual and spec.api_key_env):
         return replace(spec, base_url=None if is_usual else address, api_key_env=key)
     raise SharderError(

@@ -59,7 +59,7 @@ def rehearse(evaluation: Evaluation, runs: Counter[CellKey] | None) -> Rehearsal
         )
         files = Attachments(scratch / "files", [run.folder / "files", *evaluation.folders])
         caches = scratch / "requests.sqlite", scratch / "scores.sqlite"
-        store = Store(*caches, others, served, manifest.one_seed)
+        store = Store(*caches, others, served, manifest.one_seed, manifest.apis)
         with Job(
             experiment,
             Resources(AT_ONCE),

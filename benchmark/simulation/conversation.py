@@ -116,6 +116,8 @@ class Turn(Record):
     """Null if there were none, or the server did not count them."""
     tool_calls: tuple[Json, ...] = ()
     """Native calls, as they go back in the history."""
+    native: Json = {}
+    """What its API wants back in the history, such as signed reasoning."""
     cut_off: bool = False
     failure: Literal["endless", "broken_call"] | None = None
     """The model's own. Of an endless reply, the turn keeps only the beginning."""
@@ -167,12 +169,17 @@ class Failure(Record):
     cause: str
 
 
-def as_messages(system: str, turns: Sequence[Turn], keep_reasoning: bool = False) -> list[Message]:
+def as_messages(
+    system: str, turns: Sequence[Turn], keep_reasoning: bool = False, native: bool = False
+) -> list[Message]:
+    """With `native`, each reply has what its API wants back."""
     messages = [said("system", system)] if system else []
     for turn in turns:
         reply = said("assistant", turn.reply or NO_REPLY)
         if keep_reasoning and turn.reasoning:
             reply["reasoning_content"] = turn.reasoning
+        if native and turn.native and (keep_reasoning or turn.native["api"] != "chat"):
+            reply["native"] = turn.native
         messages += [said("user", turn.user.message), reply]
         if turn.tool_calls:
             reply["content"] = turn.reply.rpartition("\n")[0]

@@ -269,6 +269,7 @@ class BaseEpisode:
             reasoning=thought,
             reasoning_tokens=reply.reasoning_tokens or None,
             tool_calls=calls_for_history(calls if self._toolbox else (), len(state.turns)),
+            native=reply.native if is_whole else {},
             cut_off=reply.cut_off,
             failure=failure,
             grade=await grader.read(self.instruction, text) if is_whole else Grade(kind="missing"),
@@ -293,7 +294,7 @@ class BaseEpisode:
 
     def _request(self, state: _State, limit: Limit) -> Request:
         return Request(
-            self._messages(state),
+            self._messages(state, native=not self._recipe.drop_reasoning),
             temperature=self._recipe.temperature,
             max_tokens=limit.tokens,
             sample=self._sample,
@@ -301,10 +302,18 @@ class BaseEpisode:
             default_limit=not limit.chosen,
             earlier_limits=limit.earlier,
             earlier_reasoning=[turn.reasoning for turn in state.turns],
+            caching="all" if self._goes_on(state) else "history",
         )
 
-    def _messages(self, state: _State) -> list[Message]:
-        messages = as_messages(self._system, state.turns, self._recipe.keep_reasoning)
+    def _goes_on(self, state: _State) -> bool:
+        """Whether the user would speak again after a wrong reply."""
+        if state.pinned or state.closed or not state.waiting:
+            return len(state.pinned) > 1
+        turns = (*state.turns, Turn(user=state.waiting, reply="", grade=Grade(kind="missing")))
+        return state.setting.has_more(len(self.instruction.shards), turns, self._recipe)
+
+    def _messages(self, state: _State, native: bool = False) -> list[Message]:
+        messages = as_messages(self._system, state.turns, self._recipe.keep_reasoning, native)
         return [*messages, said("user", state.waiting.message)] if state.waiting else messages
 
     @cached_property

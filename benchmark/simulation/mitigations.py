@@ -174,6 +174,7 @@ class _Calls:
             messages=messages,
             temperature=turn.temperature if temperature is None else float(temperature),
             tools=turn.tools if tools else (),
+            caching=turn.caching if messages == turn.messages else "system",
             earlier_reasoning=self._reasoning_behind(messages),
         )
         if threading.current_thread() is self._thread:

@@ -4,9 +4,9 @@ import shlex
 import tomllib
 from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import NonNegativeFloat, field_validator
+from pydantic import NonNegativeFloat, field_validator, model_validator
 
 from sharder.errors import SharderError
 from sharder.records import Json, Record
@@ -82,7 +82,9 @@ class Recipe(Record):
     native_tools: Annotated[bool, Flag()] = False
     """Send an instruction's functions as the API's tools."""
     keep_reasoning: Annotated[bool, Flag()] = False
-    """Send the model's reasoning back in later turns."""
+    """Send reasoning back in later turns at a chat server too. The other two APIs do so anyway."""
+    drop_reasoning: Annotated[bool, Flag()] = False
+    """Send no reasoning back in later turns, whatever the API."""
     wording: Annotated[dict[str, str], Flag("KEY=TEXT")] = {}
     """Replace a sentence that sharder adds, such as lead_in. Repeat for more."""
 
@@ -95,6 +97,12 @@ class Recipe(Record):
                 f"there is no key {key}. The keys are {', '.join(Wording.model_fields)}"
             )
         return own
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.keep_reasoning and self.drop_reasoning:
+            raise SharderError("Give --keep-reasoning or --drop-reasoning, not both.")
+        return self
 
     def check_judge(self, judge: object) -> None:
         if self.protocol == "paper" and not judge:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 CONFIG = Path("sharder.toml")
 MODELS = "models"
-_MODEL_KEYS = ("name", "base_url", "api_key_env", "price", "rpm", "max_tokens", "params")
+_MODEL_KEYS = ("name", "base_url", "api", "api_key_env", "price", "rpm", "max_tokens", "params")
 # A model costs money, and the others mean something else to each command.
 _PER_COMMAND = (
     "model",

@@ -25,7 +25,7 @@ class Servers:
 
     # These two are lists only so that a second value is refused, and does not replace the first.
     base_url: Annotated[Sequence[str], Flag("URL")] = ()
-    """An OpenAI-compatible endpoint. Or set OPENAI_BASE_URL."""
+    """The endpoint. Or set OPENAI_BASE_URL."""
     api_key_env: Annotated[Sequence[str], Flag("VAR")] = ()
     """The variable with the key for --base-url."""
     params: Annotated[Sequence[str], Flag("KEY=VALUE", "--param")] = ()

@@ -8,9 +8,9 @@ with Job(options, resources, files, Store(requests)) as job:
 import atexit
 import threading
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -23,7 +23,16 @@ from sharder.models.batch.rounds import Rounds
 from sharder.models.budget import Budget
 from sharder.models.chain import Account, Link, Stored
 from sharder.models.receipts import OtherRun, Reusable, receipts
-from sharder.models.spec import ModelLike, ModelSpec, Transport, name_of, resolved, spec_of
+from sharder.models.spec import (
+    ApiName,
+    ModelLike,
+    ModelSpec,
+    Transport,
+    name_of,
+    resolved,
+    spec_of,
+    with_api,
+)
 from sharder.models.watch import FirstReplies, ServedNames
 from sharder.store.attachments import Attachments
 from sharder.store.cache import Cache, NoCache
@@ -43,6 +52,8 @@ class Store:
     served: ServedNames | None = None
     one_seed: Collection[str] = ()
     """The models whose stored repeats all have one seed, and so must go on with it."""
+    apis: Mapping[str, ApiName] = field(default_factory=dict)
+    """The API that each model began with."""
     is_own: bool = True
     """What it holds was bought for this run or dataset, and so counts against `max_cost`."""
 
@@ -104,6 +115,7 @@ class Job:
 
     def model(self, model: ModelLike, role: str) -> Stored:
         """The head of its chain. A missing key or price is found now, before anything is paid."""
+        model = with_api(model, self._store.apis if self._store else {})
         identity = resolved(model) if isinstance(model, str | ModelSpec) else id(model)
         if (identity, role) not in self._models:
             if identity not in self._transports:

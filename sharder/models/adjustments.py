@@ -12,6 +12,9 @@ NO_JSON_MODE = "no json_object"
 NO_SYSTEM_ROLE = "the system prompt in the first user turn"
 REASONING_RETURNED = "its earlier reasoning in the history"
 TURN_AFTER_TOOLS = "an assistant turn after tool results"
+STREAMED = "a streamed reply"
+ONLY_RESPONSES = "the Responses API"
+NO_CACHE_MARKS = "no cache breakpoints"
 NO_LIMIT = "no token limit"
 LOWER_LIMIT = "a lower token limit"
 CEILING = "a token limit of "
@@ -31,6 +34,7 @@ _EXPLANATIONS = {
     "turn",
     REASONING_RETURNED: "earlier reasoning was sent back in the history, as the server demands",
     TURN_AFTER_TOOLS: "a short assistant turn was put after tool results, as the server demands",
+    ONLY_RESPONSES: "the Responses API was used, as the model demands",
     NO_LIMIT: "no token limit was applied",
     LOWER_LIMIT: "the token limit was lowered to fit the context window",
 }

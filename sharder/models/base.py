@@ -29,6 +29,8 @@ class Message(TypedDict):
     tool_calls: NotRequired[list[Json]]
     tool_call_id: NotRequired[str]
     reasoning_content: NotRequired[str]
+    native: NotRequired[Json]
+    """`Reply.native`, where that is to be sent back."""
 
 
 def said(role: Role, content: str) -> Message:
@@ -71,6 +73,8 @@ class Request:
     """A stored reply that ended within one of these serves as well."""
     earlier_reasoning: Sequence[str] = ()
     """Of each assistant message, for the servers that demand it back."""
+    caching: Literal["system", "history", "all"] = "system"
+    """How much of the prompt other requests have too. To cache more than that costs extra."""
 
 
 class Reply(Record):
@@ -81,6 +85,8 @@ class Reply(Record):
     """What the server sent apart from the text. `raw` may hold more, between tags."""
     tool_calls: tuple[Json, ...] = ()
     """In OpenAI's format."""
+    native: Json = {}
+    """What its API wants back in the history, such as signed reasoning. `api` names that API."""
     cut_off: bool = False
     truncated_prompt: bool = False
     """The server dropped a part of the prompt."""

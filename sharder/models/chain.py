@@ -23,6 +23,7 @@ from sharder.models.gate import LASTING, MEASURED, Kind, classify, objection
 from sharder.models.parameters import seeded_for
 from sharder.models.receipts import Receipt, Reusable, read_receipt, request_key, server_of
 from sharder.models.spec import ModelSpec, Transport, chosen_limit
+from sharder.models.transports.api import Api
 from sharder.models.transports.endpoint import Endpoint
 from sharder.models.transports.faults import Fault
 from sharder.models.transports.pacing import Patience
@@ -45,7 +46,13 @@ class Account(Payer):
     """Only a run holds a label to one model."""
 
     def key(self, request: Request) -> str:
-        return request_key(self.label, self.transport.name, request)
+        """Only an assistant's replies depend on the API, which may carry its reasoning."""
+        api = (
+            self.transport.api
+            if isinstance(self.transport, Api) and self.role == "assistant"
+            else None
+        )
+        return request_key(self.label, self.transport.name, request, api)
 
     def keep(self, request: Request, reply: Reply, key: str | None = None) -> None:
         """With no key, it goes where no request will find it. It was paid for all the same."""

@@ -6,12 +6,16 @@ from typing import Any
 from sharder.errors import SharderError
 from sharder.records import digest
 
-LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
+LIMIT_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 SEED_NAMES = ("seed", "random_seed")
+
+CHAT_ONLY = (*SEED_NAMES, "stop", "frequency_penalty", "presence_penalty", "logit_bias", "logprobs")
 
 _RESERVED = {
     "model": "name the model with --model, or with `name` in [models.LABEL]",
     "messages": "sharder writes the messages. To add to them, use --system-prompt",
+    **dict.fromkeys(("input", "system"), "use --system-prompt to add to the messages"),
+    **dict.fromkeys(("previous_response_id", "conversation"), "sharder sends the history itself"),
     "tools": "an instruction brings its own. To send them as tools, use --native-tools",
     "stream": "sharder reads whole replies",
     "n": "only the first reply would be read. For more repeats, use --runs",
@@ -47,6 +51,16 @@ def seeded_for(sample: str, params: Mapping[str, Any]) -> Mapping[str, Any]:
     return {**params, **derived}
 
 
+def merged(body: Mapping[str, Any], params: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's win, key by key, so that one option of an object leaves ours beside it."""
+    inner = {
+        name: merged(body[name], value)
+        for name, value in params.items()
+        if isinstance(value, dict) and isinstance(body.get(name), dict)
+    }
+    return {**body, **params, **inner}
+
+
 def tier_in(params: Mapping[str, Any]) -> str | None:
     return str(tier) if (tier := params.get("service_tier")) else None
 
@@ -54,7 +68,7 @@ def tier_in(params: Mapping[str, Any]) -> str | None:
 def asks_for_reasoning(params: Mapping[str, Any]) -> bool | None:
     """Whether they turn reasoning on or off, or None if they do not say."""
     for name, value in params.items():
-        if "reasoning" in name or "thinking" in name:
+        if "reasoning" in name or "thinking" in name or name == "effort":
             values = value.values() if isinstance(value, dict) else [value]
             return not all(one in _OFF for one in values)
         if isinstance(value, dict) and (inner := asks_for_reasoning(value)) is not None:

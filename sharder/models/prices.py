@@ -8,6 +8,8 @@ from sharder.errors import SharderError
 
 BATCH_SHARE = 0.5
 """Of a price that the user gave, or that the table has no batch price beside."""
+CACHE_WRITE = 1.25
+"""Times the input price that the user gave. The providers that bill such writes bill this."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class Price:
     def cost(self, read: float, written: float, from_cache: int = 0, to_cache: int = 0) -> float:
         """Of one request. The tokens that came from a cache, or went to it, are part of `read`."""
         cached_rate = self.input if self.cached_input is None else self.cached_input
-        total = (read - from_cache) * self.input + from_cache * cached_rate + written * self.output
+        fresh = read - from_cache + (CACHE_WRITE - 1) * to_cache
+        total = fresh * self.input + from_cache * cached_rate + written * self.output
         return total / 1e6
 
     def at_tier(self, tier: str | None) -> "Price":

@@ -54,7 +54,7 @@ def read_receipt(stored: str, cache: Cache) -> Receipt:
         raise Stop(f"{cache.path}: {cause}") from None
 
 
-def request_key(label: str, model: str, request: Request) -> str:
+def request_key(label: str, model: str, request: Request, api: str | None = None) -> str:
     """What makes a request distinct.
 
     It is part of the stored format: with another key, every stored reply would be paid for again.
@@ -62,6 +62,7 @@ def request_key(label: str, model: str, request: Request) -> str:
     """
     always = ("messages", "temperature", "max_tokens", "schema", "sample")
     added = {"model": model != label and model, "params": request.params, "tools": request.tools}
+    added["api"] = api != "chat" and api
     fields = {name: getattr(request, name) for name in always}
     return digest(label, fields | {name: value for name, value in added.items() if value})
 

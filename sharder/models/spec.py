@@ -1,14 +1,16 @@
 """What a user calls a model, and the transport that reaches it."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import KW_ONLY, field
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import KW_ONLY, field, replace
 from pkgutil import resolve_name
+from typing import Literal
 
 from pydantic import JsonValue, PositiveFloat
 
 from sharder.errors import SharderError
+from sharder.models.addresses import endpoint_address, goes_to_anthropic, is_anthropic, is_openai
 from sharder.models.base import Message, Model
-from sharder.models.parameters import check_parameters, limit_in
+from sharder.models.parameters import CHAT_ONLY, check_parameters, limit_in
 from sharder.models.prices import Price
 from sharder.models.window import Window
 from sharder.support.options import Count, option_group
@@ -19,18 +21,22 @@ PYTHON = "python:"
 TRANSPORTS = {
     LOCAL: "sharder.models.transports.local:Local",
     PYTHON: "sharder.models.transports.function:Imported",
-    "": "sharder.models.transports.chat:Chat",
+    "": "sharder.models.transports.openai_api:OpenAi",
 }
+ANTHROPIC = "sharder.models.transports.anthropic_api:Anthropic"
+ApiName = Literal["chat", "responses", "anthropic"]
 
 
 @option_group
 class ModelSpec:
-    """A name at an OpenAI-compatible endpoint, `local:REPO-OR-FOLDER` or `python:MODULE:NAME`."""
+    """A name at an endpoint, `local:REPO-OR-FOLDER` or `python:MODULE:NAME`."""
 
     name: str
     base_url: str | None = None
-    """By default OPENAI_BASE_URL, else AZURE_OPENAI_ENDPOINT, else OpenAI."""
+    """By default OPENAI_BASE_URL, else AZURE_OPENAI_ENDPOINT, else the model's maker."""
     _: KW_ONLY
+    api: ApiName | None = None
+    """By default the maker's own at its address, and elsewhere Chat Completions."""
     api_key_env: str | None = None
     """The environment variable that holds the key. The key itself is never passed around."""
     price: Price | None = None
@@ -97,10 +103,31 @@ def chosen_limit(model: ModelLike, for_all: int | None) -> int | None:
     return limit_in(spec.params) or for_all or spec.max_tokens
 
 
+def api_of(model: ModelLike) -> ApiName | None:
+    """None for what is not at an endpoint."""
+    spec = resolved(model)
+    if isinstance(spec, Model) or any(map(spec.name.startswith, filter(None, TRANSPORTS))):
+        return None
+    if spec.api:
+        return spec.api
+    if is_anthropic(spec.base_url) if spec.base_url else goes_to_anthropic(spec.name):
+        return "anthropic"
+    takes_responses = spec.params.keys().isdisjoint(CHAT_ONLY)
+    return "responses" if takes_responses and is_openai(endpoint_address(spec.base_url)) else "chat"
+
+
+def with_api(model: ModelLike, apis: Mapping[str, ApiName]) -> ModelLike:
+    """In the API that a run began with, unless the user has named one."""
+    if api_of(model) and not (spec := spec_of(model)).api and name_of(model) in apis:
+        return replace(spec, api=apis[name_of(model)])
+    return model
+
+
 def transport_for(model: ModelLike) -> Model:
     """The bare model, not yet opened. A `Job` puts the rest of the chain in front of it."""
     if isinstance(spec := resolved(model), Model):
         return spec
     prefix = max(filter(spec.name.startswith, TRANSPORTS), key=len)
-    transport: Transport = resolve_name(TRANSPORTS[prefix])(spec)
+    kind = ANTHROPIC if api_of(spec) == "anthropic" else TRANSPORTS[prefix]
+    transport: Transport = resolve_name(kind)(spec)
     return transport

@@ -76,7 +76,12 @@ class Window:
         try:
             if not reply.input_tokens:
                 return await _recalls_its_turns(request, send)
-            growth = await _growth(request, reply.input_tokens, send)
+            tokens = reply.input_tokens
+            if any("native" in one for one in request.messages):  # padding would void its reasoning
+                plain = [one | {"native": {}} for one in request.messages]
+                request = replace(request, messages=plain, max_tokens=PROBE_TOKENS)
+                tokens = (await send(request)).input_tokens or 0
+            growth = await _growth(request, tokens, send)
         except RequestRefused:  # a server that refuses what is too long drops nothing
             return True
         if self._padding is None:

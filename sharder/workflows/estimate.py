@@ -11,7 +11,8 @@ import logging
 import math
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,13 +25,25 @@ from sharder.benchmark.simulation.conversation import Trial
 from sharder.benchmark.simulation.episode import system_prompt, toolbox
 from sharder.benchmark.simulation.recipe import Recipe
 from sharder.benchmark.simulation.registry import setting_named
-from sharder.benchmark.simulation.settings import Sharded
+from sharder.benchmark.simulation.settings import Setting, Sharded
 from sharder.errors import Stop
 from sharder.models.batch.rounds import DIRECT_ROLES
 from sharder.models.budget import Usage
 from sharder.models.parameters import asks_for_reasoning, tier_in
 from sharder.models.receipts import receipts
-from sharder.models.spec import ModelLike, chosen_limit, name_of, spec_of, transport_for
+from sharder.models.spec import (
+    ApiName,
+    ModelLike,
+    api_of,
+    chosen_limit,
+    name_of,
+    spec_of,
+    transport_for,
+    with_api,
+)
+from sharder.models.transports.dialect import CHARS_PER_TOKEN
+from sharder.models.transports.messages import MessagesDialect
+from sharder.models.transports.responses import ResponsesDialect
 from sharder.records import Item, ShardedInstruction
 from sharder.store.attachments import Attachments
 from sharder.store.cache import Cache
@@ -57,7 +70,6 @@ from sharder.workflows.replaying import Replay
 
 log = logging.getLogger(__name__)
 
-CHARS_PER_TOKEN = 4
 REPLY_TOKENS = 300
 THOUGHT_TOKENS = 2000
 HELPER_PROMPT_TOKENS = 300
@@ -68,6 +80,9 @@ UNSURE_SHARE = 0.15
 TYPICAL_SHARDS = 6
 PROBES, GREEDY_PROBES = 20, 8
 """The usual number of requests that it takes to explain a conversation."""
+
+CACHED_FROM = {one.api: one.cached_from for one in (ResponsesDialect, MessagesDialect)}
+"""No other server is counted on to cache."""
 
 ENOUGH_REPLIES = 10
 """With fewer, their mean length is no better than a guess."""
@@ -101,6 +116,7 @@ class _Bill:
         """`caches` have earlier replies."""
         self._lengths, self._batch = _mean_lengths(caches), batch
         self.if_unsteady = 0
+        self._prefixes = set[tuple[str, int]]()
         self._totals = defaultdict[tuple[str, str], Counter[str]](Counter)
         self._models: dict[tuple[str, str], ModelLike] = {}
 
@@ -112,13 +128,31 @@ class _Bill:
         read: float,
         written: float,
         thought: float = THOUGHT_TOKENS,
+        cached: tuple[float, float] = (0, 0),
     ) -> None:
-        """The tokens are those of one request. `thought` counts only if the model reasons."""
+        """The tokens are those of one request. `thought` counts only if the model reasons.
+
+        `cached` are the parts of `read` that come from the provider's cache, and that go to it.
+        """
         if model and requests > 0:
             written, thought = self._lengths.get((role, name_of(model)), (written, thought))
             each = {"requests": 1, "read": read, "written": written, "thought": thought}
+            each |= {"from_cache": cached[0], "to_cache": cached[1]}
             self._totals[role, name_of(model)].update({k: requests * n for k, n in each.items()})
             self._models[role, name_of(model)] = model
+
+    def cached(
+        self, model: ModelLike, system: str, prompts: Sequence[float], turn: int
+    ) -> tuple[float, float]:
+        """What a turn reads from the cache and writes to it. `prompts` has each turn's tokens."""
+        if not (least := CACHED_FROM.get(api_of(model) or "")):
+            return 0, 0
+        fixed, is_new = _tokens(system), (name_of(model), hash(system)) not in self._prefixes
+        self._prefixes.add((name_of(model), hash(system)))
+        earlier = prompts[turn - 1] if turn and not self._batch else 0 if is_new else fixed
+        marked = fixed if self._batch or turn == len(prompts) - 1 else prompts[turn]
+        read = earlier * (earlier >= least)
+        return read, max(0, marked - read) * (marked >= least)
 
     def add_helper(
         self,
@@ -138,25 +172,30 @@ class _Bill:
         visible = min(limit, usual.visible)
         return Length(visible, min(limit - visible, usual.thought))
 
+    def reasons(self, role: str, model: ModelLike) -> bool | None:
+        """None if that is not known. Stored replies show how much, even if it is nothing."""
+        return (role, name_of(model)) in self._lengths or asks_for_reasoning(spec_of(model).params)
+
     def forecast(self) -> Forecast:
         forecast = Forecast()
         forecast.if_unsteady = self.if_unsteady
         for (role, label), total in self._totals.items():
             model, requests, read = self._models[role, label], total["requests"], total["read"]
-            reasons = asks_for_reasoning(spec_of(model).params)
+            reasons = self.reasons(role, model)
             if length := self._lengths.get((role, label)):
-                forecast.measured[role, label], reasons = length, True
+                forecast.measured[role, label] = length
             thought = total["thought"] if reasons else 0
             price, written = transport_for(model).price, total["written"] + thought
             price = price and price.at_tier(tier_in(spec_of(model).params))
             if price and self._batch and role not in DIRECT_ROLES:
                 price = price.in_batches()
+            cached = (int(total[name] / requests) for name in ("from_cache", "to_cache"))
             forecast[role, label] = Usage(
                 requests=math.ceil(round(requests, 6)),
                 input_tokens=round(read),
                 output_tokens=round(written),
                 reasoning_tokens=round(thought),
-                cost=requests * price.cost(read / requests, written / requests) if price else None,
+                cost=price and requests * price.cost(read / requests, written / requests, *cached),
             )
             if reasons is None and total["thought"]:
                 forecast.if_reasoning[label] += round(total["thought"])
@@ -193,13 +232,13 @@ def estimate_evaluation(experiment: Experiment, *, batch: bool = False) -> Forec
     bill = _Bill([run.requests_file, *alike], batch)
     for name in {one.name for _, one in mitigated.values() if one.requests is None}:
         log.warning("The estimate assumes that the mitigation %s makes one request a turn.", name)
-    counted = run.finished_keys()
+    counted, apis = run.finished_keys(), evaluation.manifest().apis
     for trial in (slot.trial for chain in chains(evaluation, runs) for slot in chain):
         # A trial that goes on from another pays for that one too, planned or not.
         while trial.key not in counted:
             counted.add(trial.key)
             if (stored := rehearsal.turns.get(trial.key, 0)) < math.inf:
-                _add_trial(bill, evaluation, trial, stored)
+                _add_trial(bill, evaluation, trial, int(stored), apis)
             if continued := setting_named(trial.setting).continues:
                 trial = trial.replace(setting=continued)
     forecast = bill.forecast()
@@ -213,31 +252,50 @@ def _is_alike(other: Run, evaluation: Evaluation) -> bool:
     return same_limit and not evaluation.labels.clash(other, manifest)
 
 
-def _add_trial(bill: _Bill, evaluation: Evaluation, trial: Trial, stored: float) -> None:
+def _add_trial(
+    bill: _Bill, evaluation: Evaluation, trial: Trial, stored: int, apis: Mapping[str, ApiName]
+) -> None:
     """For its turns after the first `stored`."""
     experiment, instruction = evaluation.experiment, evaluation.instruction(trial.id)
     plain, mitigation = evaluation.mitigated.get(trial.model, (trial.model, None))
-    model = evaluation.labels.assistants[plain]
+    model = with_api(evaluation.labels.assistants[plain], apis)
     setting, task, recipe = setting_named(trial.setting), task_of(instruction), experiment.recipe
     shards, told = len(instruction.shards), _tokens(*instruction.texts)
     spoken = setting.turns(shards)
     turns = spoken + (recipe.final_turn and isinstance(setting, Sharded))
     visible, thought = bill.reply("assistant", model, recipe)
-    # The mean prompt over the turns: each holds all that was said before it.
-    history = (stored + turns - 1) / 2 * visible + told * (1 + turns / 6 if setting.recites else 1)
-    earlier = told + shards * visible if setting.continues else 0
     tools = toolbox(instruction, recipe)
-    fixed = _tokens(system_prompt(instruction, recipe), str(tools.tools) if tools else "")
-    requests = turns - stored
-    if mitigation and mitigation.requests:  # a first turn is the plain model's request
-        requests = mitigation.requests * (turns - max(stored, not setting.continues))
-    bill.add("assistant", model, requests, fixed + earlier + history, visible, thought)
+    system = system_prompt(instruction, recipe) + (str(tools.tools) if tools else "")
+    carries = api_of(model) in CACHED_FROM and not recipe.drop_reasoning
+    kept = visible + thought * bool(carries and bill.reasons("assistant", model))
+    prompts = [_tokens(system) + one for one in _prompts(instruction, setting, turns, kept)]
+    for turn in range(stored, turns):
+        if not (mitigation and mitigation.requests):
+            cached = bill.cached(model, system, prompts, turn)
+            bill.add("assistant", model, 1, prompts[turn], visible, thought, cached)
+        elif turn or setting.continues:  # a first turn is the plain model's request
+            bill.add("assistant", model, mitigation.requests, prompts[turn], visible, thought)
+    history = (stored + turns - 1) / 2 * visible + told
     if not task.fixed_order:
         bill.add_helper("user", experiment.user, spoken - max(1, stored), told + history)
     share = 0 if task.always_attempts else 1 if recipe.protocol == "paper" else UNSURE_SHARE
     unread = turns - max(0, stored - 1)  # the judge may not have seen the last stored reply
     scorings = bool(task.scorer_name("a judge")) * (1 if task.last_turn_only else unread)
     bill.add_helper("judge", experiment.judge, share * unread + scorings, visible + min(told, 1000))
+
+
+def _prompts(one: ShardedInstruction, setting: Setting, turns: int, reply: float) -> list[float]:
+    """The tokens of each turn's messages, if the shards come in order and no reply is right."""
+    sizes = list(accumulate(map(_tokens, one.texts)))
+    if setting.shows_original:
+        return [_tokens(task_of(one).full_prompt(one))]
+    spoken = setting.turns(len(sizes))
+    told = [
+        sizes[min(len(sizes), math.ceil(n * len(sizes) / spoken)) - 1] for n in range(1, turns + 1)
+    ]
+    earlier = sizes[-1] + len(sizes) * reply if setting.continues else 0
+    said = accumulate(told) if setting.recites else told
+    return [earlier + tokens + turn * reply for turn, tokens in enumerate(said)]
 
 
 def estimate_explanation(

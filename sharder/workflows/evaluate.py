@@ -71,8 +71,9 @@ def evaluate(experiment: Experiment, resources: Resources = USUAL) -> Evaluation
             run.attachments(evaluation.folders),
             run.served_names(experiment.same_models),
         )
-        one_seed = evaluation.manifest().one_seed
-        store = Store(run.requests_file, run.scores_file, evaluation.others, served, one_seed)
+        manifest = evaluation.manifest()
+        caches = run.requests_file, run.scores_file
+        store = Store(*caches, evaluation.others, served, manifest.one_seed, manifest.apis)
         with Job(
             experiment, resources, files, store, user=experiment.user, protocol=recipe.protocol
         ) as job:
@@ -87,7 +88,7 @@ def _collect_batches(other: Run, evaluation: Evaluation, resources: Resources) -
     """Into the run that submitted them, from which this one then reuses the replies."""
     log.info("%s has batches pending whose replies this run can reuse.", other.folder)
     with other.writing():
-        store = Store(other.requests_file, served=other.served_names())
+        store = Store(other.requests_file, served=other.served_names(), apis=other.manifest().apis)
         waiting = Resources(progress=resources.progress)
         with Job(Grading(), waiting, other.attachments(), store) as job:
             for model in evaluation.labels.assistants.values():

@@ -82,7 +82,9 @@ def rescore(run: RunLike, *, resources: Resources = USUAL, **grading: Any) -> Re
         for stale in opened.folder.glob(f"{opened.scores_file.name}*"):
             stale.unlink()
         files, served = opened.attachments(options.search), opened.served_names(same_models=True)
-        store = Store(opened.requests_file, served=served, one_seed=manifest.one_seed)
+        store = Store(
+            opened.requests_file, served=served, one_seed=manifest.one_seed, apis=signed.apis
+        )
         with Job(options, resources, files, store, protocol=conditions.protocol) as job:
             return _Regrader(writer, job, signed).run()
 

@@ -1,26 +1,24 @@
-"""The calls of OpenAI's Batch protocol, and how much a provider takes at once."""
+"""What a provider's batch API must do, in the terms of OpenAI's, and how much it takes at once."""
 
 import asyncio
-import contextlib
 import math
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from typing import IO, Any, Final, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from types import ModuleType
+from typing import IO, TypeVar
 
-import aiohttp
-import openai
-from openai.types import Batch, FileObject
+from openai.types import Batch
 
 from sharder.errors import SharderError, Stop
-from sharder.models.transports.chat import Chat
-from sharder.models.transports.endpoint import ambient_headers, is_azure
-from sharder.models.transports.faults import Fault, fault_in
+from sharder.models.transports.api import Api
+from sharder.models.transports.faults import Fault
 from sharder.models.transports.pacing import FIRST_CONTACT_PATIENCE, Patience
+from sharder.records import Json
 
 T = TypeVar("T")
 
-ROUTE: Final = "/v1/chat/completions"
 ENDED = ("completed", "failed", "expired", "cancelled")
 
 # In seconds.
@@ -45,22 +43,46 @@ MARGIN = 0.9
 GROWTH = 1.25
 
 
-class BatchApi:
+class BatchApi(ABC):
     """A call is tried for as long as that can help. One that is turned down raises its `Fault`."""
 
-    def __init__(self, endpoint: Chat) -> None:
-        self._endpoint = endpoint
-        self._client = _client(endpoint)
+    def __init__(self, endpoint: Api, sdk: ModuleType) -> None:
+        self._endpoint, self._sdk = endpoint, sdk
 
-    async def close(self) -> None:
-        await self._client.close()
+    @abstractmethod
+    def line(self, key: str, body: Json) -> bytes:
+        """One request of a batch's file."""
+
+    @abstractmethod
+    async def upload(self, file: IO[bytes]) -> str:
+        """Returns the file's id."""
+
+    @abstractmethod
+    async def find(self, file: str) -> Batch | None:
+        """The batch that was made from a file, if one was. It has no id while that is unsure."""
+
+    @abstractmethod
+    async def retrieve(self, id: str) -> Batch: ...
+
+    @abstractmethod
+    async def download(self, id: str, target: IO[bytes]) -> None:
+        """Append a file of results to `target`, whole."""
+
+    @abstractmethod
+    async def delete(self, file: str) -> None: ...
+
+    @abstractmethod
+    async def _list(self) -> object: ...
+
+    @abstractmethod
+    async def _create(self, file: str) -> Batch: ...
 
     async def check(self) -> None:
         """Find out, for nothing, whether there is a batch API."""
         url = self._endpoint.url
         missing = f"{url} has no batch API. Run the command without --batch."
         try:
-            listed = await self._persist(lambda: self._client.get("/batches", cast_to=object))
+            listed = await self._persist(self._list)
         except Fault as fault:
             if fault.status in (401, 403):
                 raise self.stop_for(fault) from None
@@ -68,34 +90,13 @@ class BatchApi:
         if not isinstance(listed, dict) or "data" not in listed:
             raise SharderError(missing)
 
-    async def upload(self, file: IO[bytes]) -> str:
-        """Returns the file's id. If it goes up twice, that costs nothing."""
-        files, patience = self._client.files, Patience()
-
-        async def send() -> FileObject:
-            file.seek(0)
-            uploaded = await files.create(file=("sharder.jsonl", file), purpose="batch")
-            if not getattr(uploaded, "id", None):
-                raise Fault(None, "the reply does not describe a file")
-            return uploaded
-
-        uploaded = await self._persist(send)
-        id = uploaded.id
-        while str(uploaded.status) in ("pending", "running"):  # Azure reads a file first
-            await asyncio.sleep(patience.backoff())
-            uploaded = await self._persist(lambda: files.retrieve(id))
-        return id
-
     async def create(self, file: str) -> Batch | None:
         """None if the answer was lost. The batch may then exist, so only `find` may follow."""
-        batches = self._client.batches
 
         async def send() -> Batch | None:
             try:
-                with self._reading_faults():
-                    made = await batches.create(
-                        input_file_id=file, endpoint=ROUTE, completion_window="24h"
-                    )
+                with self._endpoint.faults_of(self._sdk):
+                    made = await self._create(file)
             except Fault as fault:
                 if _is_passing(fault) and not fault.is_rate_limit:
                     return None
@@ -104,52 +105,6 @@ class BatchApi:
 
         return await self._persist(send)
 
-    async def find(self, file: str) -> Batch | None:
-        """The batch that was made from a file, if one was."""
-
-        async def search() -> Batch | None:
-            seen = set()
-            async for batch in self._client.batches.list(limit=100):
-                if batch.input_file_id == file:
-                    return batch
-                if batch.id in seen:  # the server ignores the request for the next page
-                    break
-                seen.add(batch.id)
-            return None
-
-        return await self._persist(search)
-
-    async def retrieve(self, id: str) -> Batch:
-        async def ask() -> Batch:
-            batch = await self._client.batches.retrieve(id)
-            if not getattr(batch, "status", None):
-                raise Fault(None, "the reply does not describe a batch")
-            answered = batch.request_counts.completed if batch.request_counts else 0
-            if batch.status == "completed" and answered and not batch.output_file_id:
-                raise Fault(None, f"{id} is complete, but names no file of replies")
-            return batch
-
-        return await self._persist(ask)
-
-    async def download(self, id: str, target: IO[bytes]) -> None:
-        """Append a file to `target`, whole."""
-        start = target.tell()
-
-        async def fetch() -> None:
-            target.seek(start)
-            target.truncate()
-            async with self._client.files.with_streaming_response.content(id) as response:
-                async for chunk in _chunks(response.iter_bytes()):
-                    target.write(chunk)
-            target.write(b"\n")
-
-        await self._persist(fetch)
-
-    async def delete(self, file: str) -> None:
-        """An account has room for only so many. If this fails, nothing is lost."""
-        with contextlib.suppress(Fault), self._reading_faults():
-            await self._client.files.delete(file)
-
     def stop_for(self, fault: Fault) -> Stop:
         """The error for a fault that no batch will get past."""
         final, endpoint = self._endpoint.final(fault), self._endpoint
@@ -157,25 +112,11 @@ class BatchApi:
             return final
         return Stop(f"{endpoint.url} does not take a batch for {endpoint.name} ({fault}).")
 
-    @contextlib.contextmanager
-    def _reading_faults(self) -> Iterator[None]:
-        """Turns whatever goes wrong in a call of the client into a `Fault`."""
-        endpoint = self._endpoint
-        try:
-            yield
-        except openai.APIStatusError as error:
-            endpoint.reached, wait = True, error.response.headers.get("retry-after")
-            fault = fault_in(error.body or error.message, error.status_code, wait)
-            raise endpoint.cleaned(fault) from None
-        except (openai.APIConnectionError, aiohttp.ClientError, ValueError) as error:
-            raise Fault(None, f"no usable reply ({type(error).__name__})") from None
-        endpoint.reached = True
-
     async def _persist(self, call: Callable[[], Awaitable[T]]) -> T:
         endpoint, patience, first_fault = self._endpoint, Patience(), None
         while True:
             try:
-                with self._reading_faults():
+                with endpoint.faults_of(self._sdk):
                     return await call()
             except Fault as fault:
                 if not _is_passing(fault):
@@ -188,27 +129,6 @@ class BatchApi:
                         "and the same command collects them."
                     ) from None
                 await asyncio.sleep(max(fault.retry_after or 0, patience.backoff()))
-
-
-def _client(endpoint: Chat) -> openai.AsyncOpenAI:
-    http = openai.DefaultAioHttpClient(follow_redirects=not is_azure(endpoint.base_url))
-    # The client adds the environment's headers to any request, unless it is told to omit them.
-    headers: dict[str, Any] = dict.fromkeys(ambient_headers(), openai.omit) | endpoint.headers()
-    options: dict[str, Any] = {"api_key": endpoint.key or "none", "default_headers": headers}
-    options |= {"http_client": http, "timeout": CALL_TIMEOUT, "max_retries": 0}
-    if azure := endpoint.azure:
-        return openai.AsyncAzureOpenAI(azure_endpoint=azure[0], api_version=azure[1], **options)
-    return openai.AsyncOpenAI(base_url=endpoint.base_url, **options)
-
-
-async def _chunks(download: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    try:
-        async for chunk in download:
-            yield chunk
-    except (
-        Exception
-    ) as error:  # in mid-stream, the client lets through whatever its transport raises
-        raise Fault(None, f"the download broke off ({type(error).__name__})") from None
 
 
 def is_queue_full(fault: Fault) -> bool:

@@ -1,7 +1,6 @@
 """One model's batches: submitting them, finding them again after a kill, and collecting them."""
 
 import contextlib
-import json
 import logging
 import tempfile
 import time
@@ -13,13 +12,12 @@ from openai.types import Batch
 
 from sharder.errors import RequestFailed, RequestRefused, Stop
 from sharder.models.base import NotYet, Request
-from sharder.models.batch.api import ENDED, MOST_BYTES, ROUTE, BatchApi, Room, is_queue_full
+from sharder.models.batch.api import ENDED, MOST_BYTES, Room, is_queue_full
 from sharder.models.batch.ledger import BatchLedger, Entry, PendingBatch, Setback
 from sharder.models.batch.results import Results, as_sent
 from sharder.models.chain import Account
 from sharder.models.gate import Kind, NoMeasurement, classify
-from sharder.models.transports.chat import Chat
-from sharder.models.transports.dialect import Dialect
+from sharder.models.transports.api import Api
 from sharder.models.transports.faults import Fault, fault_in
 
 log = logging.getLogger(__name__)
@@ -30,16 +28,16 @@ LOST_IN_A_ROW = 5
 
 
 class Lane:
-    def __init__(self, accounts: dict[str, Account], endpoint: Chat, ledger: BatchLedger) -> None:
+    def __init__(self, accounts: dict[str, Account], endpoint: Api, ledger: BatchLedger) -> None:
         """`accounts` are the model's, by role."""
         self._accounts, self._any_account = accounts, next(iter(accounts.values()))
         label = self._any_account.label
         self.name = label if label == endpoint.name else f"{label} ({endpoint.name})"
-        self.api = BatchApi(endpoint)
+        self.api = endpoint.batches()
         self._endpoint, self._ledger = endpoint, ledger
         self._room, self._lost = Room(), 0
         if adjustments := ledger.dialect(self.name):
-            endpoint.dialect = Dialect(adjustments)
+            endpoint.dialect = endpoint.dialect_with(adjustments)
         self._is_known = adjustments is not None
         self.needs_introducing = False
 
@@ -141,8 +139,7 @@ class Lane:
         endpoint, requests, tokens, last = self._endpoint, 0, 0, None
         for entry in self._ledger.entries(self.name, None):
             body = endpoint.dialect.body(endpoint.name, as_sent(entry, self._ledger))
-            fields = {"custom_id": entry.key, "method": "POST", "url": ROUTE, "body": body}
-            line = json.dumps(fields).encode() + b"\n"
+            line = self.api.line(entry.key, body)
             size = entry.bound.read // 2  # the bound is about twice the real count
             fits = file.tell() + len(line) <= MOST_BYTES and requests < self._room.requests
             # With nothing else under way, even a request that seems too large is worth a try.

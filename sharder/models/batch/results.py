@@ -12,8 +12,7 @@ from sharder.models.base import Reply, Request
 from sharder.models.batch.ledger import BatchLedger, Entry, PendingBatch
 from sharder.models.chain import Account
 from sharder.models.gate import Kind, classify
-from sharder.models.transports.chat import Chat
-from sharder.models.transports.completion import read_completion
+from sharder.models.transports.api import Api
 from sharder.models.transports.dialect import Dialect
 from sharder.models.transports.faults import Fault, fault_in
 from sharder.records import Json
@@ -26,7 +25,7 @@ TRIES = 6
 class Results:
     """Reading them a second time, after a kill, stores and charges nothing twice."""
 
-    endpoint: Chat
+    endpoint: Api
     ledger: BatchLedger
     account: Callable[[str], Account]
     """By role."""
@@ -51,7 +50,7 @@ class Results:
         if (entry := self.ledger.take(self.batch, str(line.get("custom_id")))) is None:
             return
         try:
-            reply = _reply_in(line, self._as_sent(entry).max_tokens)
+            reply = self._dialect.read(_body_in(line), self._as_sent(entry))
         except Fault as fault:
             self._meet(entry, fault)
         else:
@@ -59,7 +58,7 @@ class Results:
 
     def _meet(self, entry: Entry, fault: Fault) -> None:
         """As for a request that was sent directly, except that trying again takes a round."""
-        request, dialect = self._as_sent(entry), Dialect(self.batch.adjustments)
+        request, dialect = self._as_sent(entry), self._dialect
         try:
             remedy = self.endpoint.remedy(request, dialect, fault)
         except SharderError as error:
@@ -75,8 +74,7 @@ class Results:
 
     def _keep(self, entry: Entry, reply: Reply, at: datetime | None = None) -> None:
         key, account = entry.key, self.account(entry.role)
-        dialect = Dialect(self.batch.adjustments)
-        reply = self.endpoint.received(reply, entry.request, self._as_sent(entry), dialect)
+        reply = self.endpoint.received(reply, entry.request, self._as_sent(entry), self._dialect)
         account.first_replies.heard(reply)
         if error := account.flaw(reply):
             key = f"{key}:{self.batch.file}"  # it was billed, but no request may find it
@@ -95,13 +93,18 @@ class Results:
             setback = setback.ended_by(RequestFailed(f"{cause} ({TRIES} batches were tried)"))
         self.ledger.note(entry.key, setback)
 
+    @property
+    def _dialect(self) -> Dialect:
+        return self.endpoint.dialect_with(self.batch.adjustments)
+
     def _as_sent(self, entry: Entry) -> Request:
         return as_sent(entry, self.ledger)
 
 
 def as_sent(entry: Entry, ledger: BatchLedger) -> Request:
-    limit = ledger.setback(entry.key).max_tokens
-    return replace(entry.request, max_tokens=limit) if limit else entry.request
+    """A conversation's turns are rounds apart, by when its history has left the cache."""
+    limit = ledger.setback(entry.key).max_tokens or entry.request.max_tokens
+    return replace(entry.request, max_tokens=limit, caching="system")
 
 
 def _parsed(lines: Iterable[bytes]) -> Iterator[Json]:
@@ -118,17 +121,17 @@ def _parsed(lines: Iterable[bytes]) -> Iterator[Json]:
 def _time_of(line: Json) -> datetime | None:
     """When its reply was written, which may be a day before it is collected."""
     try:
-        created = line["response"]["body"]["created"]
+        created = (body := line["response"]["body"]).get("created") or body["created_at"]
         return datetime.fromtimestamp(created, UTC) if created else None
-    except (LookupError, TypeError, ValueError, OverflowError):
+    except (LookupError, TypeError, ValueError, OverflowError, AttributeError):
         return None
 
 
-def _reply_in(line: Json, limit: int) -> Reply:
+def _body_in(line: Json) -> object:
     """Raises `Fault` if the line holds an error."""
     if not isinstance(response := line.get("response"), dict):
         raise fault_in(line.get("error"), None)
     status, body = response.get("status_code"), response.get("body") or line.get("error")
     if isinstance(status, int) and status >= 400:
         raise fault_in(body, status)
-    return read_completion(body, limit)
+    return body

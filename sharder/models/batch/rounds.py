@@ -19,7 +19,7 @@ from sharder.models.base import Model, Reply, Request
 from sharder.models.batch.ledger import BatchLedger, ledger_beside, open_ledger
 from sharder.models.budget import Budget
 from sharder.models.chain import Account, Link
-from sharder.models.transports.chat import Chat
+from sharder.models.transports.api import Api
 from sharder.support.progress import Progress
 
 if TYPE_CHECKING:
@@ -83,8 +83,6 @@ class Rounds:
                 yield
             finally:
                 self.lanes = {}
-                for lane in lanes.values():
-                    await lane.api.close()
 
     async def collect(self) -> None:
         """Only wait for earlier batches, and store their replies."""
@@ -129,7 +127,7 @@ class Rounds:
 
         lanes = {}
         for (label, name), accounts in self._accounts.items():
-            if isinstance(transport := next(iter(accounts.values())).transport, Chat):
+            if isinstance(transport := next(iter(accounts.values())).transport, Api):
                 lanes[label, name] = Lane(accounts, transport, self._ledger)
             elif self._on:
                 raise SharderError(f"--batch is for models at an endpoint, and {label} is not.")

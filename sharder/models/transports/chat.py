@@ -1,138 +1,119 @@
 """OpenAI's Chat Completions API, which most servers speak."""
 
-import logging
-import time
-from dataclasses import replace
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
-from sharder.errors import RequestFailed, RequestRefused, SharderError, Stop
-from sharder.models.adjustments import LOWER_LIMIT
-from sharder.models.base import Reply, Request
+from sharder.models.adjustments import (
+    NEW_LIMIT_NAME,
+    NO_JSON_MODE,
+    NO_SCHEMA,
+    NO_SYSTEM_ROLE,
+    ONLY_RESPONSES,
+    REASONING_RETURNED,
+    STREAMED,
+    TURN_AFTER_TOOLS,
+)
+from sharder.models.base import Message, Reply, Request, without_system_role
 from sharder.models.parameters import LIMIT_NAMES
-from sharder.models.spec import ModelSpec
 from sharder.models.transports.completion import read_completion
-from sharder.models.transports.dialect import Dialect
-from sharder.models.transports.endpoint import Endpoint, is_azure, is_openai
+from sharder.models.transports.dialect import Dialect, rejecting
 from sharder.models.transports.faults import Fault
-from sharder.models.transports.pacing import RATE_LIMIT_PATIENCE
-from sharder.models.window import Window
+from sharder.records import Json
 
-log = logging.getLogger(__name__)
+AFTER_TOOLS = "Noted."
 
-LOWEST_LIMIT = 250
-LOWEST_HELPER_LIMIT = 1000
-
-
-class Chat(Endpoint):
-    def __init__(self, spec: ModelSpec) -> None:
-        super().__init__(spec)
-        # These two are known to refuse a prompt that is too long, so a probe would be wasted.
-        self.window = None if is_openai(self.base_url) or is_azure(self.base_url) else Window()
-        self.dialect, self._window_size = Dialect(), 0
-        self._thinks_in_text = False
-
-    async def complete(self, request: Request) -> Reply:
-        """What the server rejects is changed and sent again at once, if it is ours to change."""
-        asked = request
-        while True:
-            try:
-                async with self.paced():
-                    dialect = Dialect(self.dialect.adjustments)
-                    body = dialect.body(self.name, request)
-                    answer = await self.call("chat/completions", body)
-                    reply = read_completion(answer, dialect.limit(request))
-                    return self.received(reply, asked, request, dialect)
-            except Fault as fault:
-                if (remedy := self.remedy(request, dialect, fault, guess=True)) is None:
-                    raise
-            if isinstance(remedy, Reply):
-                return self.received(remedy, asked, request, dialect)
-            request = remedy
-
-    def remedy(
-        self, request: Request, dialect: Dialect, fault: Fault, *, guess: bool = False
-    ) -> Request | Reply | None:
-        """The request to send instead, or the reply that the fault amounts to.
-
-        None if waiting may help. If nothing can, it raises the error. With `guess`, a lower limit
-        is tried in case that helps, which in a batch would take a day each time.
-        """
-        fault = self.cleaned(fault).about(request)
-        request = replace(request, max_tokens=dialect.limit(request))
-        if remedy := fault.reply or self._adapted(request, dialect, fault):
-            return remedy
-        may_help = (
-            guess and request.default_limit and fault.may_need_lower_limit(request.max_tokens)
-        )
-        if may_help and (lowered := self._with_lower_limit(request, fault)):
-            return lowered
-        if final := self._final_for(request, fault):
-            raise final
-        return None
-
-    def _adapted(self, request: Request, dialect: Dialect, fault: Fault) -> Request | None:
-        """The request to send next, if the server's complaint can be met."""
-        if fault.blames_limit(request.max_tokens):
-            return self._with_lower_limit(request, fault)
-        body = dialect.body(self.name, request)
-        known = self.dialect.adjustments
-        change = fault.is_bad_request and self.dialect.adapt(request, body, fault.complaint)
-        if change and change not in known:
-            log.warning(
-                "%s rejected a part of the request. From now on, it gets %s.", self.name, change
-            )
-        return request if change else None
-
-    def _with_lower_limit(self, request: Request, fault: Fault) -> Request | None:
-        """A limit that the user chose is theirs to change."""
-        is_helpers = request.schema and request.params.keys().isdisjoint(LIMIT_NAMES)
-        if not (request.default_limit or is_helpers):
-            return None
-        lower, lowest = request.max_tokens // 2, LOWEST_HELPER_LIMIT if is_helpers else LOWEST_LIMIT
-        if request.default_limit and (window := fault.window or 0) >= 2 * lowest:
-            self._window_size = window
-            if request.max_tokens > window // 2:  # the other half is for the conversation
-                self.dialect.lower_limit(lower := window // 2)
-        return replace(request, max_tokens=lower) if lower >= lowest else None
-
-    def _final_for(self, request: Request, fault: Fault) -> SharderError | None:
-        """The error to raise, or None if waiting may help."""
-        limit = request.max_tokens
-        if fault.leaves_no_room(limit) and not request.default_limit:
-            return Stop(
-                f"{self} has no room for a reply of {limit:,} tokens ({fault}). Lower "
-                "--max-tokens or the model's max_tokens, or serve it with a longer context."
-            )
-        if fault.blames_limit(limit):
-            return RequestRefused("context_length", fault.summary)
-        final = self.final(fault)
-        if final is None and (wait := fault.retry_after or 0) > RATE_LIMIT_PATIENCE:
-            return Stop(f"{self} asks us to wait {wait / 3600:.1f} hours ({fault}).")
-        never_worked = isinstance(final, RequestFailed) and not self.last_success
-        if never_worked and (named := fault.parameters_named(request.params)):
-            return Stop(f"{self} rejects {', '.join(named)}, which you set ({fault}).")
-        return final
-
-    def received(self, reply: Reply, asked: Request, sent: Request, dialect: Dialect) -> Reply:
-        """The reply, with how its request was changed."""
-        is_lowered = dialect.limit(sent) < dialect.limit(asked)
-        if is_lowered and asked.default_limit and not (self.last_success or self._window_size):
-            self.dialect.lower_limit(sent.max_tokens)
-        self.last_success = time.monotonic()
-        self._thinks_in_text |= bool(reply.thought and not reply.reasoning)
-        if self._thinks_in_text and reply.cut_off and not reply.thought:
-            reply = reply.replace(raw="", reasoning=reply.raw)  # its template opened the thinking
-        if changes := dialect.adjustments + (LOWER_LIMIT,) * is_lowered:
-            reply = reply.replace(adjustments=changes + reply.adjustments)
-        if (
-            reply.cut_off
-            and not asked.schema
-            and _was_short_of_room(reply, asked, dialect.limit(sent))
-        ):
-            return reply.replace(refusal="context_length")
-        return reply
+_LIMIT_NAME = rejecting("max_tokens", "max_tokens.*max_completion_tokens")
+_WANTS_RESPONSES = re.compile(r"v1/responses|responses api|not a chat model")
+_WANTS_STREAM = re.compile(
+    r"\b(?:must|only|set|enable|requires?)\b.{0,40}\bstream|\bstream\w*\W.{0,20}(?:must|required)"
+)
+_SYSTEM_ROLE = rejecting(
+    r"(?:system\W{1,3}(?:role|message|prompt|instruction)|role\b.{0,40}\bsystem"
+    r"|developer instruction|messages\W0\W{1,2}role)",
+    "roles must alternate",
+    r"only user and assistant roles",
+)
+_FORMAT = re.compile(r"response_format|json_schema|json_object|structured output|json mode")
+_WANTS_REASONING = re.compile(
+    r"missing.{0,40}reasoning_content|reasoning_content.{0,60}(?:back|missing)"
+)
+_ROLE_ORDER = re.compile(r"user\W{1,3}after (?:role )?\W?tool|roles must alternate")
 
 
-def _was_short_of_room(reply: Reply, asked: Request, limit: int) -> bool:
-    """Whether it was the server that cut a reply off, and not the limit that we asked for."""
-    stopped_early = 0 < (reply.output_tokens or 0) < limit // 2
-    return not reply.is_empty and (limit < asked.max_tokens or stopped_early)
+class ChatDialect(Dialect):
+    api, route = "chat", "chat/completions"
+
+    def body(self, model: str, request: Request) -> Json:
+        body: Json = {"model": model, "messages": self._messages(request)}
+        if request.params.keys().isdisjoint(LIMIT_NAMES):
+            # `max_tokens` goes first: servers that lack it say so, but Ollama ignores the new name.
+            name = "max_completion_tokens" if NEW_LIMIT_NAME in self.adjustments else "max_tokens"
+            body[name] = self.limit(request)
+        body |= self._temperature(request)
+        if request.schema and NO_SCHEMA not in self.adjustments:
+            schema = {"name": "reply", "schema": request.schema, "strict": True}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        elif request.schema and NO_JSON_MODE not in self.adjustments:
+            body["response_format"] = {"type": "json_object"}
+        if request.tools:
+            body["tools"] = request.tools
+        return body | dict(request.params)
+
+    def read(self, answer: object, request: Request) -> Reply:
+        return read_completion(answer, self.limit(request))
+
+    def rejected_reasoning(self, request: Request, fault: Fault) -> str | None:
+        sent = (name for message in self._messages(request) for name in message)
+        return next(iter(fault.parameters_named({n for n in sent if "reasoning" in n})), None)
+
+    def _messages(self, request: Request) -> Sequence[Message | Json]:
+        messages = request.messages
+        if NO_SYSTEM_ROLE in self.adjustments:
+            messages = without_system_role(messages)
+        sent: list[Json] = []
+        thoughts = iter(request.earlier_reasoning)
+        for message in map(dict, messages):
+            follows_tool = message["role"] == "user" and sent and sent[-1]["role"] == "tool"
+            if follows_tool and TURN_AFTER_TOOLS in self.adjustments:
+                sent.append({"role": "assistant", "content": AFTER_TOOLS})
+            if message["role"] == "assistant":
+                self._as_it_came(message, next(thoughts, ""))
+                if request.tools:
+                    message["content"] = message["content"] or None  # some refuse an empty text
+            sent.append(message)
+        return sent
+
+    def _as_it_came(self, message: Json, thought: str) -> None:
+        """Reasoning goes back in the field that the server gave it in."""
+        if (native := message.pop("native", {})).get("api") == self.api:
+            thought = message.pop("reasoning_content", thought)
+            message |= {native["field"]: native.get("value", thought)}
+        if REASONING_RETURNED in self.adjustments:
+            message["reasoning_content"] = thought
+
+    def _remedies(self, sent: Json, fault: Fault) -> Iterator[str]:
+        complaint = fault.complaint
+        if fault.status in (400, 404) and _WANTS_RESPONSES.search(complaint):
+            yield ONLY_RESPONSES
+        if not fault.is_bad_request:
+            return
+        if STREAMED not in self.adjustments and _WANTS_STREAM.search(complaint):
+            yield STREAMED
+        if "max_tokens" in sent and _LIMIT_NAME.search(complaint):
+            yield NEW_LIMIT_NAME
+        if "response_format" in sent and _FORMAT.search(complaint):
+            yield NO_SCHEMA if sent["response_format"]["type"] == "json_schema" else NO_JSON_MODE
+        yield from _for_messages(sent["messages"], complaint)
+
+
+def _for_messages(messages: Sequence[Json], complaint: str) -> Iterator[str]:
+    roles = [message["role"] for message in messages]
+    if ("tool", "user") in pairwise(roles) and _ROLE_ORDER.search(complaint):
+        yield TURN_AFTER_TOOLS
+    if roles[0] == "system" and _SYSTEM_ROLE.search(complaint):
+        yield NO_SYSTEM_ROLE
+    replies = [message for message in messages if message["role"] == "assistant"]
+    is_bare = replies and "reasoning_content" not in replies[0]
+    if _WANTS_REASONING.search(complaint) and is_bare:
+        yield REASONING_RETURNED

@@ -7,7 +7,7 @@ from typing import Any
 from sharder.models.adjustments import ABORTED, BROKEN_CALL, ONLY_REASONING, UNKNOWN_FINISH
 from sharder.models.base import Reply
 from sharder.models.transports.faults import Fault, fault_in
-from sharder.records import Json, storable
+from sharder.records import Json, storable, storable_json
 from sharder.support.limits import MAX_REPLY_CHARS
 
 # Finish reasons, in lower case and without any detail after a colon.
@@ -54,8 +54,20 @@ def read_message(message: Mapping[str, Any], **fields: Any) -> Reply:
         str(content),
         reasoning=storable(str(reasoning)[:MAX_REPLY_CHARS]).strip(),
         tool_calls=json.loads(storable(calls)),
+        native=_where_it_reasoned(message),
         **fields,
     )
+
+
+def _where_it_reasoned(message: Mapping[str, Any]) -> Json:
+    """Unless that is in `reasoning_content`, where a history has it anyway."""
+    content = message.get("content")
+    has_parts = isinstance(content, list) and _text(content, "thinking")
+    if message.get("reasoning_details") or has_parts:
+        field = "content" if has_parts else "reasoning_details"
+        return {"api": "chat", "field": field, "value": storable_json(message[field])}
+    is_renamed = message.get("reasoning") and not message.get("reasoning_content")
+    return {"api": "chat", "field": "reasoning"} if is_renamed else {}
 
 
 def _read_choice(choice: Json, about: Json, limit: int) -> Reply:

@@ -1,25 +1,17 @@
-"""Builds a request's body. Servers differ in what they accept, so it learns from their errors."""
+"""How one API writes a request and a reply. Servers differ, so it learns from their errors."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from dataclasses import dataclass
+from typing import ClassVar
 
-from sharder.models.adjustments import (
-    CEILING,
-    NEW_LIMIT_NAME,
-    NO_JSON_MODE,
-    NO_SCHEMA,
-    NO_SYSTEM_ROLE,
-    NO_TEMPERATURE,
-    REASONING_RETURNED,
-    TURN_AFTER_TOOLS,
-    ceiling_in,
-)
-from sharder.models.base import Message, Request, without_system_role
-from sharder.models.parameters import LIMIT_NAMES
-from sharder.records import Json
+from sharder.models.adjustments import NO_CACHE_MARKS, NO_TEMPERATURE, ceiling_in
+from sharder.models.base import Message, Reply, Request
+from sharder.models.transports.faults import Fault
+from sharder.records import Json, digest
 
-AFTER_TOOLS = "Noted."
+CHARS_PER_TOKEN = 4
 
 _REJECTS = (
     r"(?:unsupported|not support|n't support|unrecognized|unknown|deprecated|not allowed"
@@ -27,104 +19,108 @@ _REJECTS = (
 )
 
 
-def _rejecting(subject: str, *others: str) -> re.Pattern[str]:
+def rejecting(subject: str, *others: str) -> re.Pattern[str]:
     """A complaint that the subject is not accepted, as against one that merely names it."""
     near = (f"{subject}.{{0,80}}{_REJECTS}", f"{_REJECTS}.{{0,80}}{subject}")
     return re.compile("|".join([*near, *others]))
 
 
-_LIMIT_NAME = _rejecting("max_tokens", "max_tokens.*max_completion_tokens")
-_TEMPERATURE = _rejecting(
+_TEMPERATURE = rejecting(
     "temperature",
     r"temperature\W{1,3}(?:may|must|can|should|has to)",
     r"invalid\W{1,3}(?:(?:value|parameter|for)\W{1,3})*temperature",
 )
-_SYSTEM_ROLE = _rejecting(
-    r"(?:system\W{1,3}(?:role|message|prompt|instruction)|role\b.{0,40}\bsystem"
-    r"|developer instruction|messages\W0\W{1,2}role)",
-    "roles must alternate",
-    r"only user and assistant roles",
-)
-_FORMAT = re.compile(r"response_format|json_schema|json_object|structured output|json mode")
-_WANTS_REASONING = re.compile(
-    r"missing.{0,40}reasoning_content|reasoning_content.{0,60}(?:back|missing)"
-)
-_ROLE_ORDER = re.compile(r"user\W{1,3}after (?:role )?\W?tool|roles must alternate")
 
 
-class Dialect:
-    def __init__(self, adjustments: tuple[str, ...] = ()) -> None:
-        self.adjustments = adjustments
+@dataclass(frozen=True)
+class Dialect(ABC):
+    adjustments: tuple[str, ...] = ()
 
-    def body(self, model: str, request: Request) -> Json:
-        body: Json = {"model": model, "messages": self._messages(request)}
-        if request.params.keys().isdisjoint(LIMIT_NAMES):
-            # `max_tokens` goes first: servers that lack it say so, but Ollama ignores the new name.
-            name = "max_completion_tokens" if NEW_LIMIT_NAME in self.adjustments else "max_tokens"
-            body[name] = self.limit(request)
-        if NO_TEMPERATURE not in self.adjustments:
-            body["temperature"] = request.temperature
-        if request.schema and NO_SCHEMA not in self.adjustments:
-            schema = {"name": "reply", "schema": request.schema, "strict": True}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        elif request.schema and NO_JSON_MODE not in self.adjustments:
-            body["response_format"] = {"type": "json_object"}
-        if request.tools:
-            body["tools"] = request.tools
-        return body | dict(request.params)
+    api: ClassVar[str]
+    route: ClassVar[str]
+    cached_from: ClassVar[int] = 0
+    """The fewest tokens that its provider caches, if sharder has to say what to cache."""
+
+    @abstractmethod
+    def body(self, model: str, request: Request) -> Json: ...
+
+    @abstractmethod
+    def read(self, answer: object, request: Request) -> Reply:
+        """Raises `Fault` if it is an error that was not billed."""
+
+    @abstractmethod
+    def _remedies(self, sent: Json, fault: Fault) -> Iterator[str]:
+        """Each is offered only if `sent` lacks it, so no complaint is answered twice."""
 
     def limit(self, request: Request) -> int:
         ceiling = ceiling_in(self.adjustments) if request.default_limit else None
         return min(ceiling or request.max_tokens, request.max_tokens)
 
-    def lower_limit(self, ceiling: int) -> None:
-        """For good, so that every setting gets the same."""
-        if ceiling_in(self.adjustments) is None:
-            self.adjustments += (f"{CEILING}{ceiling}",)
-
-    def adapt(self, request: Request, sent: Json, complaint: str) -> str | None:
-        """The change that answers the server's complaint about `sent`, if there is one."""
+    def remedy(self, request: Request, sent: Json, fault: Fault) -> str | None:
+        """The adjustment that answers the server's complaint about `sent`, if there is one."""
         ours = {name: value for name, value in sent.items() if name not in request.params}
-        change = next(_remedies(ours, complaint), None)
-        if change and change not in self.adjustments:
-            self.adjustments += (change,)
-        return change
+        if fault.is_bad_request and "temperature" in ours and self._blames_temperature(fault):
+            return NO_TEMPERATURE
+        return next(self._remedies(ours, fault), None)
 
-    def _messages(self, request: Request) -> Sequence[Message | Json]:
-        messages = request.messages
-        if NO_SYSTEM_ROLE in self.adjustments:
-            messages = without_system_role(messages)
-        if not request.tools and REASONING_RETURNED not in self.adjustments:
-            return messages
-        sent: list[Json] = []
-        thoughts = iter(request.earlier_reasoning)
-        for message in map(dict, messages):
-            follows_tool = message["role"] == "user" and sent and sent[-1]["role"] == "tool"
-            if follows_tool and TURN_AFTER_TOOLS in self.adjustments:
-                sent.append({"role": "assistant", "content": AFTER_TOOLS})
-            if message["role"] == "assistant":
-                message["content"] = message["content"] or None  # some refuse an empty text
-                if REASONING_RETURNED in self.adjustments:
-                    message["reasoning_content"] = next(thoughts, "")
-            sent.append(message)
-        return sent
+    def rejected_reasoning(self, request: Request, fault: Fault) -> str | None:
+        """The field, if the user asked for reasoning to be sent back and the server refuses it."""
+        return None
+
+    def _blames_temperature(self, fault: Fault) -> bool:
+        return bool(_TEMPERATURE.search(fault.complaint))
+
+    def _temperature(self, request: Request) -> Json:
+        return {} if NO_TEMPERATURE in self.adjustments else {"temperature": request.temperature}
+
+    def _breakpoints(self, request: Request) -> set[int]:
+        """The messages at whose end the provider is to look in its cache, and to write to it."""
+        if NO_CACHE_MARKS in self.adjustments:
+            return set()
+        roles = [message["role"] for message in request.messages]
+        # Where the model was called, each earlier request ended.
+        ends = [at - 1 for at, role in enumerate(roles) if at and role == "assistant"]
+        wanted = {"system": [], "history": ends[-1:], "all": [*ends[-1:], len(roles) - 1]}
+        return {*wanted[request.caching], *[0] * (roles[0] == "system")}
+
+    def _history(self, request: Request) -> tuple[list[Sequence[Json]], str]:
+        """Each message's native items, if they may be sent, and a hash of all that is sent.
+
+        Reasoning is bound to what came before it. Once a fork or a mitigation has changed that, or
+        the reply itself, a provider would refuse it.
+        """
+        items, sent = list[Sequence[Json]](), digest(request.tools)
+        for message in request.messages:
+            native = message.get("native", {})
+            holds = native.get("api") == self.api and native["seal"] == _seal(sent, message)
+            items.append(native["items"] if holds else ())
+            sent = digest(_seal(sent, message), holds)
+        return items, sent
+
+    def _with_items(self, reply: Reply, items: list[Json], request: Request) -> Reply:
+        if request.schema or reply.cut_off or reply.is_empty:
+            return reply
+        message: Message = {"role": "assistant", "content": reply.text}
+        message["tool_calls"] = list(reply.tool_calls)
+        seal = _seal(self._history(request)[1], message)
+        return reply.replace(native={"api": self.api, "items": items, "seal": seal})
 
 
-def _remedies(sent: Json, complaint: str) -> Iterator[str]:
-    """Each is offered only if `sent` lacks it, so no complaint is answered twice."""
-    messages = sent["messages"]
-    roles = [message["role"] for message in messages]
-    if "max_tokens" in sent and _LIMIT_NAME.search(complaint):
-        yield NEW_LIMIT_NAME
-    if "temperature" in sent and _TEMPERATURE.search(complaint):
-        yield NO_TEMPERATURE
-    if "response_format" in sent and _FORMAT.search(complaint):
-        yield NO_SCHEMA if sent["response_format"]["type"] == "json_schema" else NO_JSON_MODE
-    if ("tool", "user") in pairwise(roles) and _ROLE_ORDER.search(complaint):
-        yield TURN_AFTER_TOOLS
-    if roles[0] == "system" and _SYSTEM_ROLE.search(complaint):
-        yield NO_SYSTEM_ROLE
-    replies = [message for message in messages if message["role"] == "assistant"]
-    is_bare = replies and "reasoning_content" not in replies[0]
-    if _WANTS_REASONING.search(complaint) and is_bare:
-        yield REASONING_RETURNED
+def _seal(before: str, message: Message) -> str:
+    calls = [call.get("id") for call in message.get("tool_calls", ())]
+    return digest(before, message["role"], message["content"].strip(), calls)
+
+
+def shared_prefix(request: Request, tokens: int = 0) -> str:
+    """A hash of the system prompt and tools, if they may be that long."""
+    first = request.messages[0]
+    fixed = (first["content"] if first["role"] == "system" else "") + str(request.tools)
+    return digest(fixed) if len(fixed) >= tokens * CHARS_PER_TOKEN / 2 else ""
+
+
+def as_completion(answer: Json, message: Json, finish: object, usage: Json, limit: int) -> Json:
+    """Another API's reply in the form of Chat Completions, so that one reader judges them all."""
+    # Not every server says so when it has cut a reply off.
+    is_cut = finish == "stop" and usage.get("completion_tokens") == limit
+    choice = {"message": message, "finish_reason": "length" if is_cut else finish}
+    return {"model": answer.get("model"), "choices": [choice], "usage": usage}

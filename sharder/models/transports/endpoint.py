@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import ipaddress
 import json
 import os
 import re
@@ -11,7 +10,6 @@ import time
 from collections.abc import AsyncIterator
 from functools import cache, cached_property
 from importlib.metadata import version
-from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -19,17 +17,22 @@ import certifi
 from yarl import URL
 
 from sharder.errors import RequestFailed, SharderError, Stop
+from sharder.models.addresses import (
+    NAMED_TOGETHER,
+    ambient_headers,
+    endpoint_address,
+    is_anthropic,
+    is_azure,
+    is_openai,
+    public_url,
+    usual_key_env,
+)
 from sharder.models.prices import listed_price
 from sharder.models.spec import ModelSpec, Transport
 from sharder.models.transports.faults import Fault, fault_in
 from sharder.models.transports.pacing import throttle_for
 from sharder.records import Json
 
-OPENAI_URL = "https://api.openai.com/v1"
-_NAMED_TOGETHER = {
-    "AZURE_OPENAI_ENDPOINT": "AZURE_OPENAI_API_KEY",
-    "OPENAI_BASE_URL": "OPENAI_API_KEY",
-}
 AZURE_API_VERSION = "2025-04-01-preview"  # the last stable one refuses reasoning models
 # In seconds.
 HEAD_START = 1.0
@@ -41,16 +44,20 @@ _NO_KEY_SENT = "None was sent: name its variable with --api-key-env, or api_key_
 class Endpoint(Transport):
     """Its `complete` raises a `Fault` where waiting may help, and `Retried` waits."""
 
+    address_of = staticmethod(endpoint_address)
+    key_env_at = staticmethod(usual_key_env)
+
     def __init__(self, spec: ModelSpec) -> None:
-        self.name, self.base_url = spec.name, endpoint_address(spec.base_url)
+        self.name, self.base_url = spec.name, self.address_of(spec.base_url)
         self.address = self.url = public_url(self.base_url)
         self.price = spec.price or listed_price(spec.name, self.url)
-        self.key_env = spec.api_key_env or usual_key_env(self.base_url)
+        self.key_env = spec.api_key_env or self.key_env_at(self.base_url)
         self.key = os.environ.get(self.key_env, "").strip() if self.key_env else ""
         self.reached = False
         """Whether anything has ever answered at its address."""
         self.last_success = 0.0
-        self._needs_key = bool(spec.api_key_env) or is_openai(self.base_url)
+        self.is_makers = is_openai(self.base_url) or is_anthropic(self.base_url)
+        self._needs_key = bool(spec.api_key_env) or self.is_makers
         self._throttle = throttle_for(self.url, spec.rpm)
         self._first_request: asyncio.Event | None = None
         self._urls: dict[str, URL] = {}
@@ -112,7 +119,7 @@ class Endpoint(Transport):
         """Those of the environment may hold a gateway's key, so they go only with OpenAI's."""
         key = self.key or "none"
         own = {"api-key": key} if self.azure else {"Authorization": f"Bearer {key}"}
-        return own | (ambient_headers() if self.key_env in _NAMED_TOGETHER.values() else {})
+        return own | (ambient_headers() if self.key_env in NAMED_TOGETHER.values() else {})
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
@@ -209,59 +216,3 @@ def _trusted() -> ssl.SSLContext:
     context = ssl.create_default_context()
     context.load_verify_locations(certifi.where())  # on macOS, Python may know no authority
     return context
-
-
-def endpoint_address(base_url: str | None) -> str:
-    environment = os.environ.get("OPENAI_BASE_URL") or os.environ.get("AZURE_OPENAI_ENDPOINT")
-    address = (base_url or environment or OPENAI_URL).rstrip("/")
-    with contextlib.suppress(ValueError):
-        if (url := URL(address)).scheme in ("http", "https") and url.host:
-            return address
-    raise SharderError("The endpoint's URL must be like https://HOST/v1 or http://HOST:PORT/v1.")
-
-
-def ambient_headers() -> dict[str, str]:
-    """Those that the environment sets for OpenAI's own client."""
-    named = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
-    lines = (
-        line.partition(":") for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
-    )
-    custom = {name.strip(): value.strip() for name, colon, value in lines if colon}
-    return {name: os.environ[key] for name, key in named.items() if os.environ.get(key)} | custom
-
-
-def public_url(address: str) -> str:
-    """An address without the password or query that may hold a key."""
-    parts = urlsplit(address)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-
-
-def is_azure(address: str) -> bool:
-    named = os.environ.get("AZURE_OPENAI_ENDPOINT", "").rstrip("/") == address
-    return named or (urlsplit(address).hostname or "").endswith(".azure.com")
-
-
-def is_openai(address: str) -> bool:
-    scheme, host = _server(address)
-    return scheme == "https" and f".{host}".endswith(".api.openai.com")
-
-
-def usual_key_env(address: str) -> str | None:
-    """For a server whose key the user has not named. A key goes only where it belongs."""
-    for named, key in _NAMED_TOGETHER.items():
-        if _server(os.environ.get(named, "")) == _server(address):
-            return key
-    return "OPENAI_API_KEY" if is_openai(address) or is_this_machine(address) else None
-
-
-def _server(address: str) -> tuple[str, str]:
-    parts = urlsplit(address)
-    return parts.scheme, parts.netloc.rpartition("@")[2].lower()
-
-
-def is_this_machine(address: str) -> bool:
-    host = urlsplit(address).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

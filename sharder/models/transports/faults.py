@@ -23,7 +23,9 @@ QUOTED_WORDS = 4
 ROOMY_LIMIT = 1 / 3
 """A token limit up to this share of the context window is not to blame when the window is full."""
 
-_NO_QUOTA = re.compile(r"insufficient_quota|insufficient (?:credits|balance)|billing_hard_limit")
+_NO_QUOTA = re.compile(
+    r"insufficient_quota|insufficient (?:credits|balance)|billing_hard_limit|spend_limit_reached"
+)
 _NO_MONEY = re.compile(r"\b(?:balance|billing|credits|arrear\w*|(?:spend\w*|usage) limits?)\b")
 _BAD_KEY = re.compile(
     r"api.?key.{0,30}(?:not valid|invalid|expired|not found)|(?:valid|incorrect).(?:x-)?api.?key"
@@ -188,9 +190,13 @@ def fault_in(body: object, status: int | None, retry_after: str | None = None) -
     upstream = metadata.get("raw") if isinstance(metadata := fields.get("metadata"), dict) else ""
     message = " ".join(f"{fields.get('message') or error} {upstream or ''}".split())
     labels = (str(fields[name]) for name in ("code", "status", "type", "param") if fields.get(name))
+    details = fields.get("details")
+    reason = [str(details.get("error_code", ""))] if isinstance(details, dict) else []
     unparsed = _UNPARSED.search(str(fields.get("message") or error))
     written = str(fields.get("failed_generation") or (unparsed[1] if unparsed else ""))
-    return Fault(status, message, " ".join(labels), _seconds(retry_after), generation=written)
+    return Fault(
+        status, message, " ".join([*labels, *reason]), _seconds(retry_after), generation=written
+    )
 
 
 def _unquoted(message: str, prompt: str) -> str:

@@ -1,6 +1,5 @@
 """What each `--scorer` makes of a row, and which one suits a column of answers."""
 
-import json
 import re
 import textwrap
 from collections.abc import Callable, Sequence
@@ -13,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from sharder.errors import FileError, SharderError
-from sharder.records import Item, Json, explain, storable
+from sharder.records import Item, Json, explain, storable_json
 from sharder.sources.custom.answers import (
     SEVERAL,
     ChoiceColumn,
@@ -130,7 +129,7 @@ def _check_intact(answer: str) -> None:
 
 def _function(reference: str, entry: MappedRow, _: AnswerColumn) -> Json:
     """The row goes through JSON now, so that `score` and a stored dataset give the same."""
-    row = json.loads(storable(json.dumps(entry.row.fields, ensure_ascii=False, default=str)))
+    row = storable_json(entry.row.fields)
     return {"gold": {"scorer": reference, "row": row}}
 
 
