@@ -30,6 +30,8 @@ def checked(kind, fields):
 class BatchServer(ChatServer):
     """`respond` answers each line too. A test may replace `fate` and `interfere`."""
 
+    endpoints = (ROUTE,)
+
     def __init__(self, respond=lambda body: "Hello."):
         super().__init__(respond)
         self.files, self.batches = {}, {}
@@ -91,7 +93,8 @@ class BatchServer(ChatServer):
 
     async def _create(self, request):
         asked = await request.json()
-        assert _CREATE.validate_python(asked, strict=True) == asked and asked["endpoint"] == ROUTE
+        assert _CREATE.validate_python(asked, strict=True) == asked
+        assert asked["endpoint"] in self.endpoints
         if asked["input_file_id"] not in self.files:
             return error(400, "No such file.")
         id = f"batch_{next(self._serial)}"
@@ -110,9 +113,10 @@ class BatchServer(ChatServer):
         ids = [line["custom_id"] for line in lines]
         assert lines and len(set(ids)) == len(ids) and all(isinstance(id, str) for id in ids)
         assert all(line.keys() == {"custom_id", "method", "url", "body"} for line in lines)
-        assert {(line["method"], line["url"]) for line in lines} == {("POST", ROUTE)}
+        assert {(line["method"], line["url"]) for line in lines} == {("POST", batch["endpoint"])}
         assert len({line["body"]["model"] for line in lines}) == 1
-        tokens = sum(len(str(line["body"]["messages"])) for line in lines) // 4
+        prompt = "messages" if batch["endpoint"] == ROUTE else "input"
+        tokens = sum(len(str(line["body"][prompt])) for line in lines) // 4
         if len(lines) > self.most_requests:
             self.fail(batch, "maximum_requests_exceeded", "The file has too many requests.")
         elif self.most_queued and sum(self._queued.values()) + tokens > self.most_queued:
@@ -130,7 +134,8 @@ class BatchServer(ChatServer):
 
     async def _list(self, request):
         asked = _LIST.validate_python(dict(request.query))
-        ids, limit = list(reversed(self.batches)), asked.get("limit", 20)
+        ids = [id for id in reversed(self.batches) if not id.startswith("msgbatch_")]
+        limit = asked.get("limit", 20)
         ids = ids[ids.index(asked["after"]) + 1 :] if "after" in asked else ids
         page = [checked(Batch, self.batches[id]) for id in ids[:limit]]
         return web.json_response({"object": "list", "data": page, "has_more": len(ids) > limit})
@@ -150,9 +155,8 @@ class BatchServer(ChatServer):
         for number, line in enumerate(lines if status != "failed" else ()):
             result = {"id": f"req_{number}", "custom_id": line["custom_id"], "error": None}
             if number < share * len(lines):
-                response = await self._response(line["body"])
+                response = await self._run_line(line)
                 is_reply = response["status_code"] == 200
-                self.billed[line["custom_id"]] += is_reply
                 (replies if is_reply else errors).append(result | {"response": response})
             elif status == "expired":
                 errors.append(result | {"response": None, "error": EXPIRED})
@@ -161,6 +165,11 @@ class BatchServer(ChatServer):
             batch[name] = self._store(text.encode()) if results else None
         counts = {"total": len(lines), "completed": len(replies), "failed": len(errors)}
         batch |= {"status": status, "request_counts": counts}
+
+    async def _run_line(self, line):
+        response = await self._response(line["body"])
+        self.billed[line["custom_id"]] += response["status_code"] == 200
+        return response
 
     async def _response(self, body):
         result = await _result(self.respond(body))
