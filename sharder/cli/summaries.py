@@ -18,9 +18,7 @@ def show_forecast(forecast: Forecast, assumes: str = "that no conversation ends 
     total = {("total", ""): sum(forecast.values(), Usage())} if len(forecast) > 1 else {}
     shown = usage_table(forecast | total, "Estimate")
     console().print(table(shown.columns, shown.rows, shown.title))
-    say(
-        f"Nothing was sent. This assumes {assumes}, and a cache only in the Responses and Messages APIs."
-    )
+    say(f"Nothing was sent. This assumes {assumes}, and no cache at chat servers.")
     for (role, model), length in forecast.measured.items():
         say(f"As the {role}, {model} has written {sum(length):,.0f} tokens a reply so far.")
     if guessed := forecast.keys() - forecast.measured.keys():

@@ -62,7 +62,7 @@ def request_key(label: str, model: str, request: Request, api: str | None = None
     """
     always = ("messages", "temperature", "max_tokens", "schema", "sample")
     added = {"model": model != label and model, "params": request.params, "tools": request.tools}
-    added["api"] = api != "chat" and api
+    added["api"] = api if api and api != "chat" else False
     fields = {name: getattr(request, name) for name in always}
     return digest(label, fields | {name: value for name, value in added.items() if value})
 

@@ -110,7 +110,11 @@ def api_of(model: ModelLike) -> ApiName | None:
         return None
     if spec.api:
         return spec.api
-    if is_anthropic(spec.base_url) if spec.base_url else goes_to_anthropic(spec.name):
+    if (
+        is_anthropic(endpoint_address(spec.base_url))
+        if spec.base_url
+        else goes_to_anthropic(spec.name)
+    ):
         return "anthropic"
     takes_responses = spec.params.keys().isdisjoint(CHAT_ONLY)
     return "responses" if takes_responses and is_openai(endpoint_address(spec.base_url)) else "chat"

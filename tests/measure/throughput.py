@@ -17,7 +17,7 @@ from unittest.mock import patch
 import openai
 
 import sharder
-from sharder.models.transports.dialect import Dialect
+from sharder.models.transports.chat import ChatDialect
 from tests.measure.load import model_server
 from tests.support.shop import write_shop
 
@@ -50,8 +50,10 @@ def evaluate(url, names, conversations, concurrency):
 
 def warm_up(url, names):
     """Load what is loaded once, and return the requests of ten conversations."""
-    bodies, make = [], Dialect.body
-    with patch.object(Dialect, "body", lambda *given: bodies.append(make(*given)) or bodies[-1]):
+    bodies, make = [], ChatDialect.body
+    with patch.object(
+        ChatDialect, "body", lambda *given: bodies.append(make(*given)) or bodies[-1]
+    ):
         evaluate(url, names, 10, 10)
     return bodies
 

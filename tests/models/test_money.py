@@ -101,7 +101,7 @@ def test_a_key_goes_only_to_the_server_that_it_is_for(
 
 
 def test_a_server_that_gets_no_key_gets_no_other_secret_header(cli, server, monkeypatch):
-    turn(monkeypatch, _is_this_machine=lambda _: False)
+    turn(monkeypatch, is_this_machine=lambda _: False)
     monkeypatch.delenv("OPENAI_BASE_URL")
     for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
         monkeypatch.setenv(f"OPENAI_{name}", "a-secret-value")

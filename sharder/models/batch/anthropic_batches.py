@@ -2,11 +2,11 @@
 
 import json
 import time
-from typing import IO
+from typing import IO, Any
 
 import anthropic
 from anthropic.types.messages import MessageBatch
-from openai.types import Batch, BatchRequestCounts
+from openai.types import Batch
 
 from sharder.models.batch.api import CALL_TIMEOUT, BatchApi
 from sharder.models.transports.anthropic_api import Anthropic
@@ -54,7 +54,7 @@ class AnthropicBatches(BatchApi):
                     alike.append(batch)
             for batch in alike:
                 if batch.processing_status != "ended":
-                    return Batch.model_construct(id="", status="in_progress")
+                    return _partial(id="", status="in_progress")
                 results = await self._client.messages.batches.results(batch.id)
                 if first in [one.custom_id async for one in whole(results)]:
                     return _as_batch(batch)
@@ -98,14 +98,14 @@ def _as_batch(batch: MessageBatch) -> Batch:
     counts, status = batch.request_counts, "in_progress"
     if has_ended := batch.processing_status == "ended":
         status = "cancelled" if counts.canceled else "expired" if counts.expired else "completed"
-    return Batch.model_construct(
-        id=batch.id,
-        status=status,
-        request_counts=BatchRequestCounts.model_construct(
-            completed=counts.succeeded, failed=counts.errored
-        ),
-        output_file_id=batch.id if has_ended else None,
-    )
+    answered = {"completed": counts.succeeded, "failed": counts.errored}
+    results = batch.id if has_ended else None
+    return _partial(id=batch.id, status=status, request_counts=answered, output_file_id=results)
+
+
+def _partial(**fields: Any) -> Batch:
+    """With only what a `Lane` reads."""
+    return Batch.construct(**fields)
 
 
 def _response(result: Json) -> Json | None:

@@ -90,7 +90,7 @@ class Api(Endpoint):
 
     @contextlib.asynccontextmanager
     async def _warmed(self, request: Request) -> AsyncIterator[None]:
-        """Of the requests that share a long prefix one goes first, or each would pay to cache it."""
+        """Of requests that share a long prefix one goes first, or each would pay to cache it."""
         prefix = self.dialect.cached_from and shared_prefix(request, self.dialect.cached_from)
         if not prefix:
             yield

@@ -88,7 +88,10 @@ class ChatDialect(Dialect):
         """Reasoning goes back in the field that the server gave it in."""
         if (native := message.pop("native", {})).get("api") == self.api:
             thought = message.pop("reasoning_content", thought)
-            message |= {native["field"]: native.get("value", thought)}
+            if (field := native["field"]) == "<think>":
+                message["content"] = f"<think>\n{thought}\n</think>\n\n{message['content']}"
+            else:
+                message[field] = native.get("value", thought)
         if REASONING_RETURNED in self.adjustments:
             message["reasoning_content"] = thought
 

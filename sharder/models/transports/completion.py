@@ -66,6 +66,8 @@ def _where_it_reasoned(message: Mapping[str, Any]) -> Json:
     if message.get("reasoning_details") or has_parts:
         field = "content" if has_parts else "reasoning_details"
         return {"api": "chat", "field": field, "value": storable_json(message[field])}
+    if isinstance(content, str) and content.lstrip().startswith("<think>"):
+        return {"api": "chat", "field": "<think>"}
     is_renamed = message.get("reasoning") and not message.get("reasoning_content")
     return {"api": "chat", "field": "reasoning"} if is_renamed else {}
 

@@ -29,7 +29,8 @@ def chosen(dataset, seed=0, **choice):
         **choice,
     )
     run = sharder.Run.open(sharder.evaluate(experiment, sharder.Resources(1)).folder)
-    return [conversation.trial.id for conversation in run.conversations()]
+    played = {conversation.trial.id for conversation in run.conversations()}
+    return [id for id in dataset.ids if id in played]
 
 
 def test_a_sample_is_of_fit_instructions_and_spread_over_subjects(figs):

@@ -1,0 +1,281 @@
+"""One simulated assistant through Chat Completions, Responses and Messages, on strict servers."""
+
+import json
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+import sharder
+from tests.conftest import ROOT, read_lines, write_lines
+from tests.support import lost_assistants
+from tests.support.chat_server import said
+from tests.support.internals import turn
+from tests.support.known_assistants import answer, crates, forgets, waits, write_crates
+from tests.support.providers import THOUGHT, Answer, ProviderServer, anthropic_error, openai_error
+
+NAMES = {"chat": "open-model", "responses": "gpt-6.1-sol", "anthropic": "claude-sonnet-5-6"}
+ROUTES = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "anthropic": "/v1/messages"}
+NATIVE = ("responses", "anthropic")
+SCORES = {"full": 100, "concat": 100, "sharded": 0, "recap": 100, "snowball": 100}
+
+
+@pytest.fixture
+def provider(workspace):
+    """Each API has a label of its own name."""
+    write_crates(workspace / "crates.jsonl", 2)
+    with ProviderServer(lambda body: forgets(body["messages"])) as server:
+        labels = (
+            f'[models.{api}]\nname = "{name}"\napi = "{api}"\nbase_url = "{server.url}"\n'
+            for api, name in NAMES.items()
+        )
+        Path("sharder.toml").write_text("".join(labels))
+        yield server
+
+
+def command(api, *options, dataset="crates.jsonl"):
+    return ["eval", dataset, f"--model={api}", "--runs=1", "--out=run", *options]
+
+
+def scores(cli):
+    return {row["setting"]: row["performance"] for row in cli("report", "run", "--json").rows}
+
+
+def carried(provider):
+    replies = (m for body in provider.requests for m in body["messages"])
+    return {bool(one.get("carried")) for one in replies if one["role"] == "assistant"}
+
+
+@pytest.mark.parametrize("batch", [(), ("--batch",)], ids=["direct", "batch"])
+@pytest.mark.parametrize("api", NAMES)
+def test_every_api_gives_the_same_scores_and_pays_once(cli, provider, api, batch):
+    for _ in range(2):
+        cli(*command(api, *batch))
+    assert scores(cli) == SCORES and provider.stored == 0
+    assert provider.billed.total() == len(provider.billed) == 23
+    assert {path for path, _ in provider.raw} == {ROUTES[api]}
+    assert all("temperature" in why for why in provider.rejected)
+
+
+@pytest.mark.parametrize(
+    "moment", [("create", "before"), ("create", "after"), ("download", "after")]
+)
+@pytest.mark.parametrize("api", NATIVE)
+def test_a_kill_in_a_batch_pays_for_nothing_twice(cli, provider, monkeypatch, api, moment):
+    turn(monkeypatch, LISTING_DELAY=0)
+    killed = threading.Event()
+
+    def interfere(*now):
+        if now == moment and len(provider.batches) >= 2 and not killed.is_set():
+            killed.set()
+            process.kill()
+            return openai_error(500, "Gone.")
+        return None
+
+    provider.interfere = interfere
+    process = subprocess.Popen([sys.executable, "-m", "sharder", *command(api, "--batch")])
+    assert process.wait() == -9
+    cli(*command(api, "--batch"))
+    assert scores(cli) == SCORES and set(provider.billed.values()) == {1}
+
+
+@pytest.mark.parametrize("api", NATIVE)
+def test_reasoning_is_stored_and_carried_unless_it_is_dropped(cli, provider, api):
+    cli(*command(api, "--settings=sharded"))
+    provider.requests.clear()
+    cli(*command(api, "--settings=recap"))
+    assert carried(provider) == {True}
+    assert "earlier reasoning sent back" in cli("report", "run", "--details").out
+    provider.requests.clear()
+    cli(*command(api, "--drop-reasoning"), code=2)
+    cli(*command(api, "--drop-reasoning", "--out=dropped"))
+    assert carried(provider) == {False}
+    conditions = {row["condition"] for row in cli("report", "run", "dropped", "--json").rows}
+    assert conditions == {"no --drop-reasoning", "--drop-reasoning"}
+
+
+@pytest.mark.parametrize("api", NATIVE)
+def test_a_changed_history_never_sends_reasoning_that_was_bound_to_another(cli, provider, api):
+    def shout(messages, model):
+        return model([one | {"content": one["content"] + "!"} for one in messages[-3:]])
+
+    assistant = lost_assistants.Assumes(2)
+    provider.respond = lambda body: assistant(body["messages"])
+    dataset = lost_assistants.write_crates(Path("crates.jsonl"), 1)
+    model = sharder.ModelSpec(NAMES[api], provider.url, api=api, label=api)
+    options = {"settings": ["full", "sharded"], "runs": 1, "mitigations": [shout, "rewrite"]}
+    assert not sharder.evaluate(sharder.Experiment(dataset, model, out="run", **options)).failures
+    assert [row["turn"] for row in cli("explain", "run", "--json").rows] == [2]
+    cli("fork", "run", "crates/0", "--turn=2", "--drop", "--runs=1")
+    assert all("temperature" in why for why in provider.rejected)
+
+
+@pytest.mark.parametrize("options", [(), ("--drop-reasoning",)])
+@pytest.mark.parametrize("api", NATIVE)
+def test_native_tools(cli, provider, api, options):
+    dataset = ROOT / "data/sharded/bfcl-starter.jsonl"
+    [first, *_] = sharder.open_dataset(dataset)
+    gold = [next(iter(call.items())) for call in first.gold["calls"]]
+    calls = [
+        (name.replace(".", "_"), {k: v[0] for k, v in args.items() if v[0] != ""})
+        for name, args in gold
+    ]
+    provider.respond = lambda body: Answer(
+        "", calls if first.texts[-1] in str(said(body)) else calls[:1]
+    )
+    cli(
+        *command(
+            api,
+            "--native-tools",
+            "--limit=1",
+            "--settings=sharded,recap",
+            *options,
+            dataset=dataset,
+        )
+    )
+    assert scores(cli) == {"sharded": 100, "recap": 100}
+
+
+@pytest.mark.parametrize("api", NATIVE)
+def test_a_judge_gets_structured_output(cli, provider, api):
+    def respond(body):
+        if "response_format" in body:
+            return {"kind": "answer_attempt", "answer": "510"}
+        return "Perhaps 510, or 7 if the vans are small."
+
+    provider.respond = respond
+    cli(*command("chat", "--settings=full", "--limit=1", f"--judge-model={api}"))
+    [row] = read_lines("run/conversations.jsonl")
+    assert (row["score"], row["turns"][0]["grade"]["by"]) == (100, "judge")
+
+
+@pytest.mark.parametrize(
+    ("api", "sent"),
+    [
+        ("responses", {"reasoning": {"effort": "high"}, "max_output_tokens": 30000}),
+        ("anthropic", {"output_config": {"effort": "high"}, "max_tokens": 30000, "stream": True}),
+    ],
+)
+def test_a_parameter_means_the_same_in_every_api(cli, provider, api, sent):
+    cli(*command(api, "--param=reasoning_effort=high", "--max-tokens=30000"))
+    assert provider.raw[-1][1].items() >= sent.items() and scores(cli) == SCORES
+    assert carried(provider) == {True}
+
+
+@pytest.mark.parametrize(
+    ("reply", "stop", "code"),
+    [
+        (Answer(answer(510), finish="length"), "cut_off", 0),
+        (Answer(answer(510), finish="pause_turn"), None, 1),
+        (Answer("", finish="length"), None, 1),
+    ],
+)
+@pytest.mark.parametrize("api", NATIVE)
+def test_what_is_no_measurement_gets_no_score(cli, provider, api, reply, stop, code):
+    if api == "responses" and reply.finish == "pause_turn":
+        reply = Answer(reply.text, finish="steered")
+    provider.respond = lambda body: reply
+    cli(*command(api, "--settings=full", "--limit=1", "--max-tokens=16"), code=code)
+    assert [(row["stop"], row["score"]) for row in read_lines("run/conversations.jsonl")] == [
+        (stop, None)
+    ] * bool(stop)
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "code", "stops"),
+    [
+        (400, "Your credit balance is too low to access the Anthropic API.", 2, []),
+        (400, "prompt is too long: 250000 tokens > 200000 maximum", 0, ["context_length"]),
+        (529, "Overloaded", 0, ["solved"]),
+    ],
+)
+def test_anthropics_errors(cli, provider, status, message, code, stops):
+    def respond(body):
+        is_over = status == 529 and len(provider.requests) > 1
+        return waits(body["messages"]) if is_over else anthropic_error(status, message)
+
+    provider.respond = respond
+    cli(*command("anthropic", "--settings=full", "--limit=1"), code=code)
+    assert [row["stop"] for row in read_lines("run/conversations.jsonl")] == stops
+
+
+@pytest.mark.parametrize("api", NATIVE)
+def test_a_long_prefix_is_cached_priced_and_foreseen(cli, provider, api):
+    context = {"text": "The depot is large. " * 2000}
+    rows = [crates(number) | {"task": "exact", "context": context} for number in range(6)]
+    write_lines(Path("crates.jsonl"), [row | {"gold": {"answers": ["x"]}} for row in rows])
+    provider.respond, provider.reasons = lambda body: "Go on? " * 171, False
+    model = sharder.ModelSpec(NAMES[api], provider.url, api=api, price=sharder.Price(2, 0, 0.2))
+
+    def cost(out):
+        experiment = sharder.Experiment("crates.jsonl", model, settings="sharded", runs=1, out=out)
+        forecast = sharder.estimate_evaluation(experiment)["assistant", model.name]
+        return sharder.evaluate(experiment).usage["assistant"].cost, forecast.cost
+
+    cached, foreseen = cost("cached")
+    provider.caches = False
+    assert cached < 0.2 * cost("plain")[0] and foreseen == pytest.approx(cached, rel=0.15)
+
+
+@pytest.mark.parametrize("api", NATIVE)
+def test_a_prompt_that_is_sent_once_is_not_written_to_the_cache(cli, provider, api):
+    write_lines(Path("crates.jsonl"), [crates(0, "The depot is large. " * 2000)])
+    spec = sharder.ModelSpec(NAMES[api], provider.url, api=api, price=sharder.Price(1e6, 0))
+    experiment = sharder.Experiment("crates.jsonl", spec, settings="full", runs=1)
+    used = sharder.evaluate(experiment).usage["assistant"]
+    assert used.cost == used.input_tokens > 9000
+
+
+@pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
+def test_a_chat_server_gets_reasoning_back_in_the_field_that_it_used(cli, provider, field):
+    provider.reasoning_field = field
+    cli(*command("chat", "--keep-reasoning"))
+    assert carried(provider) == {True} and not provider.rejected
+    assert read_lines("run/conversations.jsonl")[0]["turns"][0]["reasoning"] == THOUGHT
+
+
+def test_a_server_that_takes_no_reasoning_back_stops_the_run(cli, provider):
+    provider.reasoning_field = "reasoning"
+    refusal = "property 'reasoning' is unsupported"
+    provider.respond = lambda body: openai_error(400, refusal) if said(body, "assistant") else "?"
+    assert "--keep-reasoning" in cli(*command("chat", "--keep-reasoning"), code=2).err
+
+
+def test_a_server_that_demands_a_stream_gets_one(cli, provider):
+    provider.streams_above, provider.reasoning_field = 4096, "reasoning"
+    cli(*command("chat"))
+    assert scores(cli) == SCORES and provider.raw[-1][1]["max_tokens"] == 16000
+    [row, *_] = read_lines("run/conversations.jsonl")
+    assert row["turns"][0]["reasoning"] == THOUGHT and row["usage"]["assistant"]["output_tokens"]
+
+
+@pytest.mark.parametrize("batch", [(), ("--batch",)], ids=["direct", "batch"])
+def test_a_model_that_exists_only_in_responses_runs(cli, provider, batch):
+    cli(*command("gpt-5.5-pro", f"--base-url={provider.url}", *batch))
+    assert scores(cli) == SCORES and "Responses API" in cli("report", "run", "--details").out
+
+
+def test_the_makers_address_gets_its_api_but_a_stored_run_keeps_its_own(cli, provider, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
+    cli(*command("gpt-6-luna", "--settings=full"))
+    turn(monkeypatch, is_openai=lambda address: True)
+    routes = {}
+    for name, options in {"run": (), "new": (), "seeded": ("--param=seed=7",)}.items():
+        cli(*command("gpt-6-luna", "--settings=sharded", f"--out={name}", *options))
+        routes[name] = provider.raw[-1][0]
+    assert routes == {"run": ROUTES["chat"], "new": ROUTES["responses"], "seeded": ROUTES["chat"]}
+    conditions = {row["condition"] for row in cli("report", "run", "new", "--json").rows}
+    assert conditions == {"chat API", "responses API"}
+
+
+def test_claude_goes_to_anthropic_with_its_key_alone(cli, provider, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "for-openai")
+    assert "ANTHROPIC_API_KEY" in cli(*command("claude-haiku-5-5"), code=2).err
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url.removesuffix("/v1"))
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "for-anthropic")
+    cli(*command("claude-haiku-5-5", "--settings=full"))
+    sent = json.dumps(dict(provider.headers[-1]))
+    assert "for-anthropic" in sent and "for-openai" not in sent
+    assert sharder.make_report("run").usage["assistant", "claude-haiku-5-5"].cost > 0
