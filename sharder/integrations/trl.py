@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import datasets
+from accelerate.utils import gather_object
+from transformers import ProcessorMixin
+from trl.data_utils import prepare_multimodal_messages
 
 from sharder.benchmark.runs.selection import playable
 from sharder.benchmark.simulation.episode import Step
@@ -68,7 +71,7 @@ class Rollouts:
         """One conversation for each prompt. They advance together, a batch of replies a turn."""
         repeat, codec = trainer.state.global_step, _Codec(trainer)
         rollouts = [_Rollout(self._episode(one[0]["content"], repeat), codec) for one in prompts]
-        while waiting := [rollout for rollout in rollouts if not rollout.done]:
+        while _goes_on(trainer, waiting := [one for one in rollouts if not one.done]):
             contexts = [rollout.prompt.tokens + rollout.tokens.ids for rollout in waiting]
             # TRL has no public way to sample from token ids with the backend that it was given.
             replies, logprobs, _ = trainer._generate_single_turn(contexts, None, {}, 1)
@@ -77,7 +80,7 @@ class Rollouts:
             "prompt_ids": [rollout.prompt.tokens for rollout in rollouts],
             "completion_ids": [rollout.tokens.ids for rollout in rollouts],
             "env_mask": [rollout.tokens.mask for rollout in rollouts],
-            "logprobs": logprobs and [rollout.tokens.logprobs for rollout in rollouts],
+            "logprobs": [one.tokens.logprobs for one in rollouts] if trainer.use_vllm else None,
             "steps": [None if rollout.failed else rollout.steps for rollout in rollouts],
         }
 
@@ -89,11 +92,44 @@ class Rollouts:
         return Episode(self._dataset, id, self._setting, repeat=repeat, **self._options)
 
 
+def _goes_on(trainer: "GRPOTrainer", waiting: "list[_Rollout]") -> bool:
+    """Where processes share a vLLM, each must ask for replies, if only for none, until all end."""
+    args = trainer.args
+    if trainer.use_vllm and (args.vllm_mode == "server" or args.vllm_tensor_parallel_size > 1):
+        return any(gather_object([bool(waiting)]))
+    return bool(waiting)
+
+
+class _ProcessorAsTokenizer:
+    """A processor's tokenizer, with the processor's chat template, which may read only parts."""
+
+    def __init__(self, processor: Any) -> None:
+        self._processor = processor
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._processor.tokenizer, name)
+
+    def get_chat_template(self, tools: object) -> Any:
+        return self._processor.chat_template
+
+    def apply_chat_template(self, messages: list[Message], **options: Any) -> Any:
+        return self._processor.apply_chat_template(prepare_multimodal_messages(messages), **options)
+
+
+def _tokenizer_of(processing_class: Any) -> Any:
+    """A checkpoint that also takes images comes with a processor, which holds its tokenizer."""
+    if not isinstance(processing_class, ProcessorMixin):
+        return processing_class
+    if processing_class.chat_template:
+        return _ProcessorAsTokenizer(processing_class)
+    return processing_class.tokenizer
+
+
 class _Codec:
     """Between messages and tokens, by the model's chat template."""
 
     def __init__(self, trainer: "GRPOTrainer") -> None:
-        self._tokenizer: Any = trainer.processing_class
+        self._tokenizer = _tokenizer_of(trainer.processing_class)
         self._variables, self._ends = trainer.chat_template_kwargs, trainer.eos_token_ids
 
     def opening(self, messages: list[Message]) -> TokenPrompt:

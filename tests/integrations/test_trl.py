@@ -1,6 +1,10 @@
 """TRL's real trainers, on a model with a few random weights."""
 
+import json
+import os
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import datasets
@@ -10,7 +14,12 @@ import sharder
 from tests.conftest import ROOT, write_lines
 from tests.support import known_assistants
 from tests.support.internals import alter_task
-from tests.support.training import END, counting_gradients, write_tiny_model
+from tests.support.training import (
+    END,
+    counting_gradients,
+    write_tiny_model,
+    write_tiny_vision_model,
+)
 
 trl = pytest.importorskip("trl")
 
@@ -85,6 +94,34 @@ def test_a_rollouts_tokens_are_its_conversation_in_the_chat_template(tiny, setti
         sampled = tokenizer.decode(prompt + rest).removesuffix(END)
         assert steps[-1].done
         assert f"{sampled}{END}\n" == expected.replace("(no reply)", "")
+
+
+def test_a_checkpoint_that_also_takes_images_is_trained_on_the_whole_conversation():
+    rollouts = Rollouts("hens.jsonl", lambda steps: steps[-1].score / 100)
+    trainer = trainer_for(write_tiny_vision_model("vision"), rollouts)
+    with counting_gradients() as counts:
+        trainer.train()
+    assert counts["assistant", True] > 0 == counts["user", True]
+    played = rollouts.play([rollouts.prompts[0]["prompt"]] * 8, trainer)
+    assert max(map(len, played["steps"])) == len(SHARDS)
+    for prompt, rest, steps in zip(
+        played["prompt_ids"], played["completion_ids"], played["steps"], strict=True
+    ):
+        turns = (f"<|im_start|>{m['role']}\n{m['content']}{END}\n" for m in steps[-1].messages)
+        sampled = trainer.processing_class.decode(prompt + rest).removesuffix(END)
+        assert f"{sampled}{END}\n" == "".join(turns).replace("(no reply)", "")
+
+
+def test_two_processes_that_share_a_vllm_stay_in_step(tiny):
+    write_lines(Path("two.jsonl"), [HENS, HENS | {"id": "hens/1", "shards": HENS["shards"][:2]}])
+    command = [sys.executable, "-m", "tests.integrations.two_ranks", tiny, "two.jsonl"]
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "PYTHONPATH": str(ROOT)}
+    done = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    ranks = [json.loads(Path(f"rank-{rank}.json").read_text()) for rank in (0, 1)]
+    assert sorted(rank["turns"] for rank in ranks) == [[2, 2], [3, 3]]
+    assert all(rank["has_logprobs"] for rank in ranks)
+    assert ranks[0]["before"] == ranks[1]["before"] != ranks[0]["after"] == ranks[1]["after"]
 
 
 def test_a_conversation_that_cannot_be_scored_gets_no_reward(tiny, monkeypatch, caplog):

@@ -6,6 +6,12 @@ from contextlib import contextmanager
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 END = "<|im_end|>"
+SIZES = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+PARTS = (
+    "{% for one in messages %}<|im_start|>{{ one.role }}\n"
+    "{% for part in one.content %}{{ part.text }}{% endfor %}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
 
 
 def write_tiny_model(folder):
@@ -14,17 +20,34 @@ def write_tiny_model(folder):
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(TOKENIZER)
     transformers.set_seed(0)
-    config = transformers.LlamaConfig(
-        vocab_size=len(tokenizer),
-        hidden_size=8,
-        intermediate_size=8,
-        num_hidden_layers=1,
-        num_attention_heads=2,
-        eos_token_id=tokenizer.eos_token_id,
-    )
-    transformers.LlamaForCausalLM(config).save_pretrained(folder)
+    transformers.LlamaForCausalLM(_text_config(tokenizer)).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
+
+
+def write_tiny_vision_model(folder):
+    """It also takes images, so it has a processor, whose template reads only lists of parts."""
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(
+        TOKENIZER, extra_special_tokens={"image_token": "<image>"}
+    )
+    transformers.set_seed(0)
+    config = transformers.LlavaConfig(
+        text_config=_text_config(tokenizer),
+        vision_config=transformers.CLIPVisionConfig(**SIZES, image_size=4, patch_size=2),
+        image_token_id=tokenizer.image_token_id,
+    )
+    transformers.LlavaForConditionalGeneration(config).save_pretrained(folder)
+    images = transformers.CLIPImageProcessorPil()
+    transformers.LlavaProcessor(images, tokenizer, chat_template=PARTS).save_pretrained(folder)
+    return str(folder)
+
+
+def _text_config(tokenizer):
+    from transformers import LlamaConfig
+
+    return LlamaConfig(**SIZES, vocab_size=len(tokenizer), eos_token_id=tokenizer.eos_token_id)
 
 
 @contextmanager
