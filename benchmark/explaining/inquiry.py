@@ -7,7 +7,7 @@ from sharder.benchmark.explaining.lost import is_rescued
 from sharder.benchmark.explaining.passages import Passages
 from sharder.benchmark.explaining.search import Part, Probe, Search
 from sharder.benchmark.runs.branches import Branch, Cause, Explanation, version
-from sharder.benchmark.simulation.conversation import Conversation
+from sharder.benchmark.simulation.conversation import Conversation, Turn
 from sharder.benchmark.simulation.forks import Fork
 from sharder.records import Json
 
@@ -40,7 +40,7 @@ class Inquiry:
             parent=version(self._parent),
             player=self._branches[0].player,
             loss=self._loss,
-            requests=len(self._branches),
+            requests=sum(1 + len(turn.steps) for one in self._branches for turn in one.turns),
             **found,
         )
 
@@ -62,6 +62,7 @@ class Inquiry:
             kept=kept,
             reply=self._passages[kept - 1].without(removed) if removed.size else None,
             removed=self._passages[kept - 1].text(removed) if removed.size else "",
+            without_calls=bool(removed.size) and self._passages[kept - 1].has_calls(removed),
             joined=len(self._parent.turns) - kept,
             repeated=tuple(turn + 1 for turn in range(*probe.repeated)),
         )
@@ -119,7 +120,7 @@ class Inquiry:
         if suspect.repeated.size == 1:
             return suspect.repeated.end, Cause.IGNORED_SHARD
         cause = self._passages[kept - 1].cause(suspect.removed) if suspect.removed.size else None
-        if cause is not Cause.EARLY_ANSWER and self._falls_silent():
+        if cause not in (Cause.EARLY_ANSWER, Cause.EARLY_ACTION) and self._falls_silent():
             return kept if cause else None, Cause.NO_ANSWER
         # If blanking its first reply does not help, it is lost with no word of its own in sight.
         if kept <= 1 and not cause:
@@ -130,8 +131,7 @@ class Inquiry:
         """Whether the parent ends with no answer, as do most of the branches that stay lost."""
         scored = (one for one in self._branches if one.score is not None)
         ends = [one.turns[-1] for one in scored if not self._rescues(one.score or 0)]
-        answers = sum(turn.grade.attempt for turn in ends)
-        return not self._parent.turns[-1].grade.attempt and 2 * answers < len(ends)
+        return not _answers(self._parent.turns[-1]) and 2 * sum(map(_answers, ends)) < len(ends)
 
     def _evidence(self, suspect: Probe) -> Json:
         if suspect.repeated.size == 1:
@@ -142,3 +142,8 @@ class Inquiry:
         passages, part = self._passages[suspect.kept - 1], suspect.removed
         rescue = self._fork(suspect)
         return {"quote": passages.text(part), "span": passages.span(part), "rescue": rescue}
+
+
+def _answers(turn: Turn) -> bool:
+    """Where a state is scored, to change it is to answer."""
+    return turn.grade.attempt or any(result.changes != {} for result in turn.results)

@@ -21,18 +21,21 @@ _SUPPOSES = re.compile(r"\b(?:assum|presum|suppos|guess|let['’]s say)", re.IGN
 
 
 class Passages:
-    """Of one reply. A block of code is one, since half of it says nothing."""
+    """Of one reply. A block of code is one, since half of it says nothing. So are all its calls."""
 
     def __init__(self, turns: Sequence[Turn], number: int, system: str) -> None:
-        self._turn, self._reply = turns[number - 1], turns[number - 1].reply
+        self._turn, self._reply = turns[number - 1], turns[number - 1].with_calls
         self._known = "\n".join([system, *(turn.user.message for turn in turns[:number])])
         self._is_final = self._turn.grade.answer == turns[-1].grade.answer
         self.recurs = self._is_final or states(turns[-1].reply, self._turn.grade.answer or "\0")
         """Whether the last reply still has this one's answer."""
-        spans = sorted([*sentences(without_blocks(self._reply)), *blocks(self._reply)])
+        reply = self._turn.reply
+        self._start = start = len(self._reply) - len(reply)
+        found = sorted([*sentences(without_blocks(reply)), *blocks(reply)])
+        spans = [(start + first, start + last) for first, last in found]
         step = ceil(len(spans) / MOST_PIECES) or 1
         groups = (spans[start : start + step] for start in range(0, len(spans), step))
-        self._spans = [(group[0][0], group[-1][1]) for group in groups]
+        self._spans = [(0, start - 1)] * bool(start) + [(one[0][0], one[-1][1]) for one in groups]
 
     @property
     def suspicion(self) -> list[float]:
@@ -46,11 +49,17 @@ class Passages:
         return self._reply[slice(*self.span(part))]
 
     def without(self, part: Part) -> str:
+        """What is left of the reply's own words."""
         after = self._spans[part.end][0] if part.end < len(self._spans) else len(self._reply)
-        return (self._reply[: self.span(part)[0]] + self._reply[after:]).strip()
+        return (self._reply[self._start : self.span(part)[0]] + self._reply[after:]).strip()
+
+    def has_calls(self, part: Part) -> bool:
+        return bool(self._start and part.size and not part.start)
 
     def cause(self, part: Part) -> Cause:
         """Unclear if it neither answers nor puts forward anything that the user had not said."""
+        if self.has_calls(part) and any(result.changes != {} for result in self._turn.results):
+            return Cause.EARLY_ACTION
         text, answer = self.text(part), self._turn.grade.answer or ""
         answers = bool(answer) and (answer in text or text in answer or states(text, answer))
         invents = any(

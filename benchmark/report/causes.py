@@ -18,6 +18,7 @@ NO_TURN = "no turn"
 REMEDIES = {
     Cause.ASSUMPTION: "--mitigation user-turns, which hides the model's own replies from it",
     Cause.EARLY_ANSWER: "--mitigation user-turns, which hides the model's own replies from it",
+    Cause.EARLY_ACTION: "--hint, or a --system-prompt that tells it to ask before it acts",
     Cause.IGNORED_SHARD: "--settings snowball, in which each turn repeats the earlier ones",
     Cause.NO_ANSWER: "--final-turn, which asks for the answer after the last shard",
     Cause.LOST_WITHOUT_OWN_TURNS: "--mitigation rewrite, which makes one instruction of the turns",

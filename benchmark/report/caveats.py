@@ -114,7 +114,7 @@ def _replies(cells: Cells) -> Iterator[str]:
     if replies["failed"]:
         yield (
             f"{replies['failed']:,} of {total:,} replies earned nothing, since they were endless, "
-            "broken tool calls, or past the paper's token limit."
+            "broken tool calls, or past --max-steps or the paper's token limit."
         )
     if replies["empty"]:
         yield f"{replies['empty']:,} of {total:,} replies were empty."

@@ -43,6 +43,7 @@ OPTIONS = {
     "final_turn": "After the last shard, the user asked once for the final answer.",
     "run_to_end": "Conversations went on after a right answer.",
     "system_prompt": "In every setting, the system prompt included “{}”.",
+    "tools": "The model could run read-only SQL on the database, or Python in a sandbox.",
     "native_tools": "Functions were offered as native tools, and not described in the prompt.",
     "keep_reasoning": "A model's earlier reasoning was sent back to it in the history.",
     "drop_reasoning": "No reasoning of earlier turns was sent back to a model.",
@@ -54,6 +55,7 @@ SAID_WITH_THE_MODELS = {
     "temperature",
     "user_temperature",
     "max_tokens",
+    "max_steps",
     "user_model",
     "judge_model",
 }
@@ -235,6 +237,8 @@ def _scores(report: Report) -> Iterator[str]:
 
 def _options(setup: RunSetup) -> Iterator[str]:
     unusual = setup.conditions.differences(Conditions())
+    if setup.conditions.tools or any(task_named(one).has_state for one in setup.manifest.tasks):
+        yield f"A turn could have up to {setup.conditions.max_steps} replies that called tools."
     yield from (text.format(unusual[name]) for name, text in OPTIONS.items() if name in unusual)
     for model in (model for model in setup.assistants if not model.mitigation):
         if api := APIS.get(model.api or ""):
@@ -279,8 +283,8 @@ def _gaps(report: Report) -> Iterator[str]:
         )
     if failed := count("turn", lambda cell: cell.replies["failed"]):
         yield (
-            f"In {failed}, the reply was endless, a broken tool call or past the protocol's token "
-            "limit, and earned nothing."
+            f"In {failed}, the reply was endless, a broken tool call, or past the limit of steps "
+            "or the protocol's token limit, and earned nothing."
         )
     if any(row.cell.set_aside for row in report.rows):
         yield "Within a task, only instructions that every model and setting had were counted."

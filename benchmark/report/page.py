@@ -21,7 +21,7 @@ from sharder.benchmark.report.tally import Place, cause_of
 from sharder.benchmark.report.wording import listed, publishable, setting_title
 from sharder.benchmark.runs.branches import Branches
 from sharder.benchmark.runs.folder import Run
-from sharder.benchmark.simulation.conversation import Conversation, Failure, Trial, Turn
+from sharder.benchmark.simulation.conversation import Conversation, Failure, ToolStep, Trial, Turn
 from sharder.benchmark.simulation.forks import Fork
 from sharder.benchmark.simulation.registry import setting_named
 from sharder.records import Json
@@ -152,6 +152,7 @@ def _turn(turn: Turn) -> Json:
         "corrects": bool(turn.user.corrects),
         "unscored": turn.user.unscored,
         "mitigated": _clipped(turn.mitigated),
+        "steps": list(map(_step, turn.steps)),
         "reasoning": _clipped(turn.reasoning),
         "reasoningTokens": turn.reasoning_tokens,
         "toolCalls": len(turn.tool_calls),
@@ -164,6 +165,14 @@ def _turn(turn: Turn) -> Json:
         "why": grade.explanation and shareable(_clipped(grade.explanation)),
     }
     return {name: value for name, value in fields.items() if value} | {"score": grade.score}
+
+
+def _step(step: ToolStep) -> Json:
+    calls = [
+        {"call": _clipped(call), "result": _clipped(result.text), "changed": bool(result.changes)}
+        for call, result in zip(step.calls, step.results, strict=True)
+    ]
+    return {"reply": _clipped(step.reply), "reasoning": _clipped(step.reasoning), "calls": calls}
 
 
 def _clipped(text: str, most: int = LONGEST_TEXT) -> str:

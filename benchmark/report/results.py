@@ -160,6 +160,7 @@ class ReportRow(dict[str, Any]):
             "extra_cost": extra.dollars and round(extra.dollars, 9),
             "failed_replies": cell.replies["failed"],
             "set_aside": cell.set_aside,
+            **cell.agency.fields,
         }
 
 

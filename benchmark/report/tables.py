@@ -221,8 +221,8 @@ def difference_tables(report: Report) -> tuple[Table, Table]:
 
 
 def experiment_tables(report: Report) -> list[Table]:
-    """Of the mitigations, and of each setting that is a variant of another, such as Revised."""
-    made = [_mitigations(report)]
+    """Of mitigations, of tools, and of each setting that varies another, such as Revised."""
+    made = [_mitigations(report), _tools(report)]
     for setting in report.settings:
         if original := setting_named(setting).variant_of:
             made.append(_variant(report, setting, original))
@@ -245,6 +245,30 @@ def _mitigations(report: Report) -> Table:
         "in one conversation."
     )
     return Table("Each mitigation minus the plain model", columns, rows, 2, about)
+
+
+def _tools(report: Report) -> Table:
+    forms = {"steps": "{:,.1f}", "tokens": "{:,.0f}"}
+    about = "Steps are replies that call tools. They and the tokens are means for a conversation."
+    if any(row["early_calls"] is not None for row in report.rows):
+        forms |= {"early_calls": "{:,}", "undone_calls": "{:,}"}
+        about += (
+            " Early calls changed the state before the last shard, and were then undone or ended "
+            "in a wrong state. They are counted over all conversations."
+        )
+    rows: list[Row] = [
+        [
+            *(row.place.who, row.place.task, row.place.setting),
+            *(
+                NOTHING if row[name] is None else form.format(row[name])
+                for name, form in forms.items()
+            ),
+        ]
+        for row in report.rows
+    ]
+    columns = ["model", "task", "setting", *_figures([name.replace("_", " ") for name in forms])]
+    acts = any(row["steps"] or row["early_calls"] is not None for row in report.rows)
+    return Table("Tools", columns, rows if acts else [], 2, about)
 
 
 def _extra(cost: ExtraCost) -> list[str]:

@@ -9,6 +9,7 @@ from math import nan
 from typing import NamedTuple
 
 from sharder.benchmark.explaining.lost import reference_among
+from sharder.benchmark.report.agency import Agency
 from sharder.benchmark.report.behaviour import (
     Corrections,
     Course,
@@ -111,6 +112,7 @@ class Cell:
     corrections: Corrections = field(default_factory=Corrections)
     spending: Spending = field(default_factory=Spending)
     """Kept only in a report that has a mitigation."""
+    agency: Agency = field(default_factory=Agency)
     explained: list[Explained] = field(default_factory=list)
     mitigation: str = ""
     plain: Contender | None = None
@@ -213,6 +215,7 @@ class Cell:
         self.scores[outline.key].append(record.score)
         self.shards[outline.key] = outline.shards
         self._count_replies(record)
+        self.agency.add(record, outline.task.has_state)
         if setting in (FULL, CONCAT, SHARDED):
             answers = [turn.grade.answer for turn in record.turns if turn.grade.answer]
             for number, answer in enumerate(answers, 1):

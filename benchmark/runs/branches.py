@@ -23,6 +23,7 @@ from sharder.tasks.base import Points
 class Cause(StrEnum):
     ASSUMPTION = "assumption"
     EARLY_ANSWER = "early_answer"
+    EARLY_ACTION = "early_action"
     IGNORED_SHARD = "ignored_shard"
     NO_ANSWER = "no_answer"
     LOST_WITHOUT_OWN_TURNS = "lost_without_own_turns"
@@ -37,6 +38,7 @@ class Cause(StrEnum):
 _WORDS = {
     Cause.ASSUMPTION: "an assumption that it kept",
     Cause.EARLY_ANSWER: "an early answer that it kept",
+    Cause.EARLY_ACTION: "an action that it took too early",
     Cause.IGNORED_SHARD: "a shard that it ignored",
     Cause.NO_ANSWER: "no answer given",
     Cause.LOST_WITHOUT_OWN_TURNS: "lost even without its own turns",
@@ -70,7 +72,7 @@ class Explanation(Offshoot):
     quote: str | None = None
     """The sentence of its reply, or for an ignored shard what the user said."""
     span: Span | None = None
-    """Where the sentence is in the reply."""
+    """Where the sentence is in `Turn.with_calls`."""
     rescue: Fork | None = None
     """The least change that was found to rescue the conversation."""
     loss: float

@@ -18,6 +18,7 @@ from sharder.benchmark.runs.labels import Labels
 from sharder.benchmark.runs.manifest import Plan, RunManifest
 from sharder.benchmark.runs.neighbours import default_folder, ids_begun, runs_to_reuse
 from sharder.benchmark.runs.selection import Choice, choose, identity, outdated, unfit
+from sharder.benchmark.simulation.acting import running_tools
 from sharder.benchmark.simulation.episode import system_prompt
 from sharder.benchmark.simulation.mitigations import MitigationLike, load_mitigations
 from sharder.benchmark.simulation.recipe import Conditions, Recipe, as_flags
@@ -180,20 +181,26 @@ class Evaluation:
         """Returns the version of each task's grader."""
         run, tasks, edited = self.run, dict[str, int](), 0
         known = {
-            s.instruction.id: (s.instruction.content, digest(s.system), _status(s.instruction))
+            s.instruction.id: (
+                s.instruction.content,
+                digest(s.system, s.tools),
+                _status(s.instruction),
+            )
             for s in run.snapshots()
         }
         for instruction in self.instructions():
             name, system = instruction.task, system_prompt(instruction, self.conditions)
             tasks[name] = tasks.get(name) or task_named(name).grader_version(scoring)
-            now = (instruction.content, digest(system), _status(instruction))
+            tools = tuple(running_tools(instruction, self.conditions, scoring))
+            now = (instruction.content, digest(system, tools), _status(instruction))
             before = known.get(instruction.id)
             if before and before[0] == now[0] and before[1] != now[1]:
                 raise SharderError(
-                    f"The {name} prompt has changed since {run.folder} was run. Use another --out."
+                    f"The {name} prompt or its tools have changed since {run.folder} was run. Use "
+                    "another --out."
                 )
             if before != now:
-                writer.add(Snapshot(instruction=instruction, system=system))
+                writer.add(Snapshot(instruction=instruction, system=system, tools=tools))
                 edited += bool(before and before[0] != now[0])
         if edited:
             log.warning(

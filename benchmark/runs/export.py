@@ -82,8 +82,9 @@ class Exportable:
 
     def tools(self, id: str) -> Json:
         """The column of that name, if the model was given any."""
-        tools = toolbox(self.snapshots[id].instruction, self.conditions)
-        return {"tools": tools.tools} if tools else {}
+        snapshot = self.snapshots[id]
+        native = toolbox(snapshot.instruction, self.conditions)
+        return {"tools": tools} if (tools := native.tools if native else snapshot.tools) else {}
 
     def _require(self, kind: str, names: Sequence[str], known: set[str]) -> None:
         if missing := [name for name in names if name not in known]:
@@ -252,10 +253,10 @@ def _rescues(parent: Conversation, branches: Branches) -> Iterator[tuple[int, Tu
             turn, reply = fork.kept + 1, branch.turns[0]
         else:
             continue
-        tried[turn, reply.reply].append(branch.score)
-        replies[turn, reply.reply] = reply
+        tried[turn, reply.with_calls].append(branch.score)
+        replies[turn, reply.with_calls] = reply
     for (turn, text), scores in tried.items():
-        if text != parent.turns[turn - 1].reply:
+        if text != parent.turns[turn - 1].with_calls:
             yield turn, replies[turn, text], fmean(scores)
 
 
@@ -310,16 +311,17 @@ def _pick(examples: list[_TrainingRow], trial: Trial) -> _TrainingRow | None:
 def _prompt(source: Exportable, of: Conversation, turns: Sequence[Turn]) -> list[Message]:
     """What the model saw before the last of these replies."""
     messages = source.messages(of, turns, source.conditions.keep_reasoning)
-    return list(map(_for_templates, messages[: _last_reply(messages)]))
+    return list(map(_for_templates, messages[: _last_of_user(messages) + 1]))
 
 
 def _reply(turn: Turn, reasoning: bool) -> list[Message]:
-    messages = as_messages("", [turn], reasoning)
-    return [_for_templates(messages[_last_reply(messages)])]
+    """With its steps, if it has any."""
+    messages = as_messages("", [turn], reasoning)[1:]
+    return list(map(_for_templates, messages[: len(messages) - len(turn.tool_calls)]))
 
 
-def _last_reply(messages: list[Message]) -> int:
-    return max(index for index, message in enumerate(messages) if message["role"] == "assistant")
+def _last_of_user(messages: list[Message]) -> int:
+    return max(index for index, message in enumerate(messages) if message["role"] == "user")
 
 
 def _for_templates(message: Message) -> Message:

@@ -7,6 +7,7 @@ failures.jsonl       each failed try at a trial
 requests.sqlite      each reply that was paid for, or reused from another run
 batches.sqlite       the batches that are pending, if any are
 scores.sqlite        the score of each answer that was graded
+tools.sqlite         what each call of a tool gave
 branches/            what `fork` and `explain` have played, found and paid for
 """
 
@@ -27,7 +28,7 @@ from sharder.benchmark.simulation.conversation import Conversation, Failure, Tri
 from sharder.errors import FileError, SharderError
 from sharder.models.batch.ledger import ledger_beside
 from sharder.models.watch import ServedNames
-from sharder.records import Record, ShardedInstruction, explain, too_new
+from sharder.records import Json, Record, ShardedInstruction, explain, too_new
 from sharder.store import places
 from sharder.store.attachments import Attachments
 from sharder.store.files import exclusive, open_log, replacing, whole_lines
@@ -41,6 +42,8 @@ M = TypeVar("M", bound=BaseModel)
 class Snapshot(Record):
     instruction: ShardedInstruction
     system: str
+    tools: tuple[Json, ...] = ()
+    """Those that really ran."""
 
 
 class _Heading(BaseModel):
@@ -63,6 +66,7 @@ class Run:
         self.failures_file = folder / "failures.jsonl"
         self.requests_file = folder / "requests.sqlite"
         self.scores_file = folder / "scores.sqlite"
+        self.tools_file = folder / "tools.sqlite"
         self.branches_folder = folder / "branches"
         self.branch_requests_file = self.branches_folder / "requests.sqlite"
 
@@ -78,6 +82,7 @@ class Run:
             self.requests_file,
             ledger_beside(self.requests_file),
             self.scores_file,
+            self.tools_file,
             self.folder / ".lock",
         )
         target = str(path.resolve()).removesuffix("-wal").removesuffix("-shm")

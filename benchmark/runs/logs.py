@@ -9,7 +9,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sharder.benchmark.simulation.conversation import RIGHT, Log, LoggedGrade, Turn, Utterance
+from sharder.benchmark.simulation.conversation import (
+    RIGHT,
+    Log,
+    LoggedGrade,
+    ToolStep,
+    Turn,
+    Utterance,
+    told_steps,
+)
 from sharder.errors import FileError
 from sharder.jobs.grader import Grade
 from sharder.models.base import Reply
@@ -43,6 +51,8 @@ class _Exchange:
     user: list[str] = field(default_factory=list)
     shard_ids: list[object] = field(default_factory=list)
     replies: list[Reply] = field(default_factory=list)
+    messages: list[Json] = field(default_factory=list)
+    """Those replies as they were logged, with the results of their calls."""
     verdict: Json = field(default_factory=dict)
 
 
@@ -86,7 +96,7 @@ def _conversation(
     if not exchanges:
         raise row.error("it has no reply of the assistant's")
     told = _shards_told(exchanges, instruction)
-    turns = tuple(_turn(*pair, instruction) for pair in zip(exchanges, told, strict=True))
+    turns = tuple(_turn(at, one, told[at], instruction) for at, one in enumerate(exchanges))
     model, own_id = _text(row, "assistant_model", "model"), _text(row, "conv_id")
     condition, user = _text(row, "conv_type", "setting"), _text(row, "user_model")
     # Without ids of their own, equal lines are repeats that came out alike.
@@ -119,7 +129,11 @@ def _exchanges(row: Row) -> tuple[str, list[_Exchange]]:
             if not (answering := next((one for one in reversed(exchanges) if one.user), None)):
                 raise row.error(f"message {number} is the assistant's, and the user has not spoken")
             answering.replies.append(_read(row, message, number))
-        elif role not in ("tool", "function"):
+            answering.messages.append(message)
+        elif role in ("tool", "function"):
+            _read(row, message, number)
+            exchanges[-1].messages.append(message)
+        else:
             raise row.error(f'message {number} must have a "role" such as user, not {role!r:.40}')
     return "\n\n".join(system), exchanges
 
@@ -198,15 +212,22 @@ def _quoted(text: str, instruction: ShardedInstruction) -> list[int | None]:
     return [number for number, shard in enumerate(instruction.texts, 1) if shard.strip() in text]
 
 
-def _turn(exchange: _Exchange, shards: list[int], instruction: ShardedInstruction) -> Turn:
+def _turn(
+    number: int, exchange: _Exchange, shards: list[int], instruction: ShardedInstruction
+) -> Turn:
     replies = exchange.replies
-    texts = [reply.text for reply in replies]
     calls = [call for reply in replies for call in reply.tool_calls]
-    # In any other task, calls were only steps on the way to an answer.
-    if calls and (tools := task_of(instruction).toolbox(instruction)):
-        texts.append(calls_as_text(calls, tools))
+    if calls and (tools := task_of(instruction).toolbox(instruction)):  # they are the answer
+        texts, steps = (
+            [*(reply.text for reply in replies), calls_as_text(calls, tools)],
+            tuple[ToolStep, ...](),
+        )
+    else:
+        texts = [reply.text for reply in replies if not reply.tool_calls]
+        steps = told_steps(exchange.messages, number)
     return Turn(
         user=Utterance(text="\n\n".join(exchange.user), shards=tuple(shards)),
+        steps=steps,
         reply="\n".join(filter(None, texts)),
         reasoning="\n".join(filter(None, (reply.thought for reply in replies))),
         grade=Grade(kind="missing"),

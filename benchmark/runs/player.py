@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sharder.benchmark.runs.evaluation import Evaluation
 from sharder.benchmark.runs.manifest import CellKey, RunManifest
+from sharder.benchmark.simulation.acting import running_tools
 from sharder.benchmark.simulation.conversation import Conversation, Trial
 from sharder.benchmark.simulation.episode import BaseEpisode
 from sharder.benchmark.simulation.mitigations import MitigatedModel
@@ -68,7 +69,9 @@ class Player:
         for label, (plain, mitigation) in evaluation.mitigated.items():
             self.models[label] = MitigatedModel(self.models[plain], mitigation)
         for instruction in evaluation.instructions():
-            task_of(instruction).prepare(instruction, job.grader.scoring)
+            (task := task_of(instruction)).prepare(instruction, scoring := job.grader.scoring)
+            if running_tools(instruction, evaluation.conditions, scoring) and not task.has_state:
+                task.new_world(instruction, scoring)  # which may need a sandbox
 
     def limits(self, manifest: RunManifest) -> dict[str, Limit]:
         """By label, like `models`."""

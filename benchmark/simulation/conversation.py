@@ -1,15 +1,18 @@
 """The nouns of a run: a trial to do, and the conversation that it gave."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from sharder.jobs.grader import Grade
 from sharder.models.base import Message, said
 from sharder.models.budget import Usage
+from sharder.models.transports.completion import read_message
 from sharder.records import Json, Record, digest
 from sharder.tasks.base import Points
 from sharder.tasks.mistakes import Revision
+from sharder.tasks.toolbox import calls_for_history
+from sharder.tasks.world import NO_OUTPUT, ToolResult
 
 StopReason = Literal[
     "solved",
@@ -104,10 +107,31 @@ class Log(Record):
         return tuple(filter(None, (self.user_model, self.dataset)))
 
 
+class ToolStep(Record):
+    """A reply that called tools, and what they gave."""
+
+    reply: str = ""
+    reasoning: str = ""
+    native: Json = {}
+    tool_calls: tuple[Json, ...]
+    results: tuple[ToolResult, ...]
+    """One for each call."""
+    ran_itself: bool = False
+    """The assistant has tools of its own, and only told us of this."""
+
+    @property
+    def calls(self) -> list[str]:
+        """As text."""
+        functions = (call["function"] for call in self.tool_calls)
+        return [f"{one['name']}({one['arguments']})" for one in functions]
+
+
 class Turn(Record):
     user: Utterance
     mitigated: str = ""
     """What a mitigation sent in place of the user's message, if it sent something else."""
+    steps: tuple[ToolStep, ...] = ()
+    """What the assistant did before it spoke to the user."""
     reply: str
     """As it is graded: without any reasoning, and with any tool calls as its last line."""
     reasoning: str = ""
@@ -119,7 +143,7 @@ class Turn(Record):
     native: Json = {}
     """What its API wants back in the history, such as signed reasoning."""
     cut_off: bool = False
-    failure: Literal["endless", "broken_call"] | None = None
+    failure: Literal["endless", "broken_call", "step_limit"] | None = None
     """The model's own. Of an endless reply, the turn keeps only the beginning."""
     grade: Grade
     logged: LoggedGrade | None = None
@@ -128,6 +152,15 @@ class Turn(Record):
     def is_whole(self) -> bool:
         """Only then is the reply graded."""
         return not self.cut_off and not self.failure
+
+    @property
+    def results(self) -> list[ToolResult]:
+        return [result for step in self.steps for result in step.results]
+
+    @property
+    def with_calls(self) -> str:
+        """The reply, after a line for each call that was made on the way."""
+        return "\n".join([*(call for step in self.steps for call in step.calls), self.reply])
 
 
 class Conversation(Record):
@@ -157,6 +190,11 @@ class Conversation(Record):
         """Whether our simulated user may have had more to say."""
         return not self.log and (self.refused or self.turns[-1].grade.score == RIGHT)
 
+    @property
+    def messages(self) -> list[Message]:
+        """In OpenAI's format, without the system prompt."""
+        return as_messages("", self.turns)
+
     def system(self, ours: str) -> str:
         """The system prompt that it was held with."""
         return self.log.system if self.log else ours
@@ -175,18 +213,51 @@ def as_messages(
     """With `native`, each reply has what its API wants back."""
     messages = [said("system", system)] if system else []
     for turn in turns:
-        reply = said("assistant", turn.reply or NO_REPLY)
-        if keep_reasoning and turn.reasoning:
-            reply["reasoning_content"] = turn.reasoning
-        if native and turn.native and (keep_reasoning or turn.native["api"] != "chat"):
-            reply["native"] = turn.native
-        messages += [said("user", turn.user.message), reply]
-        if turn.tool_calls:
-            reply["content"] = turn.reply.rpartition("\n")[0]
-            reply["tool_calls"] = copy.deepcopy(list(turn.tool_calls))
-        for call in turn.tool_calls:
-            messages.append({"role": "tool", "content": TOOL_RESULT, "tool_call_id": call["id"]})
+        messages += [said("user", turn.user.message), *of_steps(turn.steps, keep_reasoning, native)]
+        text = turn.reply.rpartition("\n")[0] if turn.tool_calls else turn.reply or NO_REPLY
+        results = [TOOL_RESULT] * len(turn.tool_calls)
+        messages += _with_results(turn, text, results, keep_reasoning, native)
     return messages
+
+
+def of_steps(steps: Sequence[ToolStep], keep_reasoning: bool, native: bool) -> Iterator[Message]:
+    for step in steps:
+        results = [result.text for result in step.results]
+        yield from _with_results(step, step.reply, results, keep_reasoning, native)
+
+
+def _with_results(
+    one: Turn | ToolStep, text: str, results: Sequence[str], keep_reasoning: bool, native: bool
+) -> Iterator[Message]:
+    reply = said("assistant", text)
+    if keep_reasoning and one.reasoning:
+        reply["reasoning_content"] = one.reasoning
+    if native and one.native and (keep_reasoning or one.native["api"] != "chat"):
+        reply["native"] = one.native
+    if one.tool_calls:
+        reply["tool_calls"] = copy.deepcopy(list(one.tool_calls))
+    yield reply
+    for call, result in zip(one.tool_calls, results, strict=True):
+        yield {"role": "tool", "content": result, "tool_call_id": call["id"]}
+
+
+def told_steps(messages: Sequence[Json], turn: int) -> tuple[ToolStep, ...]:
+    """From the messages of an assistant that has run its own tools."""
+    answers = [read_message(one).raw for one in messages if one["role"] in ("tool", "function")]
+    texts = {one.get("tool_call_id"): read_message(one).raw for one in messages}
+    steps, in_order = list[ToolStep](), iter(answers)
+    for reply in (read_message(one) for one in messages if one.get("tool_calls")):
+        given = ((call.get("id"), next(in_order, "")) for call in reply.tool_calls)
+        results = (texts.get(id, usual) if id else usual for id, usual in given)
+        step = ToolStep(
+            reply=reply.text,
+            reasoning=reply.thought,
+            tool_calls=calls_for_history(reply.tool_calls, f"{turn}/{len(steps)}"),
+            results=tuple(ToolResult(text=text or NO_OUTPUT, changes=None) for text in results),
+            ran_itself=True,
+        )
+        steps.append(step)
+    return tuple(steps)
 
 
 def best_score(turns: Sequence[Turn]) -> float | None:

@@ -4,23 +4,26 @@
 at a time, through `sharder.Episode`.
 """
 
-import contextlib
 import copy
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, cast
 
+from sharder.benchmark.simulation.acting import Stage, running_tools, steps_of
 from sharder.benchmark.simulation.conversation import (
     FINISHED,
     RIGHT,
     Conversation,
     StopReason,
+    ToolStep,
     Trial,
     Turn,
     Utterance,
     as_messages,
     best_score,
+    of_steps,
+    told_steps,
 )
 from sharder.benchmark.simulation.forks import Fork
 from sharder.benchmark.simulation.mitigations import MitigatedReply
@@ -34,13 +37,12 @@ from sharder.jobs.job import Job
 from sharder.models.base import REPLY_TOKENS, Limit, Message, Model, Reply, Request, said
 from sharder.models.budget import tallying
 from sharder.models.gate import Kind, cause, classify, without_loop
-from sharder.models.transports.completion import read_message
+from sharder.models.transports.completion import ReplyLike, as_reply
 from sharder.records import Json, Question, ShardedInstruction
 from sharder.tasks.registry import task_named
 from sharder.tasks.toolbox import Toolbox, calls_as_text, calls_for_history
+from sharder.tasks.world import ToolResult
 
-ReplyLike = str | Reply | Mapping[str, Any]
-"""Text, or an assistant's message in OpenAI's format, which may have `tool_calls`."""
 KEPT_OF_ENDLESS = 4000
 """In characters. The rest would be paid for again in each later turn."""
 
@@ -60,6 +62,8 @@ class Step:
     """How many shards the user had not yet said when this reply was given."""
     premature: bool | None = None
     """Whether the right answer needs one of them. Null if the task cannot tell."""
+    results: tuple[ToolResult, ...] = ()
+    """If the reply called tools that run, what they gave. The turn then goes on."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +74,8 @@ class _State(ConversationState):
     """The one being played. In Recap that is first Sharded."""
     waiting: Utterance | None = None
     """The user's turn that awaits a reply."""
+    steps: tuple[ToolStep, ...] = ()
+    """What the assistant has done since."""
     pinned: tuple[Utterance, ...] = ()
     """In a branch, what the user says from here on, whatever the assistant replies."""
     closed: bool = False
@@ -109,6 +115,8 @@ class BaseEpisode:
         self._job, self._setting, self._recipe, self._earlier = job, setting, recipe, earlier
         self._system = system_prompt(instruction, recipe)
         self._toolbox = toolbox(instruction, recipe)
+        self._running = running_tools(instruction, recipe, job.grader.scoring)
+        self._stage = Stage(instruction, job.grader.scoring)
         self._state: _State | None = None
         self.trial = Trial(
             id=instruction.id,
@@ -133,9 +141,12 @@ class BaseEpisode:
                 return _unscored(state, cast(StopReason, refusal.reason), refusal.detail)
             if reply is None:
                 break
+            if self._calls_tools(reply) and len(state.steps) < self._recipe.max_steps:
+                state = replace(state, steps=(*state.steps, await self._step(state, reply)))
+                continue
             turn = await self._graded(state, utterance, reply)
             state = replace(
-                state, turns=(*state.turns, turn), waiting=None, pinned=state.pinned[1:]
+                state, turns=(*state.turns, turn), waiting=None, steps=(), pinned=state.pinned[1:]
             )
             if turn.cut_off and not turn.failure and not cuts_count:
                 return _unscored(state, "cut_off", cause(reply))
@@ -164,6 +175,7 @@ class BaseEpisode:
         branch = copy.copy(self)
         user = simulated_user(job.user, self._recipe.user_temperature)
         state = replace(self._current, user=user)
+        branch._stage = Stage(self.instruction, job.grader.scoring)
         branch._job, branch._state = job, _rewound(state, fork) if fork else state
         return branch
 
@@ -187,15 +199,19 @@ class BaseEpisode:
         """Grade the assistant's reply, and let the user speak again if there is more to say."""
         if (before := self._current).stop:
             raise SharderError("This conversation is over. Call reset() to play it again.")
-        self._state = now = await self._converse(before, _giving(_as_reply(reply)), cuts_count=True)
-        at_reply = replace(before, turns=now.turns)
+        self._state = now = await self._converse(before, _giving(as_reply(reply)), cuts_count=True)
+        if now.steps:
+            at_reply, grade = _with_pending(before), Grade(kind="discussion")
+        else:
+            at_reply, grade = replace(before, turns=now.turns), now.turns[-1].grade
         return Step(
             self.messages,
             self.done,
             self._score or 0.0,
-            now.turns[-1].grade,
+            grade,
             len(unsaid(before.setting, at_reply)),
             is_premature(before.setting, at_reply, self._needs),
+            now.steps[-1].results if now.steps else (),
         )
 
     def request(self, limit: Limit) -> Request:
@@ -209,8 +225,8 @@ class BaseEpisode:
 
     @property
     def tools(self) -> list[Json]:
-        """What goes with the messages as `tools`. Empty unless the recipe has `native_tools`."""
-        return self._toolbox.tools if self._toolbox else []
+        """What goes with the messages as `tools`. Empty if there are none."""
+        return self._toolbox.tools if self._toolbox else self._running
 
     @property
     def done(self) -> bool:
@@ -253,11 +269,27 @@ class BaseEpisode:
             return next(iter(state.pinned), None)
         return await state.setting.next_turn(state)
 
+    def _calls_tools(self, reply: Reply) -> bool:
+        return bool(self._running and reply.tool_calls) and classify(reply) is Kind.ANSWER
+
+    async def _step(self, state: _State, reply: Reply) -> ToolStep:
+        calls = calls_for_history(reply.tool_calls, f"{len(state.turns)}/{len(state.steps)}")
+        so_far = [*steps_of(state.turns), *state.steps]
+        whose = f"{self.trial.key} {self._sample}"
+        return ToolStep(
+            reply=reply.text,
+            reasoning=reply.thought,
+            native=reply.native,
+            tool_calls=calls,
+            results=await self._stage.run(calls, so_far, self._job.tool_results, whose),
+        )
+
     async def _graded(self, state: _State, utterance: Utterance, reply: Reply) -> Turn:
         grader, text, thought = self._job.grader, reply.text, reply.thought
         if (kind := classify(reply)) is Kind.ENDLESS:
             text, thought = (without_loop(one)[:KEPT_OF_ENDLESS] for one in (text, thought))
-        failure = kind.value if kind in (Kind.ENDLESS, Kind.BROKEN_CALL) else None
+        failure: Any = kind.value if kind in (Kind.ENDLESS, Kind.BROKEN_CALL) else None
+        failure = "step_limit" if self._calls_tools(reply) else failure
         is_whole = not failure and not reply.cut_off
         calls = reply.tool_calls if is_whole else ()
         if calls:
@@ -265,6 +297,7 @@ class BaseEpisode:
         turn = Turn(
             user=utterance,
             mitigated=reply.sent if isinstance(reply, MitigatedReply) else "",
+            steps=(*state.steps, *told_steps(reply.steps, len(state.turns))),
             reply=text,
             reasoning=thought,
             reasoning_tokens=reply.reasoning_tokens or None,
@@ -280,41 +313,56 @@ class BaseEpisode:
 
     async def _ended(self, state: _State) -> _State:
         """The user has no more to say in the setting that is being played."""
-        stop: StopReason = "solved" if state.is_solved else "exhausted"
         if state.task.last_turn_only and state.own_turns:
-            last = await scored(state.turns[-1], self.instruction, state.setting, self._job.grader)
-            state = replace(state, turns=(*state.turns[:-1], last))
+            state = replace(state, turns=(*state.turns[:-1], await self._last_scored(state)))
+        stop: StopReason = "solved" if state.is_solved else "exhausted"
         return (
             replace(state, stop=stop) if state.setting is self._setting else self._going_on(state)
         )
+
+    async def _last_scored(self, state: _State) -> Turn:
+        if not state.task.has_state:
+            return await scored(state.turns[-1], self.instruction, state.setting, self._job.grader)
+        so_far = Conversation(trial=self.trial, score=None, stop="exhausted", turns=state.turns)
+        return await self._stage.scored(so_far)
 
     def _going_on(self, state: _State) -> _State:
         """Into the episode's own setting, from the one that it continues."""
         return replace(state, setting=self._setting, inherited=len(state.turns), pinned=())
 
     def _request(self, state: _State, limit: Limit) -> Request:
+        reasoning = [
+            text
+            for turn in state.turns
+            for text in (*(step.reasoning for step in turn.steps), turn.reasoning)
+        ]
         return Request(
-            self._messages(state, native=not self._recipe.drop_reasoning),
+            self._messages(state, native=True),
             temperature=self._recipe.temperature,
             max_tokens=limit.tokens,
             sample=self._sample,
             tools=self.tools,
             default_limit=not limit.chosen,
             earlier_limits=limit.earlier,
-            earlier_reasoning=[turn.reasoning for turn in state.turns],
-            caching="all" if self._goes_on(state) else "history",
+            earlier_reasoning=[*reasoning, *(step.reasoning for step in state.steps)],
+            runs_tools=bool(self._running),
+            caching="all" if self._running or self._goes_on(state) else "history",
         )
 
     def _goes_on(self, state: _State) -> bool:
         """Whether the user would speak again after a wrong reply."""
         if state.pinned or state.closed or not state.waiting:
             return len(state.pinned) > 1
-        turns = (*state.turns, Turn(user=state.waiting, reply="", grade=Grade(kind="missing")))
+        turns = _with_pending(state).turns
         return state.setting.has_more(len(self.instruction.shards), turns, self._recipe)
 
     def _messages(self, state: _State, native: bool = False) -> list[Message]:
-        messages = as_messages(self._system, state.turns, self._recipe.keep_reasoning, native)
-        return [*messages, said("user", state.waiting.message)] if state.waiting else messages
+        """Within a turn, an API always gets its reasoning back, since some demand that."""
+        keep, drop = self._recipe.keep_reasoning, self._recipe.drop_reasoning
+        messages = as_messages(self._system, state.turns, keep, native and not drop)
+        if state.waiting:
+            messages += [said("user", state.waiting.message), *of_steps(state.steps, keep, native)]
+        return messages
 
     @cached_property
     def _needs(self) -> list[str]:
@@ -333,6 +381,14 @@ class BaseEpisode:
         return best_score(state.own_turns) if is_scored else None
 
 
+def _with_pending(state: _State) -> _State:
+    """As if the user's last turn had been answered."""
+    pending = (
+        Turn(user=one, reply="", grade=Grade(kind="missing")) for one in [state.waiting] if one
+    )
+    return replace(state, turns=(*state.turns, *pending))
+
+
 def _rewound(state: _State, fork: Fork) -> _State:
     """Back at the fork, with all that the user has said since pinned."""
     to_come = state.pinned or filter(None, [state.waiting])
@@ -342,12 +398,14 @@ def _rewound(state: _State, fork: Fork) -> _State:
         state = replace(state, inherited=fork.kept, closed=True)
     pinned = fork.users_turns(said)
     waiting = next(iter(pinned), None)
-    return replace(state, turns=turns, pinned=pinned, waiting=waiting, stop=None, stop_detail="")
+    return replace(
+        state, turns=turns, pinned=pinned, waiting=waiting, steps=(), stop=None, stop_detail=""
+    )
 
 
 def _unscored(state: _State, stop: StopReason, detail: str) -> _State:
     """It has no score in any setting, since nobody knows how it would have gone on."""
-    return replace(state, waiting=None, stop=stop, stop_detail=detail)
+    return replace(state, waiting=None, steps=(), stop=stop, stop_detail=detail)
 
 
 def _giving(*replies: Reply) -> _Assistant:
@@ -378,17 +436,3 @@ async def scored(
         return turn
     grade = await grader.score(instruction, turn.grade, saw_original=setting.shows_original)
     return turn.replace(grade=grade)
-
-
-def _as_reply(reply: ReplyLike) -> Reply:
-    if isinstance(reply, Reply):
-        return reply
-    if isinstance(reply, str):
-        return Reply.of(reply)
-    if isinstance(reply, Mapping) and reply.keys() & {"content", "tool_calls"}:
-        with contextlib.suppress(LookupError, TypeError, AttributeError):
-            return read_message(reply)
-    raise SharderError(
-        "A reply is a string, an assistant's message in OpenAI's format, or a sharder.Reply, "
-        f"not {reply!r:.80}."
-    )

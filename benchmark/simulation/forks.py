@@ -21,6 +21,8 @@ class Fork(Record):
     """What the last of those replies is replaced by."""
     removed: str = ""
     """What was taken out of that reply, if this is all that was done to it."""
+    without_calls: bool = False
+    """The calls that were made on the way to that reply are taken out too, and so undone."""
     joined: int = 1
     """So many of the user's next turns come in one message, without the replies between them."""
     repeated: tuple[int, ...] = ()
@@ -30,7 +32,7 @@ class Fork(Record):
     def at(cls, turn: int, *, drop: bool = False, reply: str | None = None) -> Self:
         """The reply in that turn is dropped, replaced, or else sampled again."""
         if reply is not None:
-            return cls(kept=turn, reply=reply)
+            return cls(kept=turn, reply=reply, without_calls=True)
         return cls(kept=turn - 1, joined=1 + drop)
 
     def history(self, turns: Sequence[Turn]) -> tuple[Turn, ...]:
@@ -41,6 +43,7 @@ class Fork(Record):
         # It is not the model's own, so it earns no score. Its reasoning would undo the change.
         new = Turn(
             user=old.user,
+            steps=() if self.without_calls else old.steps,
             reply=self.reply or BLANK,
             tool_calls=old.tool_calls if keeps_calls else (),
             grade=Grade(kind="discussion"),

@@ -49,7 +49,10 @@ def _asked(messages: list[Message]) -> list[str]:
 
 
 def _afresh(messages: list[Message], instruction: str) -> list[Message]:
-    return [*(one for one in messages if one["role"] == "system"), said("user", instruction)]
+    """The steps of the turn that is under way stay, or an agent would repeat them for ever."""
+    last = max(at for at, one in enumerate(messages) if one["role"] == "user")
+    system = (one for one in messages if one["role"] == "system")
+    return [*system, said("user", instruction), *messages[last + 1 :]]
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,10 @@ class Recipe(Record):
     """The seed of the sample, of Shuffle-Concat's order and of Revised's mistakes."""
     system_prompt: Annotated[str | None, Flag("TEXT")] = None
     """Add this to the system prompt, in every setting."""
+    tools: Annotated[bool, Flag()] = False
+    """Give the model a tool that really runs: run_sql on the database, or run_python."""
+    max_steps: Annotated[Count, Flag("N")] = 20
+    """The most replies that call tools, in one turn."""
     native_tools: Annotated[bool, Flag()] = False
     """Send an instruction's functions as the API's tools."""
     keep_reasoning: Annotated[bool, Flag()] = False

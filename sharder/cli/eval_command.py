@@ -26,7 +26,11 @@ AS_SO_FAR = (
     "that scores vary as in the run so far (or else as GPT-4.1's do on GSM8K), that no "
     "conversation ends early"
 )
-FAILED_REPLIES = {"endless": "Endless replies", "broken_call": "Broken tool calls"}
+FAILED_REPLIES = {
+    "endless": "Endless replies",
+    "broken_call": "Broken tool calls",
+    "step_limit": "Turns that reached --max-steps",
+}
 
 
 def command(

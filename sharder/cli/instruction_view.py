@@ -80,7 +80,7 @@ def explained_view(explained: Explained, width: int) -> Iterator[RenderableType]
         quote = why.quote if number == why.turn else None
         yield speech("user", turn.user.message, width, None if why.span else quote)
         if quote and why.span:
-            yield speech("model", turn.reply, width, quote)
+            yield speech("model", turn.with_calls, width, quote)
         else:
             yield speech("model", gist(turn, width), width)
     yield plain(f"{why}. {explained.evidence}".strip(), "bold red")
@@ -89,7 +89,7 @@ def explained_view(explained: Explained, width: int) -> Iterator[RenderableType]
 def gist(turn: Turn, width: int) -> str:
     """Of a long reply, the answer says more than the opening words."""
     is_long = len(turn.reply) > width and turn.grade.answer
-    return f"… {turn.grade.answer}" if is_long else turn.reply or "(empty)"
+    return f"… {turn.grade.answer}" if is_long else turn.with_calls or "(empty)"
 
 
 def speech(speaker: str, message: str, width: int, quote: str | None = None) -> Text:
@@ -116,6 +116,11 @@ def _turn_view(turn: Turn, number: int, unfold: bool) -> Iterator[RenderableType
     if turn.mitigated:
         yield _indented(f"The mitigation sent instead:\n{turn.mitigated}", "dim")
     yield plain("Assistant", "bold magenta") + _grade(turn)
+    for step in turn.steps:
+        yield from (_indented(text) for text in (unfold * step.reasoning, step.reply) if text)
+        for call, result in zip(step.calls, step.results, strict=True):
+            yield _indented(f"→ {call}" + "  (changed the state)" * bool(result.changes), "yellow")
+            yield _indented(f"← {result.text}", "dim")
     if turn.reasoning or turn.reasoning_tokens:
         yield _indented(_reasoning(turn, unfold), "dim italic")
     yield _indented(turn.reply or "(empty)")

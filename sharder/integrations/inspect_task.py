@@ -47,6 +47,7 @@ def conversations(
     setting: str = "sharded",
     search: str | Sequence[str] = (),
     scorer: str | Sequence[str] = (),
+    environment: str | None = None,
     unsafe_no_sandbox: bool = False,
     include_undecided: bool = False,
     **recipe: Any,
@@ -62,7 +63,9 @@ def conversations(
         samples = list(map(_sample, playable(opened, name, options, include_undecided)))
     except SharderError as error:
         raise BadTaskArgument(str(error)) from None
-    grading = Grading(unsafe_no_sandbox=unsafe_no_sandbox, scorers=_listed(scorer))
+    grading = Grading(
+        unsafe_no_sandbox=unsafe_no_sandbox, scorers=_listed(scorer), environment=environment
+    )
     return inspect_ai.Task(
         dataset=MemoryDataset(samples, opened.name, str(opened.path)),
         solver=converse(opened, name, options, grading),

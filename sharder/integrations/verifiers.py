@@ -39,6 +39,8 @@ class InstructionsConfig(vf.TasksetConfig):
     """A model to decide what rules cannot."""
     scorers: list[str] = []
     """Your own scorers, as MODULE:NAME, if the dataset was built with any."""
+    environment: str | None = None
+    """Your own environment, as MODULE:NAME, if the dataset was built with one."""
     search: list[Path] = []
     """Where the databases are, if not in data/raw/."""
     unsafe_no_sandbox: bool = False
@@ -76,7 +78,7 @@ class Instructions(vf.Taskset[Instruction, InstructionsConfig]):
     def episode(self, id: str) -> Episode:
         config = self.config
         options = config.model_dump(
-            include={"user", "judge", "scorers", "search", "unsafe_no_sandbox"}
+            include={"user", "judge", "scorers", "environment", "search", "unsafe_no_sandbox"}
         )
         return Episode(self._dataset, id, config.setting, recipe=config.recipe, **options)
 

@@ -54,6 +54,7 @@ class Store:
     """The models whose stored repeats all have one seed, and so must go on with it."""
     apis: Mapping[str, ApiName] = field(default_factory=dict)
     """The API that each model began with."""
+    tool_results: Path | None = None
     is_own: bool = True
     """What it holds was bought for this run or dataset, and so counts against `max_cost`."""
 
@@ -87,6 +88,7 @@ class Job:
                 self.workers = closing.enter_context(cluster_at(resources.ray))
             self._replies = closing.enter_context(Cache(store.requests)) if store else NoCache()
             scores = closing.enter_context(Cache(store.scores)) if store else NoCache()
+            self._tool_results: Cache | None = None if store else NoCache()
             self._others = Reusable(store.others if store else (), closing)
             earlier = receipts(self._replies) if store and store.is_own else ()
             self.budget = Budget(resources.max_cost, earlier)
@@ -99,6 +101,7 @@ class Job:
                 protocol,
                 unsafe_no_sandbox=grading.unsafe_no_sandbox,
                 scorers=grading.scorers,
+                environment=grading.environment,
             )
             self.grader = Grader(scoring, scores, self.workers)
             self._closing = closing.pop_all()
@@ -112,6 +115,14 @@ class Job:
     @property
     def has_models(self) -> bool:
         return bool(self._models)
+
+    @property
+    def tool_results(self) -> Cache:
+        """Its file is made only if a tool is called."""
+        if self._tool_results is None:
+            path = self._store.tool_results if self._store else None
+            self._tool_results = self._closing.enter_context(Cache(path))
+        return self._tool_results
 
     def model(self, model: ModelLike, role: str) -> Stored:
         """The head of its chain. A missing key or price is found now, before anything is paid."""

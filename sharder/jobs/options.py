@@ -21,6 +21,8 @@ class Grading:
     """A model to decide what rules cannot: an unclear reply, free text, a doubt about shards."""
     scorers: Annotated[Sequence[str], Flag("MODULE:NAME", "--scorer")] = ()
     """Your own scorer, if a dataset was built with one. Repeat for more."""
+    environment: Annotated[str | None, Flag("MODULE:NAME")] = None
+    """Your own world for an agent: a class whose methods are its tools, and which scores it."""
     search: Annotated[Sequence[Path], Flag("PATH", "--from")] = ()
     """Where the databases are, if not in data/raw/."""
     unsafe_no_sandbox: Annotated[bool, Flag()] = False

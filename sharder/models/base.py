@@ -73,6 +73,8 @@ class Request:
     """A stored reply that ended within one of these serves as well."""
     earlier_reasoning: Sequence[str] = ()
     """Of each assistant message, for the servers that demand it back."""
+    runs_tools: bool = False
+    """Calls of `tools` will really be run, so a model must give them as `Reply.tool_calls`."""
     caching: Literal["system", "history", "all"] = "system"
     """How much of the prompt other requests have too. To cache more than that costs extra."""
 
@@ -85,6 +87,8 @@ class Reply(Record):
     """What the server sent apart from the text. `raw` may hold more, between tags."""
     tool_calls: tuple[Json, ...] = ()
     """In OpenAI's format."""
+    steps: tuple[Json, ...] = ()
+    """The messages of an agent that has run tools of its own, on the way to this reply."""
     native: Json = {}
     """What its API wants back in the history, such as signed reasoning. `api` names that API."""
     cut_off: bool = False

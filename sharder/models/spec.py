@@ -1,6 +1,6 @@
 """What a user calls a model, and the transport that reaches it."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, field, replace
 from pkgutil import resolve_name
 from typing import Literal
@@ -9,7 +9,7 @@ from pydantic import JsonValue, PositiveFloat
 
 from sharder.errors import SharderError
 from sharder.models.addresses import endpoint_address, goes_to_anthropic, is_anthropic, is_openai
-from sharder.models.base import Message, Model
+from sharder.models.base import Model
 from sharder.models.parameters import CHAT_ONLY, check_parameters, limit_in
 from sharder.models.prices import Price
 from sharder.models.window import Window
@@ -71,7 +71,8 @@ class Transport(Model):
         """Release connections."""
 
 
-Assistant = Callable[[list[Message]], str | Awaitable[str]]
+Assistant = Callable[..., object]
+"""From the messages, and perhaps `tools`, to a `ReplyLike`. It may be async."""
 ModelLike = str | ModelSpec | Model | Assistant
 
 

@@ -101,16 +101,25 @@ def _test(sandbox: Sandbox, candidate: Candidate, tests: Json, limits: Limits) -
 
 def run_program(sandbox: Sandbox, code: str, stdin: str) -> tuple[str, str | None]:
     """What a script prints, and why it failed, if it did."""
+    printed, failure = _run(sandbox, {"code": code}, stdin)
+    if failure == f"raised {NOT_ALLOWED}":
+        raise CannotTest(NOT_ALLOWED)
+    return "" if failure else printed, failure
+
+
+def run_snippet(sandbox: Sandbox, code: str) -> tuple[str, str | None]:
+    """The same for a model's tool. As in a notebook, a last expression is printed too."""
+    return _run(sandbox, {"code": code, "echo": True}, "")
+
+
+def _run(sandbox: Sandbox, job: Json, stdin: str) -> tuple[str, str | None]:
     limits = Limits(SECONDS_PER_CALL, IDLE_SECONDS)
     with (
         _cores,
         tempfile.TemporaryFile() as errors,
-        sandbox.start("program", {"code": code}, limits, errors.fileno(), stdin=stdin) as program,
+        sandbox.start("program", job, limits, errors.fileno(), stdin=stdin) as program,
     ):
-        if (failure := program.wait()) is None:
-            return program.output(), None
+        failure = program.wait()
         errors.seek(0)
-        raised = errors.read(300).decode(errors="replace")
-        if raised == NOT_ALLOWED:
-            raise CannotTest(raised)
-        return "", f"raised {raised}" if raised else failure
+        raised = failure and errors.read(300).decode(errors="replace")
+        return program.output(), f"raised {raised}" if raised else failure

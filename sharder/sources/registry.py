@@ -17,6 +17,7 @@ SOURCES = {
     "gsm8k": "sharder.sources.gsm8k:Gsm8k",
     "totto": "sharder.sources.totto:Totto",
     "summhay": "sharder.sources.summhay:SummHay",
+    "storefront": "sharder.sources.storefront:Storefront",
     "custom": "sharder.sources.custom.source:Custom",
 }
 _PAPERS_ID = re.compile(

@@ -54,6 +54,8 @@ class Scoring:
     unsafe_no_sandbox: bool = False
     scorers: Sequence[str] = ()
     """The functions that the user named as `--scorer MODULE:NAME`. No other is imported."""
+    environment: str | None = None
+    """The class that the user named as `--environment MODULE:NAME`, likewise."""
 
 
 class Task(ABC):
@@ -77,6 +79,8 @@ class Task(ABC):
     """Items are stories, whose colour the shards may leave out."""
     minds_original: bool = False
     """The scorer reads `Scoring.saw_original`, so an answer's cached score depends on it."""
+    has_state: bool = False
+    """Its tools change a world, which is what is scored. So they are always on offer."""
 
     answer_description: str = "the final answer"
     """Tells a judge model what to copy out of a reply."""
@@ -104,6 +108,18 @@ class Task(ABC):
     def toolbox(self, question: Question) -> Toolbox | None:
         """The functions to offer as the request's `tools`, if the run asks for native tools."""
         return None
+
+    def world_class(self, scoring: Scoring) -> type | None:
+        """A plain class whose public methods are the tools that really run, with `--tools`."""
+        return None
+
+    def new_world(self, item: Item, scoring: Scoring) -> object:
+        """An instance of it, for one conversation."""
+        raise NotImplementedError
+
+    async def score_world(self, world: object, conversation: object) -> float:
+        """Only with `has_state`."""
+        raise NotImplementedError
 
     # Grading
 

@@ -21,6 +21,7 @@ TASKS = {
     "bleu": "sharder.tasks.general.bleu:Bleu",
     "judged": "sharder.tasks.general.judged:Judged",
     "function": "sharder.tasks.general.function:Function",
+    "environment": "sharder.tasks.general.environment:Environment",
 }
 
 

@@ -54,7 +54,7 @@ def calls_as_text(calls: Sequence[Json], toolbox: Toolbox | None) -> str:
     return json.dumps(written, ensure_ascii=False)
 
 
-def calls_for_history(calls: Sequence[Json], turn: int) -> tuple[Json, ...]:
+def calls_for_history(calls: Sequence[Json], turn: int | str) -> tuple[Json, ...]:
     """As the model made them, but for what would make a strict server refuse the next request."""
     sound: list[Json] = []
     for number, call in enumerate(calls):

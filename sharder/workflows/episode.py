@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any, Self
 
-from sharder.benchmark.simulation.episode import BaseEpisode, ReplyLike, Step
+from sharder.benchmark.simulation.episode import BaseEpisode, Step
 from sharder.benchmark.simulation.forks import Fork
 from sharder.benchmark.simulation.recipe import Recipe
 from sharder.benchmark.simulation.registry import setting_named
@@ -13,6 +13,7 @@ from sharder.jobs.options import USUAL, Grading
 from sharder.models.base import Message
 from sharder.models.budget import Usage
 from sharder.models.spec import ModelLike
+from sharder.models.transports.completion import ReplyLike
 from sharder.store.dataset import Dataset
 from sharder.support.event_loop import run_async, run_sync
 from sharder.tasks.registry import task_of
@@ -31,7 +32,7 @@ class Episode(BaseEpisode):
     `user` is a model, and `grading` has the fields of `Grading`, such as `judge`. `repeat` seeds
     Shuffle-Concat's order and Revised's mistake. In Revised, `reset` raises `SharderError` if no
     value can be mistaken.
-    With `Recipe(native_tools=True)`, send `episode.tools` too, and step with the whole message.
+    If `episode.tools` has any, send them too, and step with the whole message.
     """
 
     def __init__(

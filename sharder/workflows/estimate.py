@@ -21,6 +21,7 @@ from sharder.benchmark.runs.evaluation import Evaluation, Experiment
 from sharder.benchmark.runs.folder import Run, RunLike
 from sharder.benchmark.runs.player import chains
 from sharder.benchmark.runs.rehearsal import rehearse
+from sharder.benchmark.simulation.acting import running_tools
 from sharder.benchmark.simulation.conversation import Trial
 from sharder.benchmark.simulation.episode import system_prompt, toolbox
 from sharder.benchmark.simulation.recipe import Recipe
@@ -49,6 +50,7 @@ from sharder.store.attachments import Attachments
 from sharder.store.cache import Cache
 from sharder.store.dataset import Dataset
 from sharder.support.progress import SILENT
+from sharder.tasks.base import Scoring
 from sharder.tasks.registry import task_named, task_of
 from sharder.validators.checker import due_checks, paid_checks
 from sharder.validators.semantic.check import NAME as SEMANTIC
@@ -78,6 +80,8 @@ SETTLING_TOKENS = 100
 SOUND_REQUESTS = SUCCESSES * len(SHARDED_ARMS)
 UNSURE_SHARE = 0.15
 TYPICAL_SHARDS = 6
+TYPICAL_STEPS = 2
+"""Replies that call tools, in a turn."""
 PROBES, GREEDY_PROBES = 20, 8
 """The usual number of requests that it takes to explain a conversation."""
 
@@ -265,16 +269,21 @@ def _add_trial(
     turns = spoken + (recipe.final_turn and isinstance(setting, Sharded))
     visible, thought = bill.reply("assistant", model, recipe)
     tools = toolbox(instruction, recipe)
-    system = system_prompt(instruction, recipe) + (str(tools.tools) if tools else "")
+    scoring = Scoring(Attachments(Path()), environment=experiment.environment)
+    running = running_tools(instruction, recipe, scoring)
+    system = system_prompt(instruction, recipe) + str(tools.tools if tools else running or "")
+    each = 1 + TYPICAL_STEPS * bool(running)
     carries = api_of(model) in CACHED_FROM and not recipe.drop_reasoning
-    kept = visible + thought * bool(carries and bill.reasons("assistant", model))
+    kept = each * (visible + thought * bool(carries and bill.reasons("assistant", model)))
     prompts = [_tokens(system) + one for one in _prompts(instruction, setting, turns, kept)]
     for turn in range(stored, turns):
         if not (mitigation and mitigation.requests):
             cached = bill.cached(model, system, prompts, turn)
-            bill.add("assistant", model, 1, prompts[turn], visible, thought, cached)
+            bill.add("assistant", model, each, prompts[turn], visible, thought, cached)
         elif turn or setting.continues:  # a first turn is the plain model's request
-            bill.add("assistant", model, mitigation.requests, prompts[turn], visible, thought)
+            bill.add(
+                "assistant", model, each * mitigation.requests, prompts[turn], visible, thought
+            )
     history = (stored + turns - 1) / 2 * visible + told
     if not task.fixed_order:
         bill.add_helper("user", experiment.user, spoken - max(1, stored), told + history)

@@ -73,7 +73,9 @@ def evaluate(experiment: Experiment, resources: Resources = USUAL) -> Evaluation
         )
         manifest = evaluation.manifest()
         caches = run.requests_file, run.scores_file
-        store = Store(*caches, evaluation.others, served, manifest.one_seed, manifest.apis)
+        store = Store(
+            *caches, evaluation.others, served, manifest.one_seed, manifest.apis, run.tools_file
+        )
         with Job(
             experiment, resources, files, store, user=experiment.user, protocol=recipe.protocol
         ) as job:

@@ -241,7 +241,9 @@ def _prepared(logs: _Logs, run: Run, job: Job) -> dict[str, int]:
     for one in map(logs.instruction, logs.lines):
         if stored.get(one.id, one.content) != one.content:
             raise SharderError(f"{run.folder} has another version of {one.id}. Use another --out.")
-        if not (task := task_of(one)).unscorable(one):
+        if (task := task_of(one)).has_state:
+            raise SharderError(f"{one.id} is scored by a state, which a log does not have.")
+        if not task.unscorable(one):
             task.prepare(one, job.grader.scoring)
         tasks[one.task] = task.grader_version(job.grader.scoring)
     return tasks

@@ -10,6 +10,7 @@ from typing import Any
 from sharder.benchmark.runs.folder import RunLike, RunWriter, open_run
 from sharder.benchmark.runs.labels import Labels
 from sharder.benchmark.runs.manifest import RunManifest
+from sharder.benchmark.simulation.acting import Stage
 from sharder.benchmark.simulation.conversation import (
     RIGHT,
     Conversation,
@@ -146,6 +147,8 @@ async def graded_anew(
         if not task.last_turn_only or number in (old.inherited, len(old.turns)):
             turn = await scored(turn, instruction, setting, grader)
         turns.append(turn)
+    if task.has_state and not old.refused:
+        turns[-1] = await Stage(instruction, grader.scoring).scored(old.replace(turns=tuple(turns)))
     new, score = old.replace(turns=tuple(turns)), best_score(turns[old.inherited :])
     if old.refused and not old.log:
         return new.replace(score=None)
@@ -259,7 +262,8 @@ class _Regrader:
         return course != "gone on"
 
     def _course(self, before: Conversation, after: Conversation) -> str | None:
-        if self.conditions.run_to_end or after.refused or after.log:
+        ends_anyway = self.conditions.run_to_end or task_named(after.trial.task).has_state
+        if ends_anyway or after.refused or after.log:
             return None
         setting, cut = setting_named(before.trial.setting), before.inherited
         parts = [(setting, slice(cut, None))]

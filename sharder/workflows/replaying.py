@@ -102,7 +102,9 @@ class Replay:
         user = as_in_run(options.user, self.manifest) if with_user and options.user else None
         self._refuse_others([] if imported else list(self._models.values()), user)
         served = None if imported else run.served_names(options.same_models)
-        store = Store(run.branch_requests_file, run.scores_file, served=served)
+        store = Store(
+            run.branch_requests_file, run.scores_file, served=served, tool_results=run.tools_file
+        )
         with self._job(store, resources, user) as self._playing:
             for model in self._models.values():
                 self._playing.model(model, "assistant")

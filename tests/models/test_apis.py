@@ -13,8 +13,8 @@ from tests.conftest import ROOT, read_lines, write_lines
 from tests.support import lost_assistants
 from tests.support.chat_server import said
 from tests.support.internals import turn
-from tests.support.known_assistants import answer, crates, forgets, waits, write_crates
-from tests.support.providers import THOUGHT, Answer, ProviderServer, anthropic_error, openai_error
+from tests.support.known_assistants import answer, crates, forgets, waits
+from tests.support.providers import Answer, ProviderServer, anthropic_error, openai_error
 
 NAMES = {"chat": "open-model", "responses": "gpt-6.1-sol", "anthropic": "claude-sonnet-5-6"}
 ROUTES = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "anthropic": "/v1/messages"}
@@ -25,7 +25,8 @@ SCORES = {"full": 100, "concat": 100, "sharded": 0, "recap": 100, "snowball": 10
 @pytest.fixture
 def provider(workspace):
     """Each API has a label of its own name."""
-    write_crates(workspace / "crates.jsonl", 2)
+    rows = [crates(number) | {"context": {"text": f"Depot {number}."}} for number in range(2)]
+    write_lines(workspace / "crates.jsonl", rows)
     with ProviderServer(lambda body: forgets(body["messages"])) as server:
         labels = (
             f'[models.{api}]\nname = "{name}"\napi = "{api}"\nbase_url = "{server.url}"\n'
@@ -54,7 +55,7 @@ def test_every_api_gives_the_same_scores_and_pays_once(cli, provider, api, batch
     for _ in range(2):
         cli(*command(api, *batch))
     assert scores(cli) == SCORES and provider.stored == 0
-    assert provider.billed.total() == len(provider.billed) == 23
+    assert provider.billed.total() == len(provider.billed) == 24
     assert {path for path, _ in provider.raw} == {ROUTES[api]}
     assert all("temperature" in why for why in provider.rejected)
 
@@ -233,7 +234,7 @@ def test_a_chat_server_gets_reasoning_back_in_the_field_that_it_used(cli, provid
     provider.reasoning_field = field
     cli(*command("chat", "--keep-reasoning"))
     assert carried(provider) == {True} and not provider.rejected
-    assert read_lines("run/conversations.jsonl")[0]["turns"][0]["reasoning"] == THOUGHT
+    assert read_lines("run/conversations.jsonl")[0]["turns"][0]["reasoning"] == "Let me think."
 
 
 def test_a_server_that_takes_no_reasoning_back_stops_the_run(cli, provider):
@@ -248,7 +249,10 @@ def test_a_server_that_demands_a_stream_gets_one(cli, provider):
     cli(*command("chat"))
     assert scores(cli) == SCORES and provider.raw[-1][1]["max_tokens"] == 16000
     [row, *_] = read_lines("run/conversations.jsonl")
-    assert row["turns"][0]["reasoning"] == THOUGHT and row["usage"]["assistant"]["output_tokens"]
+    assert (
+        row["turns"][0]["reasoning"] == "Let me think."
+        and row["usage"]["assistant"]["output_tokens"]
+    )
 
 
 @pytest.mark.parametrize("batch", [(), ("--batch",)], ids=["direct", "batch"])

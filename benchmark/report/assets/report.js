@@ -85,7 +85,8 @@ function searchTerms(query) {
 function mentions(c, term) {
   const has = (content) => content && term.test(content);
   return has(c.id) || has(c.cause) || has(c.why?.words) || c.turns.some((turn) =>
-    has(turn.user) || has(turn.reply) || has(turn.reasoning) || remarks(turn).some(has));
+    has(turn.user) || has(turn.reply) || has(turn.reasoning) || remarks(turn).some(has)
+    || turn.steps?.some((step) => step.calls.some(({ call, result }) => has(call) || has(result))));
 }
 
 const remarks = (turn) => [turn.unsure && "answer unclear", turn.failure?.replace("_", " "),
@@ -221,6 +222,14 @@ function quoting(content, quote, style) {
     ...found(content.slice(at + quote.length)));
 }
 
+function stepView(step, quote) {
+  return element("div", "step", reasoningView(step), text(step.reply, "reply"),
+    ...step.calls.flatMap(({ call, result, changed }) => [
+      quoting(call, quote?.includes(call) && call, "call"),
+      changed && chip("changed the state", "warning"),
+      text(result, "result")]));
+}
+
 function turnView(turn, c) {
   const why = c.why && c.turns[c.why.turn - 1] === turn && c.why;
   const shards = turn.shards ?? [];
@@ -245,6 +254,7 @@ function turnView(turn, c) {
       turn.unscored && chip("not scored before the correction"),
       ...remarks(turn).map((remark) => chip(remark, "warning")),
       turn.score !== null && chip(`score ${number(turn.score)}`, tone(turn.score))),
+    ...(turn.steps ?? []).map((step) => stepView(step, why?.quote)),
     reasoningView(turn),
     turn.reply ? quoting(turn.reply, why?.inReply && why.quote, "reply") : text("(empty)", "aside"),
     text(turn.answer, `answer ${tone(turn.score)}`),

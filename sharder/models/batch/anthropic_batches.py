@@ -43,21 +43,21 @@ class AnthropicBatches(BatchApi):
 
     async def find(self, file: str) -> Batch | None:
         """Only a batch's results show whose it is, so one of the right size is waited for."""
-        made, size, first = file.split()
+        (made, size, first), batches = file.split(), self._client.messages.batches
 
         async def search() -> Batch | None:
             alike = []
-            async for batch in self._client.messages.batches.list(limit=100):
+            async for batch in batches.list(limit=100):
                 if batch.created_at.timestamp() < float(made) - CLOCK_SKEW:
                     break
                 if sum(batch.request_counts.to_dict().values()) == int(size):  # type: ignore[arg-type]
                     alike.append(batch)
             for batch in alike:
-                if batch.processing_status != "ended":
+                if (await batches.retrieve(batch.id)).processing_status != "ended":
                     return _partial(id="", status="in_progress")
-                results = await self._client.messages.batches.results(batch.id)
+                results = await batches.results(batch.id)
                 if first in [one.custom_id async for one in whole(results)]:
-                    return _as_batch(batch)
+                    return _as_batch(await batches.retrieve(batch.id))
             return None
 
         return await self._persist(search)

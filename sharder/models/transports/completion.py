@@ -1,14 +1,19 @@
 """Reads a chat completion into a `Reply`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
+from sharder.errors import SharderError
 from sharder.models.adjustments import ABORTED, BROKEN_CALL, ONLY_REASONING, UNKNOWN_FINISH
 from sharder.models.base import Reply
 from sharder.models.transports.faults import Fault, fault_in
 from sharder.records import Json, storable, storable_json
 from sharder.support.limits import MAX_REPLY_CHARS
+
+ReplyLike = str | Reply | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+"""Text, an assistant's message that may have `tool_calls`, or an agent's messages of one turn."""
 
 # Finish reasons, in lower case and without any detail after a colon.
 _CALLING = {"tool_calls", "function_call", "tool_use"}
@@ -36,6 +41,32 @@ def read_completion(completion: object, limit: int) -> Reply:
     if about.get("output_tokens"):  # so that each try counts against the budget
         return Reply(raw="", adjustments=(ABORTED,), **about)
     raise fault
+
+
+def as_reply(given: object) -> Reply:
+    """What a user's code has replied. Raises `SharderError` if it is no `ReplyLike`."""
+    if isinstance(given, Reply):
+        return given
+    if isinstance(given, str):
+        return Reply.of(given)
+    with suppress(LookupError, TypeError, AttributeError, ValueError):
+        *steps, last = map(_as_dict, given if isinstance(given, list | tuple) else [given])
+        # Some agents give the whole conversation back.
+        users = [at for at, one in enumerate(steps) if one["role"] in ("user", "system")]
+        own = storable_json(steps[max(users, default=-1) + 1 :])
+        if last.keys() & {"content", "tool_calls"} and last.get("role", "assistant") == "assistant":
+            for step in own:
+                read_message(step)  # one that is malformed must fail now
+            return read_message(last, steps=own)
+    raise SharderError(
+        "A reply is a string, an assistant's message in OpenAI's format, a list of messages that "
+        f"ends in one, or a sharder.Reply, not {given!r:.80}."
+    )
+
+
+def _as_dict(message: Any) -> Json:
+    """The `openai` client's messages are pydantic models."""
+    return dict(message.model_dump() if hasattr(message, "model_dump") else message)
 
 
 def read_message(message: Mapping[str, Any], **fields: Any) -> Reply:

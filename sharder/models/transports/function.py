@@ -1,6 +1,9 @@
 """A Python callable as a model, for evaluating an agent."""
 
+import copy
+import inspect
 import traceback
+from functools import partial
 from pathlib import Path
 
 from sharder.errors import RequestFailed, SharderError, Stop
@@ -9,6 +12,7 @@ from sharder.models.base import Model, Reply, Request
 from sharder.models.fingerprint import fingerprint_of_callable, fingerprint_of_module
 from sharder.models.prices import Price
 from sharder.models.spec import PYTHON, Assistant, ModelSpec, Transport
+from sharder.models.transports.completion import as_reply
 from sharder.support.plugins import call_own, load_own, module_file
 
 CODE_ADDRESS = "code "
@@ -16,7 +20,10 @@ CODE_ADDRESS = "code "
 
 
 class FunctionModel(Model):
-    """Calls `function(messages)`. A plain function is called from several threads at once."""
+    """Calls `function(messages)`, with `tools` too if it has that parameter.
+
+    A plain function is called from several threads at once.
+    """
 
     def __init__(self, function: Assistant, name: str = "", price: Price | None = None) -> None:
         self.function, self.price = function, price
@@ -28,21 +35,28 @@ class FunctionModel(Model):
         return CODE_ADDRESS + fingerprint_of_callable(self.function)
 
     async def complete(self, request: Request) -> Reply:
-        if request.tools:
-            raise Stop(
-                f"{self.name} is given messages alone, so it cannot run with --native-tools. "
-                "Subclass sharder.Model, or step a sharder.Episode, which both get the tools."
-            )
-        messages = [message.copy() for message in request.messages]
+        takes_tools = _takes_tools(self.function)
+        if request.tools and not (takes_tools or request.runs_tools):
+            raise Stop(f"For --native-tools, give {self.name} a parameter `tools`.")
+        offered = {"tools": copy.deepcopy(list(request.tools))} if takes_tools else {}
+        messages = copy.deepcopy(list(request.messages))
         try:
-            text = await call_own(self.function, messages)
+            given = await call_own(partial(self.function, **offered), messages)
         except Exception as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             place = f"{Path(frame.filename).name}, line {frame.lineno}"
             raise RequestFailed(f"{self.name} raised {error!r} ({place})") from error
-        if not isinstance(text, str):
-            raise RequestFailed(f"{self.name} returned {type(text).__name__}, not str")
-        return Reply.of(text, adjustments=(NO_TEMPERATURE, NO_LIMIT))
+        try:
+            return as_reply(given).replace(adjustments=(NO_TEMPERATURE, NO_LIMIT))
+        except SharderError as error:
+            raise RequestFailed(f"{self.name} returned {type(given).__name__}. {error}") from None
+
+
+def _takes_tools(function: Assistant) -> bool:
+    try:
+        return "tools" in inspect.signature(function).parameters
+    except ValueError:  # some callables that are written in C have no signature
+        return False
 
 
 class Imported(Transport):

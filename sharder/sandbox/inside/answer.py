@@ -81,17 +81,30 @@ def _is_harmless_refusal(error: BaseException) -> bool:
     return Path(error.filename).resolve().is_relative_to(Path.home())  # the scratch folder
 
 
+def _execute(code: str, namespace: dict[str, Any], echo: bool) -> None:
+    if not echo:
+        exec(compile(code, "<answer>", "exec"), namespace)
+        return
+    body = ast.parse(code, "<answer>").body
+    exec(compile(ast.Module(body[:-1], []), "<answer>", "exec"), namespace)
+    mode = "single" if body and isinstance(body[-1], ast.Expr) else "exec"
+    last = ast.Interactive(body[-1:]) if mode == "single" else ast.Module(body[-1:], [])
+    exec(compile(last, "<answer>", mode), namespace)
+
+
 def run_program(job: dict[str, Any], errors: int) -> int:
     """Run a script on standard input. An exception is described in the file `errors`."""
     namespace, status = _namespace("__main__", contest=True), 0
     stdout = sys.stdout
     try:
-        exec(compile(job["code"], "<answer>", "exec"), namespace)
+        _execute(job["code"], namespace, job.get("echo", False))
     except SystemExit as exit:
         status = int(bool(exit.code))
     except BaseException as error:
         cause = NOT_ALLOWED if _is_harmless_refusal(error) else describe(error)
         os.write(errors, cause.encode(errors="replace"))
+        with suppress(ValueError, OSError):
+            stdout.flush()
         return 1
     for thread in threading.enumerate():
         if thread is not threading.current_thread() and not thread.daemon:

@@ -99,7 +99,7 @@ class Columns:
         roles, template = _named_roles(path, names, flags), _template(flags)
         shown = [_named(path, names, "--template", name) for name in _columns_of(template)]
         free = {key: name for key, name in names.items() if name not in roles.values()}
-        is_choice = flags.get("scorer", "choice") == "choice"
+        is_choice = flags.get("scorer", "choice") == "choice" and "environment" not in flags
         options = _option_columns(free) if is_choice and "choices_column" not in flags else []
         needless = {
             "instruction": template is not None,
@@ -176,8 +176,8 @@ class Columns:
 
 
 def is_function(flags: Mapping[str, str]) -> bool:
-    """Whether the scorer is the user's own function, which needs no answer column."""
-    return ":" in flags.get("scorer", "")
+    """Whether the scorer is the user's own code, which needs no answer column."""
+    return ":" in flags.get("scorer", "") or "environment" in flags
 
 
 def expected_names(flags: Mapping[str, str]) -> list[str]:

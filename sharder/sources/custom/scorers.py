@@ -26,6 +26,7 @@ from sharder.sources.sampling import SUBJECT
 from sharder.store.attachments import Attachments
 from sharder.store.table import column_key
 from sharder.tasks.general.choice import names_several
+from sharder.tasks.general.environment import load_environment
 from sharder.tasks.general.exact import SHORT_WORDS
 from sharder.tasks.general.function import load_scorer
 from sharder.tasks.registry import TASKS, task_named, task_of
@@ -98,13 +99,18 @@ def scorer_named(name: str) -> Scorer:
         return SCORERS[name]
     if ":" in name:
         load_scorer(name)  # one that cannot be loaded should say so now
-        return Scorer("function", partial(_function, name))
+        return Scorer("function", partial(_own_code, "scorer", name))
     plugged = entry_points(group="sharder.tasks").names - TASKS.keys()
     if name not in plugged and not (name in TASKS and _needs_only_an_answer(name)):
         others = "".join(f", or {other}" for other in sorted(plugged))
         raise SharderError(f'There is no scorer "{name}". Choose {_NAMES}{others}.')
     task_named(name)
     return Scorer(name, _as_given)
+
+
+def in_environment(reference: str) -> Scorer:
+    load_environment(reference)
+    return Scorer("environment", partial(_own_code, "environment", reference))
 
 
 def _needs_only_an_answer(task: str) -> bool:
@@ -127,10 +133,10 @@ def _check_intact(answer: str) -> None:
         )
 
 
-def _function(reference: str, entry: MappedRow, _: AnswerColumn) -> Json:
+def _own_code(role: str, reference: str, entry: MappedRow, _: AnswerColumn) -> Json:
     """The row goes through JSON now, so that `score` and a stored dataset give the same."""
     row = storable_json(entry.row.fields)
-    return {"gold": {"scorer": reference, "row": row}}
+    return {"gold": {role: reference, "row": row}}
 
 
 def _as_given(entry: MappedRow, _: AnswerColumn) -> Json:

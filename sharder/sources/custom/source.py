@@ -13,7 +13,13 @@ from sharder.records import Item
 from sharder.sources.base import Selection, Skipped, Source
 from sharder.sources.custom.columns import NONE, Columns, MappedRow
 from sharder.sources.custom.inputs import Input, read_input, rows_of_split, usual_split
-from sharder.sources.custom.scorers import AnswerColumn, Scorer, guess_scorer, scorer_named
+from sharder.sources.custom.scorers import (
+    AnswerColumn,
+    Scorer,
+    guess_scorer,
+    in_environment,
+    scorer_named,
+)
 from sharder.sources.loading import STARTER_SUFFIX
 from sharder.sources.registry import SOURCES
 from sharder.store.attachments import Attachments
@@ -37,6 +43,7 @@ class Custom(Source):
         "choices_column",
         "subject_column",
         "scorer",
+        "environment",
         "language",
         "skip_bad_rows",
     )
@@ -175,13 +182,17 @@ def _settle(
     lenient: bool,
 ) -> tuple[Scorer, str]:
     """The scorer and the language, as given or as guessed. The user is told of all guesses."""
-    name = flags.get("scorer") or guess_scorer(path, columns.roles["answer"], entries, lenient)
-    scorer, language = scorer_named(name), _language(flags, entries)
+    if world := flags.get("environment"):
+        chosen, scorer = f"--environment {world}", in_environment(world)
+    else:
+        name = flags.get("scorer") or guess_scorer(path, columns.roles["answer"], entries, lenient)
+        chosen, scorer = f"--scorer {name}", scorer_named(name)
+    language = _language(flags, entries)
     if columns.shows_answer and not scorer.may_show_answer:
         raise SharderError(
             f'--template would show the model the right answer, "{columns.roles["answer"]}".'
         )
-    log.info("Reading %s with %s --scorer %s --language %s", path, columns, name, language)
+    log.info("Reading %s with %s %s --language %s", path, columns, chosen, language)
     if columns.unused:
         log.info("Columns that are not used: %s.", ", ".join(columns.unused))
     return scorer, language

@@ -20,13 +20,14 @@ from sharder.store.attachments import Attachments
 from sharder.store.readiness import is_blank
 from sharder.store.rows import Row
 from sharder.support.templates import Prompts
-from sharder.tasks.base import Reading, Score, Scoring, Task
+from sharder.tasks.base import Reading, Score, Scoring
 from sharder.tasks.code import rows, rules, syntax
 from sharder.tasks.code.extract import read_reply
 from sharder.tasks.code.gold import shows_every_test
 from sharder.tasks.code.scorer import Scorer
 from sharder.tasks.code.statement import read_statement
 from sharder.tasks.mistakes import Mistakes, Revision
+from sharder.tasks.python_tool import WithPython
 from sharder.tasks.unwrapping import unwrap_code
 from sharder.text.values import Number
 
@@ -34,7 +35,7 @@ PROMPTS = Prompts(__file__)
 CASES_SHOWN = 3
 
 
-class Code(Task):
+class Code(WithPython):
     name = "code"
     score_description = "is right if it passes every test"
     version = 3

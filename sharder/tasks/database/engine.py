@@ -8,7 +8,9 @@ import sqlite3
 import sys
 import time
 import zlib
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
 
 from sharder.errors import ScoringError
 from sharder.support.processes import ChildFailed, ChildProcess
@@ -58,14 +60,21 @@ def run(
     seconds: float = CPU_SECONDS,
     max_rows: int = MAX_ROWS,
 ) -> Rows:
-    """The rows of a query. Its time is CPU time, which a busy machine does not use up."""
+    """The rows of a query."""
+    with _querying(connection, sql, seconds) as cursor:
+        return _fetch(cursor, max_rows)
+
+
+@contextmanager
+def _querying(connection: sqlite3.Connection, sql: str, seconds: float) -> Iterator[sqlite3.Cursor]:
+    """Its time is CPU time, which a busy machine does not use up."""
     deadline = time.thread_time() + seconds
     connection.set_progress_handler(lambda: time.thread_time() > deadline, 1000)
     try:
         cursor = connection.execute(sql)
         if cursor.description is None:
             raise QueryFailed("it is not a query")
-        return _fetch(cursor, max_rows)
+        yield cursor
     except MemoryError:
         raise QueryFailed(f"it needs more than {MAX_HEAP_BYTES >> 20} MB of memory") from None
     except (sqlite3.Error, ValueError) as error:
@@ -83,7 +92,7 @@ def scan(connection: sqlite3.Connection, backwards: bool) -> None:
     connection.set_authorizer(_authorize)
 
 
-def _fetch(cursor: sqlite3.Cursor, max_rows: int) -> Rows:
+def _fetch(cursor: Iterable[tuple[Cell, ...]], max_rows: int) -> Rows:
     rows: Rows = []
     size = 0
     for row in cursor:
@@ -108,19 +117,29 @@ _idle: list[ChildProcess] = []
 
 def run_untrusted(location: Location, sql: str, seconds: float, max_rows: int) -> Rows:
     """Like `run`, within a limit on memory too."""
+    if isinstance(outcome := _in_child(_rows_or_cause, location, sql, seconds, max_rows), str):
+        raise QueryFailed(outcome)
+    return outcome
+
+
+def preview_untrusted(location: Location, sql: str, max_rows: int) -> Rows:
+    """The names of a query's columns, and then its first rows."""
+    if isinstance(outcome := _in_child(_preview_or_cause, location, sql, max_rows), str):
+        raise QueryFailed(outcome)
+    return outcome
+
+
+def _in_child(function: Callable[..., Rows | str], *arguments: object) -> Rows | str:
     try:
         child = _idle.pop()
     except IndexError:
         child = ChildProcess(prepare=_limit_memory)
     try:
-        outcome = child.call(_rows_or_cause, location, sql, seconds, max_rows)
+        return child.call(function, *arguments)
     except ChildFailed as failure:
         raise ScoringError(f"the query could not be run: {failure}") from None
     finally:
         _idle.append(child)
-    if isinstance(outcome, str):
-        raise QueryFailed(outcome)
-    return outcome
 
 
 def _limit_memory() -> None:
@@ -134,3 +153,12 @@ def _rows_or_cause(location: Location, sql: str, seconds: float, max_rows: int) 
             return run(connection, sql, seconds, max_rows)
         except QueryFailed as failure:
             return str(failure)
+
+
+def _preview_or_cause(location: Location, sql: str, max_rows: int) -> Rows | str:
+    try:
+        with closing(connect(location)) as db, _querying(db, sql, CPU_SECONDS) as cursor:
+            names = tuple(column[0] for column in cursor.description)
+            return [names, *_fetch(islice(cursor, max_rows), max_rows)]
+    except QueryFailed as failure:
+        return str(failure)

@@ -28,6 +28,7 @@ from sharder.tasks.database.scorer import (
     score_query,
 )
 from sharder.tasks.database.suite import check_generable, file_case
+from sharder.tasks.database.tool import Sql
 from sharder.tasks.mistakes import Mistakes, Revision
 from sharder.tasks.unwrapping import unwrap_code
 
@@ -48,6 +49,12 @@ class Database(Task):
 
     def system_prompt(self, question: Question) -> str:
         return PROMPTS.render("system", schema=question.context["schema"])
+
+    def world_class(self, scoring: Scoring) -> type:
+        return Sql
+
+    def new_world(self, item: Item, scoring: Scoring) -> object:
+        return Sql(_database(item, scoring.files))
 
     def unwrap(self, question: Question, reply: str) -> str:
         return unwrap_code(reply)

@@ -63,7 +63,7 @@ class Function(Task):
             lines = [frame.lineno for frame in frames if frame.filename == str(scorer.file)]
             place = f" in line {lines[-1]}" if lines else ""
             raise ScoringError(f"{item.gold['scorer']} raised {error!r}{place}") from error
-        return Score(value=_points(result, item.gold["scorer"]))
+        return Score(value=points(result, item.gold["scorer"]))
 
     def grader_version(self, scoring: Scoring) -> int:
         references = filter(_is_reference, scoring.scorers)  # sharder.toml may hold `build`'s
@@ -93,7 +93,7 @@ def _scorer(item: Item, scoring: Scoring) -> OwnScorer:
     return load_scorer(reference)
 
 
-def _points(result: Any, reference: str) -> float:
+def points(result: Any, reference: str) -> float:
     value = result.item() if getattr(result, "shape", None) == () else result  # NumPy's scalars
     if isinstance(value, bool):
         return 100.0 * value

@@ -4,15 +4,16 @@ import asyncio
 
 from sharder.records import Item, Question
 from sharder.support.templates import Prompts
-from sharder.tasks.base import Reading, Score, Scoring, Task
+from sharder.tasks.base import Reading, Score, Scoring
 from sharder.tasks.latex.equivalence import equivalent
 from sharder.tasks.latex.extract import expression_of, read_reply
+from sharder.tasks.python_tool import WithPython
 from sharder.tasks.unwrapping import unwrap_answer
 
 PROMPTS = Prompts(__file__)
 
 
-class Latex(Task):
+class Latex(WithPython):
     name = "latex"
     score_description = "is right if SymPy finds it equal to the gold answer"
     version = 2

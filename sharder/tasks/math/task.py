@@ -8,11 +8,12 @@ from sharder.records import Item, Json, Question, Shard, ShardedInstruction
 from sharder.store.attachments import Attachments
 from sharder.store.rows import Row
 from sharder.support.templates import Prompts
-from sharder.tasks.base import Reading, Score, Scoring, Task
+from sharder.tasks.base import Reading, Score, Scoring
 from sharder.tasks.math.extract import read_reply
 from sharder.tasks.math.mistakes import MathMistakes
 from sharder.tasks.math.notation import PERCENT, meanings, plain, value_of
 from sharder.tasks.mistakes import Revision, holds
+from sharder.tasks.python_tool import WithPython
 from sharder.tasks.replies import language_code
 from sharder.tasks.unwrapping import unwrap_answer
 from sharder.text.language import ENGLISH
@@ -21,7 +22,7 @@ from sharder.text.values import numbers
 PROMPTS = Prompts(__file__)
 
 
-class Math(Task):
+class Math(WithPython):
     name = "math"
     score_description = "is right if its final number equals the gold one"
     version = 3
