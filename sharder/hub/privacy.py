@@ -128,7 +128,7 @@ def _parts(instruction: ShardedInstruction) -> Iterator[OwnPart]:
     shown = [instruction.full, instruction.context.get("text"), instruction.id.partition("/")[2]]
     for name, cell in (row := row_of(instruction)).items():
         if str(cell).strip() not in shown:
-            yield _field(name, "column", f"a column for {instruction.gold.get('scorer')}", cell)
+            yield _field(name, "column", f"a column for {own_scorer(instruction)}", cell)
     for place, fields in (("context", instruction.context), ("gold", instruction.gold)):
         usual = [*_USUAL[place].split(), *["row"] * (place == "gold" and bool(row))]
         for key in (key for key in fields if key not in usual):

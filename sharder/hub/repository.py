@@ -31,7 +31,7 @@ from sharder.sources.sampling import part_of
 from sharder.store.attachments import stored_name
 from sharder.store.readiness import Census
 from sharder.store.rows import read_rows
-from sharder.tasks.registry import own_scorer
+from sharder.tasks.registry import own_scorer, task_of
 
 MANIFEST = "sharder.json"
 EXAMPLE_CHARS = 1200
@@ -106,6 +106,7 @@ class Config(Record):
     """How many instructions are from each split of their sources."""
     scorers: list[str] = []
     """The publisher's own functions that grading needs, which are not in the repository."""
+    environments: list[str] = []
 
     @property
     def split(self) -> str:
@@ -135,7 +136,8 @@ class Config(Record):
             files=sorted(set(map(file_path, pins.values()))),
             unpinned={file.name: str(pin.sha256) for file, pin in pins.items() if not file.sha256},
             splits=Counter(map(_hub_split, instructions)),
-            scorers=sorted(set(filter(None, map(own_scorer, instructions)))),
+            scorers=_own_code(instructions, has_state=False),
+            environments=_own_code(instructions, has_state=True),
         )
 
 
@@ -350,3 +352,8 @@ def _text(value: object) -> str:
 
 def _parsed(row: Json, *names: str) -> Json:
     return {name: json.loads(row[name]) for name in names}
+
+
+def _own_code(instructions: Sequence[ShardedInstruction], has_state: bool) -> list[str]:
+    named = ((own_scorer(one), one) for one in instructions)
+    return sorted({name for name, one in named if name and task_of(one).has_state == has_state})

@@ -137,9 +137,10 @@ def _belongs_in(usual: Path, reader: SourceReader) -> bool:
 
 
 def reader_for(options: BuildOptions, progress: Progress) -> SourceReader:
-    return SourceReader.find(
-        options.source, options.selection, options.path, options.starter, progress
-    )
+    selection, world = options.selection, options.checks.environment
+    if world and (not isinstance(options.source, str) or options.source == "custom"):
+        selection = replace(selection, options={**selection.options, "environment": world})
+    return SourceReader.find(options.source, selection, options.path, options.starter, progress)
 
 
 def items_to_try(

@@ -155,7 +155,9 @@ def _grade_all(job: Job, replies: list[tuple[Item | Skipped, str]]) -> list[Scor
         item, reply = replies[place]
         if isinstance(item, Skipped):
             raise ScoringError(item.reason)
-        await asyncio.to_thread(task_named(item.task).prepare, item, job.grader.scoring)
+        if (task := task_named(item.task)).has_state:
+            raise ScoringError("it is scored by what an agent does, and not by a reply")
+        await asyncio.to_thread(task.prepare, item, job.grader.scoring)
         results[place] = Scored(item.id, await job.grader.grade(item, reply))
 
     async def failed(place: int, cause: str) -> None:

@@ -5,13 +5,14 @@ import ctypes
 import errno
 import mimetypes
 import os
+import pkgutil
 import resource
 import signal
 import socket
 import struct
 import sys
 import zoneinfo
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -24,6 +25,7 @@ MAX_OPEN_FILES = 32
 STACK_BYTES = 256 << 20  # for deep recursion through `lru_cache`
 
 _LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/System/Library")
+_STARTER_SETS = Path(__file__).resolve().parents[2] / "starter"
 _FILES = ("/etc/ld.so.cache", "/dev/urandom", *mimetypes.knownfiles)
 
 
@@ -46,16 +48,22 @@ def limit(cpu_seconds: int, memory_bytes: int) -> None:
         _lower(resource.RLIMIT_STACK, STACK_BYTES)
 
 
-def isolate(scratch: str) -> None:
-    """Leave this process Python's libraries to read, and `scratch` to write."""
+def isolate(scratch: str, hides_answers: bool) -> None:
+    """Leave this process Python's libraries to read, and `scratch` to write.
+
+    An installed sharder is among those, with the answers to its starter sets.
+    """
     import nono_py
 
     rights, mode = nono_py.CapabilitySet(), nono_py.AccessMode
     # Not the whole prefix, which may be the home folder or hold a project.
     folders = [*sys.path, f"{sys.base_prefix}/lib", *_LIBRARIES, *zoneinfo.TZPATH]
-    for folder in filter(Path.is_dir, map(Path, folders)):
+    paths = [Path(one).resolve() for one in (*folders, *_FILES)]
+    if hides_answers:
+        paths = [part for path in paths for part in _all_but(path, _STARTER_SETS)]
+    for folder in filter(Path.is_dir, paths):
         rights.allow_path(str(folder), mode.READ)
-    for file in filter(Path.exists, map(Path, _FILES)):
+    for file in (path for path in paths if path.exists() and not path.is_dir()):
         rights.allow_file(str(file), mode.READ)
     rights.allow_file("/dev/null", mode.READ_WRITE)
     rights.allow_path(scratch, mode.READ_WRITE)
@@ -67,6 +75,16 @@ def isolate(scratch: str) -> None:
         rights.block_network()
         nono_py.apply(rights)
         _lower(resource.RLIMIT_NPROC, 0)
+
+
+def _all_but(path: Path, hidden: Path) -> Iterator[Path]:
+    """Rights can only be given, so they go to each neighbour on the way down."""
+    if not hidden.is_relative_to(path):
+        yield path
+    elif path != hidden:
+        pkgutil.get_importer(str(path)).find_spec("-")  # type: ignore[union-attr]  # lists it now
+        for child in path.iterdir():
+            yield from _all_but(child, hidden)
 
 
 def probe(job: dict[str, Any]) -> int:

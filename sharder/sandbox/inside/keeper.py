@@ -109,7 +109,7 @@ def _become_confined(order: dict[str, Any], setup: int, stdin: int, stdout: int)
         os.environ.update(HOME=order["scratch"], TMPDIR=order["scratch"])
         confine.limit(order["cpu_seconds"], order["memory_bytes"])
         if order["isolated"]:
-            confine.isolate(order["scratch"])
+            confine.isolate(order["scratch"], hides_answers=order["role"] == "program")
     except Exception as error:
         os.write(setup, (str(error) or repr(error)).encode())
         os._exit(1)

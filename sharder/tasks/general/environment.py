@@ -8,7 +8,7 @@ import inspect
 import json
 from typing import Any
 
-from sharder.errors import ScoringError, Stop
+from sharder.errors import Stop
 from sharder.records import Item, Question, Shard, digest
 from sharder.store.files import sha256
 from sharder.support.plugins import call_own, load_own
@@ -51,7 +51,7 @@ class Environment(Task):
         return Reading(None)
 
     async def score(self, item: Item, answer: str, scoring: Scoring) -> Score:
-        raise ScoringError(f"{item.id} is scored by what an agent does, and not by a reply")
+        raise NotImplementedError("`extract` finds no answer to score")
 
     def prepare(self, item: Item, scoring: Scoring) -> None:
         _named(item, scoring)
