@@ -1,25 +1,24 @@
 """Runs the checks on an instruction, the cheapest first."""
 
+import logging
 from collections.abc import Iterable
+from dataclasses import replace
 
 from sharder.errors import RequestRefused
 from sharder.jobs.job import Job
-from sharder.models.base import Model
 from sharder.models.receipts import server_of
+from sharder.models.spec import name_of
 from sharder.records import Item, ShardedInstruction, Verdict, digest
 from sharder.validators.free import FREE_CHECKS, run_free_checks
-from sharder.validators.semantic.check import load_readers
+from sharder.validators.semantic.check import language_read, load_readers
 from sharder.validators.verdicts import inconclusive
 from sharder.validators.with_model.ablation import AblationCheck
 from sharder.validators.with_model.base import Checks, PaidCheck
 from sharder.validators.with_model.concat import ConcatCheck
-from sharder.validators.with_model.judging import (
-    CoverageCheck,
-    judge_of,
-    may_judge,
-    needs_settling,
-    settled,
-)
+from sharder.validators.with_model.exam import Marks, by_language, examine, stored_marks
+from sharder.validators.with_model.judging import CoverageCheck, cleared, doubts_of
+
+log = logging.getLogger(__name__)
 
 PAID_CHECKS: tuple[type[PaidCheck], ...] = (CoverageCheck, ConcatCheck, AblationCheck)
 
@@ -42,12 +41,16 @@ def due_checks(
 
 
 class Checker:
+    """Its judge has no say until `test_judge` has given it good marks."""
+
     def __init__(self, checks: Checks, job: Job) -> None:
         self.checks, self.job = checks, job
+        self.marks: dict[str, Marks] = {}
+        """The judge's, by language."""
         self._remembered: dict[str, tuple[Verdict, ...]] = {}
         """The free checks' verdicts, where each round of batches would ask for them again."""
-        self._paid = paid_checks(checks)
-        for check in self._paid:
+        self._coverage, *self._solving = paid_checks(checks)
+        for check in (self._coverage, *self._solving):
             if check.model:  # a missing key or price is found before anything is paid for
                 job.model(check.model, check.role)
 
@@ -57,19 +60,38 @@ class Checker:
             self.job.progress.start("Loading the semantic check")
             load_readers(items)
 
+    def test_judge(
+        self, dataset: Iterable[ShardedInstruction], bases: Iterable[ShardedInstruction]
+    ) -> None:
+        """In each language of `bases`, unless `dataset` has its marks. The user is told."""
+        judge = self.checks.judge
+        assert judge
+        known = stored_marks(judge, dataset)
+        for language, own in by_language(bases).items():
+            marks = known.get(language) or examine(
+                CoverageCheck(self.checks), language, own, self.job
+            )
+            if marks:
+                self.marks[language] = marks
+            if marks and marks.passed:
+                log.info("The judge %s passed its test: it %s.", name_of(judge), marks)
+            else:
+                how = f"failed its test: it {marks}" if marks else "could not be tested"
+                log.warning("The judge %s %s. It clears and fails nothing.", name_of(judge), how)
+
+    def needs_judge(self, instruction: ShardedInstruction, *, only_missing: bool) -> bool:
+        return self._coverage.is_due(instruction, only_missing=only_missing)
+
     async def check(
         self, instruction: ShardedInstruction, *, only_missing: bool
     ) -> ShardedInstruction:
         """Add every verdict. With `only_missing`, pay for no repeat, and stop at a failure."""
-        judge = self._judge_for(instruction)
-        if judge and not only_missing and judge_of(instruction) not in (None, judge.name):
-            others = (verdict for verdict in instruction.verdicts if verdict.check != "semantic")
-            instruction = instruction.replace(verdicts=tuple(others))  # a new judge decides anew
         instruction = await self._with_free_checks(instruction, only_missing)
-        if judge and needs_settling(instruction):
-            instruction = instruction.with_verdicts(await settled(instruction, judge))
-        earlier = list(FREE_CHECKS)
-        for check in self._paid:
+        marks = self.marks.get(language_read(instruction)) if self.marks else None
+        if marks and self.needs_judge(instruction, only_missing=only_missing):
+            instruction = await self._judged(instruction, marks)
+        earlier = [*FREE_CHECKS, CoverageCheck.name]
+        for check in self._solving:
             if only_missing and _failed(instruction, earlier):
                 break
             if check.is_due(instruction, only_missing=only_missing) and check.is_ready(instruction):
@@ -80,15 +102,29 @@ class Checker:
     def lacks_a_check(self, instruction: ShardedInstruction) -> bool:
         if not FREE_CHECKS.keys() <= instruction.standing.keys():
             return True
-        if may_judge(self.checks.judge, instruction) and needs_settling(instruction):
+        if self.marks and self.needs_judge(instruction, only_missing=True):
             return True
-        return not instruction.flagged and bool(
-            due_checks(instruction, self.checks, only_missing=True)
-        )
+        due = due_checks(instruction, replace(self.checks, judge=None), only_missing=True)
+        return bool(due) and not instruction.flagged
 
-    def _judge_for(self, instruction: ShardedInstruction) -> Model | None:
+    async def _judged(self, instruction: ShardedInstruction, marks: Marks) -> ShardedInstruction:
         judge = self.checks.judge
-        return self.job.model(judge, "judge") if judge and may_judge(judge, instruction) else None
+        assert judge
+        semantic, recorded = instruction.standing["semantic"], {"marks": marks.model_dump()}
+        if not marks.passed:
+            details = semantic.details | recorded | {"judge": name_of(judge)}
+            is_free = "cleared" not in semantic.details
+            return instruction.with_verdicts(
+                semantic.replace(details=details) if is_free else semantic
+            )
+        if "cleared" in semantic.details:  # a new judge decides anew
+            others = tuple(one for one in instruction.verdicts if one.check != "semantic")
+            instruction = await self._with_free_checks(instruction.replace(verdicts=others), True)
+        verdict = await self._pay_for(self._coverage, instruction)
+        verdict = verdict.replace(details=verdict.details | recorded)
+        if verdict.passed and doubts_of(instruction):
+            instruction = instruction.with_verdicts(cleared(instruction, verdict))
+        return instruction.with_verdicts(verdict)
 
     async def _with_free_checks(
         self, instruction: ShardedInstruction, only_missing: bool

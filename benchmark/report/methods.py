@@ -28,6 +28,7 @@ from sharder.benchmark.simulation.registry import setting_named
 from sharder.benchmark.simulation.settings import OneTurn
 from sharder.models import adjustments
 from sharder.sources.loading import STARTER_SUFFIX
+from sharder.store.audits import audit_sentence
 from sharder.support.printing import counted
 from sharder.tasks.registry import task_named
 
@@ -132,6 +133,7 @@ def _instructions(provenance: Provenance) -> Iterator[str]:
             reads = " for reworded shards" * (name == "semantic")  # a copy needs no model
             check += f" (with {listed(sorted(models))}{reads})"
         yield f"In {check}, {counts}."
+    yield from (audit_sentence(*one, census.total) for one in provenance.audits.items())
     if not provenance.checks:
         yield "The shards were not checked automatically."
     if census.accepted_by_machine:

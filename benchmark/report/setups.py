@@ -30,6 +30,7 @@ from sharder.models.spec import LOCAL
 from sharder.models.transports.function import CODE_ADDRESS
 from sharder.models.watch import in_role
 from sharder.records import Json, ShardedInstruction
+from sharder.store.audits import Audit, audit_of
 from sharder.store.cache import Cache
 from sharder.store.readiness import Census
 from sharder.tasks.registry import task_named
@@ -289,6 +290,7 @@ class Provenance:
         self.checks = defaultdict[str, Counter[bool | None]](Counter)
         """The outcomes of each check."""
         self.check_models = defaultdict[str, set[str]](set)
+        self.audits = Counter[Audit]()
         self.census = Census.of(self._count(one) for one in _distinct(runs) if one.id in ids)
 
     def _count(self, instruction: ShardedInstruction) -> ShardedInstruction:
@@ -298,6 +300,7 @@ class Provenance:
         ] += 1
         self.drafters[(origin.drafter, origin.model) if origin else ("", None)] += 1
         self.edited += bool(origin and origin.content and instruction.edited)
+        self.audits.update(filter(None, [audit_of(instruction)]))
         for name, verdict in instruction.standing.items():
             self.checks[name][verdict.passed] += 1
             self.check_models[name].update(filter(None, [verdict.model]))

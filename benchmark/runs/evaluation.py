@@ -30,6 +30,7 @@ from sharder.models.spec import ModelLike, name_of
 from sharder.records import ShardedInstruction, digest
 from sharder.sources.sampling import fair_order
 from sharder.store import places
+from sharder.store.audits import audit_of
 from sharder.store.dataset import Dataset
 from sharder.support.options import ONE_OR_MORE, Count, Flag, option_group
 from sharder.tasks.base import Scoring
@@ -267,4 +268,5 @@ def _with_new_limit(manifest: RunManifest, conditions: Conditions, labels: Label
 
 def _status(instruction: ShardedInstruction) -> str:
     """Reports count checks and reviews, so a change in them is worth a new snapshot."""
-    return digest(instruction.review, {name: v.passed for name, v in instruction.standing.items()})
+    outcomes = {name: verdict.passed for name, verdict in instruction.standing.items()}
+    return digest(instruction.review, outcomes, str(audit_of(instruction)))

@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 from typing import Annotated
 
@@ -66,7 +67,7 @@ def _summarize(built: BuildResult, model: ModelSpec | None) -> None:
         rows.append(["undecided", f"{built.undecided:,}", "the semantic check is unsure"])
     for outcome, counts, wording in (
         ("failed", built.flagged, 'stored for review, with a finding of the kind "{}"'),
-        ("dropped", built.dropped, "{}"),
+        ("dropped", _named(built.dropped_ids), "{}"),
         ("skipped", built.skipped, "{}"),
         ("unfinished", built.failures, "{}; the same command tries again"),
         ("already there", built.earlier, "drafted by {}"),
@@ -88,3 +89,8 @@ def _summarize(built: BuildResult, model: ModelSpec | None) -> None:
             "yellow",
         )
     say_usage(built.usage)
+
+
+def _named(dropped: dict[str, list[str]]) -> Counter[str]:
+    first = {why: ", ".join(ids[:5]) + ", …" * (len(ids) > 5) for why, ids in dropped.items()}
+    return Counter({f"{why}: {first[why]}": len(ids) for why, ids in dropped.items()})

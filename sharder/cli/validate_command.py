@@ -12,15 +12,17 @@ from sharder.cli.flags import (
     Without,
 )
 from sharder.cli.instruction_view import finding_line, verdict_fields
-from sharder.cli.output import console, emit, plain, progress_bar, say, say_usage, suggest
+from sharder.cli.output import console, emit, plain, progress_bar, say, say_usage, suggest, table
 from sharder.cli.servers import USER_FIELDS, Servers
 from sharder.cli.summaries import show_forecast, suggest_after
 from sharder.jobs.options import Resources
 from sharder.models.spec import name_of
 from sharder.records import Json, ShardedInstruction
+from sharder.store.audits import Audit
 from sharder.store.readiness import HOW_TO_SETTLE, Census
 from sharder.support.printing import counted
 from sharder.validators.with_model.base import Checks
+from sharder.workflows.audit import AuditResult
 from sharder.workflows.estimate import estimate_validation
 from sharder.workflows.open_dataset import open_dataset
 from sharder.workflows.validate import ValidationResult, validate
@@ -36,6 +38,9 @@ def command(
     limit: Annotated[
         int | None, Option(min=1, metavar="N", help="Check only the first N instructions.")
     ] = None,
+    audit: Annotated[
+        bool, Option("--audit", help="Plant faults, and estimate the share of faults that remain.")
+    ] = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
@@ -43,10 +48,14 @@ def command(
     servers.check_params(has_model=bool(checks.solver))
     opened = open_dataset(dataset, checks.search)
     if dry_run:
-        show_forecast(estimate_validation(opened, checks, limit=limit, batch=resources.batch))
+        show_forecast(
+            estimate_validation(opened, checks, limit=limit, batch=resources.batch, audit=audit)
+        )
         return
     with progress_bar() as progress:
-        result = validate(opened, checks, replace(resources, progress=progress), limit=limit)
+        result = validate(
+            opened, checks, replace(resources, progress=progress), limit=limit, audit=audit
+        )
     outcomes, shown = Counter[bool | None](), 0
     for id in result.ids:
         row = _row(instruction := opened[id], result.unfinished.get(id))
@@ -57,7 +66,9 @@ def command(
             grave = (finding for finding in instruction.findings if finding.severity != "warning")
             console().print(plain(id, "bold"), *map(finding_line, grave), sep="\n")
     _summarize(result, outcomes, dataset, name_of(checks.solver) if checks.solver else None)
-    if outcomes[False] or result.unfinished:
+    if result.audit:
+        _show_audit(result.audit, dataset, as_json)
+    if outcomes[False] or result.failures:
         raise typer.Exit(1)
 
 
@@ -68,6 +79,29 @@ def _row(instruction: ShardedInstruction, error: str | None) -> Json:
         **verdict_fields(instruction),
         "error": error,
     }
+
+
+def _show_audit(audit: AuditResult, name: str, as_json: bool) -> None:
+    estimate, more = audit.estimate, audit.reviews_to_halve
+    if as_json:
+        figures = estimate.model_dump() if estimate else dict.fromkeys(Audit.model_fields)
+        kinds = {kind: {"caught": n, "planted": of} for kind, (n, of) in audit.kinds.items()}
+        emit(figures | {"kinds": kinds, "unseen": audit.unseen, "reviews_to_halve": more})
+    if estimate is None:
+        say("There is no estimate, since no fault could be planted in a usable instruction.")
+        return
+    if not as_json:
+        rows = [
+            [kind, str(planted), str(caught)] for kind, (caught, planted) in audit.kinds.items()
+        ]
+        console().print(table(["fault", ">planted", ">held back"], rows, "Audit"))
+    say(str(estimate), "bold")
+    say(f"It cannot see: {'; '.join(audit.unseen)}.")
+    if more:
+        say(
+            f"{counted(more, 'more review')} would halve the upper bound, if they found no fault: "
+            f"sharder review {name} --sample {more}"
+        )
 
 
 def _summarize(

@@ -8,6 +8,7 @@ from sharder.errors import SharderError
 from sharder.hub.repository import TEST, CardExample, Config, RepoManifest, table_path
 from sharder.records import Json
 from sharder.sources.base import DEV_SPLITS
+from sharder.store.audits import audit_sentence
 from sharder.support.printing import printable
 from sharder.support.templates import Prompts
 
@@ -35,6 +36,7 @@ def card(repo: str, manifest: RepoManifest, old_card: str, old_manifest: RepoMan
         configs=manifest.configs,
         sources=manifest.sources,
         default=next(c["config_name"] for c in metadata["configs"] if c.get("default")),
+        audit_sentence=audit_sentence,
         check_titles=CHECKS,
         code=_code,
         shown=_shown,

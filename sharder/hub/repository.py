@@ -29,6 +29,7 @@ from sharder.sources.loading import STARTER_SUFFIX
 from sharder.sources.registry import source_named
 from sharder.sources.sampling import part_of
 from sharder.store.attachments import stored_name
+from sharder.store.audits import Audit, audit_of
 from sharder.store.readiness import Census
 from sharder.store.rows import read_rows
 from sharder.tasks.registry import own_scorer, task_of
@@ -107,6 +108,8 @@ class Config(Record):
     scorers: list[str] = []
     """The publisher's own functions that grading needs, which are not in the repository."""
     environments: list[str] = []
+    audits: list[tuple[Audit, int]] = []
+    """Each with how many of the instructions it covers."""
 
     @property
     def split(self) -> str:
@@ -137,6 +140,7 @@ class Config(Record):
             unpinned={file.name: str(pin.sha256) for file, pin in pins.items() if not file.sha256},
             splits=Counter(map(_hub_split, instructions)),
             scorers=_own_code(instructions, has_state=False),
+            audits=list(Counter(filter(None, map(audit_of, instructions))).items()),
             environments=_own_code(instructions, has_state=True),
         )
 

@@ -15,7 +15,7 @@ from sharder.records import Record, Review, ShardedInstruction, Verdict, digest,
 from sharder.store.dataset import Dataset
 from sharder.store.files import replacing
 
-Doubt = tuple[bool, bool, bool, int, bool, int]
+Doubt = tuple[bool, bool, bool, int, bool, float, int]
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,10 @@ class Filter:
 
 
 def doubt(instruction: ShardedInstruction) -> Doubt:
-    """A sort key, greater for what needs a reviewer more: undecided, then failed, then the rest."""
+    """A sort key, greater for what needs a reviewer more: undecided, then failed, then the rest.
+
+    Within each, the semantic check's odds of a fault decide.
+    """
     verdicts = _latest_verdicts(instruction)
     outcomes = {verdict.passed for verdict in verdicts}
     severities = [finding.severity for verdict in verdicts for finding in verdict.findings]
@@ -47,6 +50,7 @@ def doubt(instruction: ShardedInstruction) -> Doubt:
         False in outcomes,
         severities.count("error"),
         outcomes != {True},
+        max((verdict.details.get("risk", -math.inf) for verdict in verdicts), default=0.0),
         severities.count("warning"),
     )
 

@@ -1,6 +1,5 @@
 """Which instructions are usable, and how far a set of them has been checked."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Self
@@ -14,16 +13,13 @@ FAILED = "failed a check"
 UNDECIDED = "undecided"
 HOW_TO_SETTLE = (
     "Undecided instructions are held back from `eval` and `publish`. Settle them with `sharder "
-    "review`, or `sharder validate` with --model or a --judge-model other than their drafter; "
+    "review`, or `sharder validate` with --model or a --judge-model that passes its test; "
     "or add --include-undecided."
 )
 
 # The parts of an item that must say something, or every model would get one score on it.
 _CONTEXT = ("schema", "functions", "query")
 _GOLD = ("answer", "answers", "references", "sql", "tests", "calls", "insights")
-# Where a model is loaded from or served, and which snapshot of it this is.
-_PLACE = re.compile(r"^(?:local:|python:)?(?:.*[/\\])?")
-_SNAPSHOT = re.compile(r"[-:@](?:latest|\d{4}-?\d\d-?\d\d)$")
 
 
 def usable(instruction: ShardedInstruction) -> bool:
@@ -125,37 +121,23 @@ def _parts(item: Item) -> Iterator[tuple[str, object]]:
         yield from ((f"shard {number}", text) for number, text in enumerate(item.texts, 1))
 
 
-def drafted_by(instruction: ShardedInstruction, *names: str) -> bool:
-    """Whether a model wrote the shards, so that it has no say on their doubts.
-
-    Two models with like names count as one. That costs a judge's say, and never a fault.
-    """
-    drafter = instruction.origin and instruction.origin.model
-    return bool(drafter) and _family(str(drafter)) in map(_family, names)
-
-
-def is_self_cleared(instruction: ShardedInstruction) -> bool:
-    """Whether it passed the semantic check on its drafter's word, as stored verdicts may have."""
+def is_cleared_untested(instruction: ShardedInstruction) -> bool:
+    """Whether it passed the semantic check on the word of a judge that nobody had tested."""
     verdict = instruction.standing.get("semantic")
-    if verdict is None or not (verdict.passed and verdict.details.get("cleared")):
-        return False
-    return drafted_by(instruction, verdict.model or "")
+    details = verdict.details if verdict and verdict.passed else {}
+    return bool(details.get("cleared")) and "marks" not in details
 
 
 def with_doubts_reopened(instruction: ShardedInstruction) -> ShardedInstruction:
-    """With the semantic check undecided again, if only the drafter had said that all was well."""
-    if not is_self_cleared(instruction):
+    """With the semantic check undecided again, if only such a judge had cleared it."""
+    if not is_cleared_untested(instruction):
         return instruction
     verdict = instruction.standing["semantic"]
     doubts = (
-        Finding(kind="self-cleared", severity="doubt", message=message, exact=False)
+        Finding(kind="untested-judge", severity="doubt", message=message, exact=False)
         for message in verdict.details["cleared"]
     )
     reader, findings = verdict.details.get("reader"), (*doubts, *verdict.findings)
     return instruction.with_verdicts(
         verdict.replace(passed=None, findings=findings, model=reader, details={})
     )
-
-
-def _family(name: str) -> str:
-    return _SNAPSHOT.sub("", _PLACE.sub("", name.casefold().rstrip("/\\")))

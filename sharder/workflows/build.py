@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from pydantic import NonNegativeInt
 
 from sharder.drafting.drafters import ModelDrafter, draft_by_rule
 from sharder.errors import (
+    RequestFailed,
     RequestRefused,
     SharderError,
     Unshardable,
@@ -36,9 +38,13 @@ from sharder.tasks.registry import task_named
 from sharder.text.language import ENGLISH
 from sharder.validators.checker import Checker, due_checks
 from sharder.validators.with_model.base import Checks
+from sharder.validators.with_model.exam import BASES, by_language, stored_marks
+from sharder.validators.with_model.judging import doubts_of
 from sharder.workflows.validate import check_stored
 
 log = logging.getLogger(__name__)
+
+FEWEST_SPARE = 5
 
 
 @option_group
@@ -55,7 +61,7 @@ class BuildOptions:
     limit: Annotated[Count | None, Flag("N")] = None
     """Try only the first N items."""
     sample: Annotated[Count | None, Flag("N")] = None
-    """Try a random N: spread over databases or subjects, with no paraphrase pairs."""
+    """Shard a random N: spread over databases or subjects, with no paraphrase pairs."""
     out: Annotated[Path | None, Flag("FILE")] = None
     """By default data/sharded/SOURCE.jsonl, or SOURCE-SPLIT.jsonl for another split."""
     model: Annotated[ModelLike | None, Flag("M")] = None
@@ -79,6 +85,8 @@ class BuildResult:
     flagged: Counter[str] = field(default_factory=Counter)
     """Stored although a check failed, by the kind of the first error."""
     dropped: Counter[str] = field(default_factory=Counter)
+    dropped_ids: dict[str, list[str]] = field(default_factory=dict)
+    """By the same reasons."""
     skipped: Counter[str] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
     """Not finished, by cause. The next build tries them again."""
@@ -214,28 +222,81 @@ class _Builder:
     def __init__(self, options: BuildOptions, dataset: Dataset, job: Job) -> None:
         self.options, self.dataset, self.job = options, dataset, job
         self.built = BuildResult(dataset.path, failures=job.failures, usage=job.budget.by_role)
-        self.checker = Checker(options.checks, job)
+        self.checker = self._for_drafts = Checker(options.checks, job)
         self.drafter = ModelDrafter.of(options.model, job) if options.model else None
         self._in_order = InOrder[ShardedInstruction | None]()
         """Lines follow the source's order, whichever draft comes back first."""
         self._judged_otherwise = 0
 
     def run(self, reader: SourceReader) -> BuildResult:
-        options, dataset, job = self.options, self.dataset, self.job
-        job.progress.start(f"Reading {reader.name}")
-        items = items_to_try(options, reader, dataset, self.built.skipped)
-        self.checker.get_ready(item for item in items if is_to_draft(item, dataset, options))
-        units = (Unit(item.id, (place, item)) for place, item in enumerate(items))
-        try:
-            job.run(f"Sharding {reader.name}", units, self._shard, len(items), failed=self._failed)
-        finally:
-            self._store([draft for _, draft in sorted(self._in_order.waiting.items())])
+        options, tried = self.options, set[str]()
+        self.job.progress.start(f"Reading {reader.name}")
+        items = items_to_try(options, reader, self.dataset, self.built.skipped)
+        self.checker.get_ready(item for item in items if is_to_draft(item, self.dataset, options))
+        self._test_judge(items)
+        while items:
+            self._shard_all(reader.name, items)
+            tried.update(item.id for item in items)
+            items = [item for item in self._topped_up(reader) if item.id not in tried]
         if self._judged_otherwise:
             log.info(
                 "%d stored instructions keep the verdicts of another model or other options. "
                 "`sharder validate` judges them again.", self._judged_otherwise,
             )  # fmt: skip
         return self.built
+
+    def _topped_up(self, reader: SourceReader) -> list[Item]:
+        """A sample gets another item for each that was dropped."""
+        size, dropped = self.options.sample, self.built.dropped.total()
+        if not size or not dropped or self.options.limit:
+            return []
+        # A model that drops everything must not be paid to go through the whole source.
+        more = min(dropped, max(size, FEWEST_SPARE)) if self.drafter else dropped
+        larger = replace(self.options, sample=size + more)
+        return items_to_try(larger, reader, self.dataset, Counter())
+
+    def _shard_all(self, name: str, items: list[Item]) -> None:
+        self._in_order = InOrder()
+        units = (Unit(item.id, (place, item)) for place, item in enumerate(items))
+        try:
+            self.job.run(f"Sharding {name}", units, self._shard, len(items), failed=self._failed)
+        finally:
+            self._store([draft for _, draft in sorted(self._in_order.waiting.items())])
+
+    def _test_judge(self, items: list[Item]) -> None:
+        """With none named, the drafter may judge its new drafts, if its test is worth the price."""
+        options, dataset = self.options, self.dataset
+        new = [item for item in items if is_to_draft(item, dataset, options)]
+        if options.checks.judge:
+            stored = (dataset[item.id] for item in items if item.id in dataset)
+            if new or any(self.checker.needs_judge(one, only_missing=True) for one in stored):
+                self.checker.test_judge(dataset, self._first_drafts(items))
+        elif options.model and (drafts := self._first_drafts(new)):
+            checker = Checker(replace(options.checks, judge=options.model), self.job)
+            doubtful = (
+                d for d in drafts if doubts_of(d) and checker.needs_judge(d, only_missing=True)
+            )
+            if len(new) > BASES or any(doubtful) or stored_marks(options.model, dataset):
+                checker.test_judge(dataset, drafts)
+                self._for_drafts = checker
+
+    def _first_drafts(self, items: list[Item]) -> list[ShardedInstruction]:
+        """With their free verdicts. Their replies are stored, so the build pays for none again."""
+        free, drafts = Checker(Checks(), self.job), dict[str, ShardedInstruction]()
+
+        async def draft(item: Item) -> None:
+            with suppress(Unshardable, RequestFailed, RequestRefused):  # the build will tell
+                if not is_to_draft(item, self.dataset, self.options):
+                    made = self.dataset[item.id]
+                elif self.drafter:
+                    made = await self.drafter.draft(item)
+                else:
+                    made = await self.job.workers.call(draft_by_rule, item)
+                drafts[item.id] = await free.check(made, only_missing=True)
+
+        first = [item for some in by_language(items).values() for item in some]
+        self.job.run("Drafting the first", (Unit(i.id, i) for i in first), draft, len(first))
+        return [drafts[item.id] for item in first if item.id in drafts]
 
     async def _shard(self, numbered: tuple[int, Item]) -> None:
         (place, item), drafter, draft = numbered, self.drafter, None
@@ -248,12 +309,16 @@ class _Builder:
                 draft = await self.checker.check(draft, only_missing=True)
             else:
                 self.built.drafters.add(drafter.name)
-                draft = await drafter.best_draft(item, self.checker, self.options.repairs)
+                draft = await drafter.best_draft(item, self._for_drafts, self.options.repairs)
         except Unshardable as reason:
-            self.built.dropped[str(reason)] += 1
+            self._drop(item, str(reason))
         except RequestRefused as refusal:
-            self.built.dropped[f"the server refused it: {refusal.reason}"] += 1
+            self._drop(item, f"the server refused it: {refusal.reason}")
         self._store(self._in_order.add(place, draft and self._counted(draft)))
+
+    def _drop(self, item: Item, reason: str) -> None:
+        self.built.dropped[reason] += 1
+        self.built.dropped_ids.setdefault(reason, []).append(item.id)
 
     async def _failed(self, numbered: tuple[int, Item], cause: str) -> None:
         self._store(self._in_order.add(numbered[0], None))

@@ -12,6 +12,7 @@ import math
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -53,12 +54,11 @@ from sharder.support.progress import SILENT
 from sharder.tasks.base import Scoring
 from sharder.tasks.registry import task_named, task_of
 from sharder.validators.checker import due_checks, paid_checks
-from sharder.validators.semantic.check import NAME as SEMANTIC
-from sharder.validators.semantic.check import VERSION
 from sharder.validators.with_model.base import Checks, PaidCheck
 from sharder.validators.with_model.concat import ConcatCheck, SolverCheck
-from sharder.validators.with_model.judging import judge_of, may_judge, needs_settling
+from sharder.validators.with_model.exam import USUAL_QUESTIONS, by_language, stored_marks
 from sharder.validators.with_model.stopping import SHARDED_ARMS, SUCCESSES
+from sharder.workflows.audit import cases_to_plant, checks_had
 from sharder.workflows.build import (
     BuildOptions,
     dataset_path,
@@ -76,7 +76,6 @@ REPLY_TOKENS = 300
 THOUGHT_TOKENS = 2000
 HELPER_PROMPT_TOKENS = 300
 HELPER_REPLY_TOKENS = 30
-SETTLING_TOKENS = 100
 SOUND_REQUESTS = SUCCESSES * len(SHARDED_ARMS)
 UNSURE_SHARE = 0.15
 TYPICAL_SHARDS = 6
@@ -329,16 +328,26 @@ def estimate_explanation(
 
 
 def estimate_validation(
-    dataset: DatasetLike, checks: Checks, *, limit: int | None = None, batch: bool = False
+    dataset: DatasetLike,
+    checks: Checks,
+    *,
+    limit: int | None = None,
+    batch: bool = False,
+    audit: bool = False,
 ) -> Forecast:
     opened = open_dataset(dataset, checks.search)
     bill = _Bill([opened.requests_file], batch)
+    judged = []
     for instruction in (opened[id] for id in opened.ids[:limit]):
         if instruction.review != "rejected":
             due = due_checks(instruction, checks, only_missing=False)
             _add_checks(bill, due, instruction, len(instruction.shards))
-            if _may_need_settling(instruction, checks.judge, only_missing=False):
-                _add_settling(bill, checks.judge, instruction)
+            judged += [instruction] * any(check.role == "judge" for check in due)
+    _add_exam(bill, checks.judge, opened, judged)
+    for _, case in cases_to_plant(opened, opened.ids[:limit]) if audit else ():
+        had = checks_had(opened[case.id], checks)
+        had = replace(had, judge=checks.judge or had.judge, solver=checks.solver or had.solver)
+        _add_checks(bill, paid_checks(had), case, len(case.shards))
     return bill.forecast()
 
 
@@ -350,15 +359,18 @@ def estimate_build(options: BuildOptions, *, batch: bool = False) -> Forecast:
         dataset.files = Attachments(Path(folder))
         items = items_to_try(options, reader, dataset, Counter())
     bill = _Bill([dataset.requests_file], batch)
-    judge = options.checks.judge
+    checks, judged = options.checks, list[Item]()
+    for_drafts = replace(options, checks=replace(checks, judge=checks.judge or options.model))
     for item in items:
         if is_to_draft(item, dataset, options):
-            _add_drafts(bill, options, item)
+            _add_drafts(bill, for_drafts, item)
+            judged.append(item)
         elif (stored := dataset[item.id]).review != "rejected":
-            due = [] if stored.flagged else due_checks(stored, options.checks, only_missing=True)
+            due = due_checks(stored, checks, only_missing=True)
+            due = [check for check in due if check.role == "judge" or not stored.flagged]
             _add_checks(bill, due, stored, len(stored.shards))
-            if _may_need_settling(stored, judge, only_missing=True):
-                _add_settling(bill, judge, stored)
+            judged += [item] * any(check.role == "judge" for check in due)
+    _add_exam(bill, for_drafts.checks.judge, dataset, judged)
     return bill.forecast()
 
 
@@ -368,25 +380,15 @@ def _add_drafts(bill: _Bill, options: BuildOptions, item: Item) -> None:
     bill.add_helper("drafter", drafter, 1 + drafts, HELPER_PROMPT_TOKENS + 2 * size, 100 + size)
     for _ in range(drafts):
         _add_checks(bill, paid_checks(options.checks), item, TYPICAL_SHARDS)
-        _add_settling(bill, options.checks.judge, item)
 
 
-def _may_need_settling(
-    instruction: ShardedInstruction, judge: ModelLike | None, *, only_missing: bool
-) -> bool:
-    """A semantic check that is still to be run, or to be run anew, may have doubts."""
-    if not judge or not may_judge(judge, instruction) or instruction.review != "pending":
-        return False
-    if (verdict := instruction.standing.get(SEMANTIC)) is None or needs_settling(instruction):
-        return True
-    is_current = verdict.details.get("version") == VERSION
-    return not only_missing and (
-        not is_current or judge_of(instruction) not in (None, name_of(judge))
-    )
-
-
-def _add_settling(bill: _Bill, judge: ModelLike | None, item: Item) -> None:
-    bill.add_helper("judge", judge, 1, 3 * _tokens(item.full), SETTLING_TOKENS)
+def _add_exam(
+    bill: _Bill, judge: ModelLike | None, dataset: Dataset, items: Sequence[Item]
+) -> None:
+    if judge and (groups := by_language(items)):
+        for language in groups.keys() - stored_marks(judge, dataset).keys():
+            size = max(_tokens(item.full) for item in groups[language])
+            bill.add_helper("judge", judge, USUAL_QUESTIONS, 2 * size)
 
 
 def _add_checks(bill: _Bill, due: list[PaidCheck], item: Item, shards: int) -> None:

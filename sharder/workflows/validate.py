@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 from sharder.errors import SharderError
 from sharder.jobs.job import Job, Store
@@ -12,7 +13,11 @@ from sharder.models.budget import Usage
 from sharder.store.dataset import Dataset
 from sharder.store.files import exclusive
 from sharder.validators.checker import Checker
+from sharder.validators.semantic.check import language_read
 from sharder.validators.with_model.base import Checks
+from sharder.validators.with_model.exam import Marks
+from sharder.workflows.audit import AuditResult
+from sharder.workflows.audit import audit as run_audit
 from sharder.workflows.open_dataset import DatasetLike, open_dataset
 
 
@@ -24,11 +29,11 @@ class ValidationResult:
     unfinished: dict[str, str] = field(default_factory=dict)
     """By id, why a check could not be finished."""
     usage: dict[str, Usage] = field(default_factory=dict)
-
-    @property
-    def failures(self) -> Counter[str]:
-        """By cause."""
-        return Counter(self.unfinished.values())
+    marks: dict[str, Marks] = field(default_factory=dict)
+    """The judge's, by language, if it had anything to judge."""
+    audit: AuditResult | None = None
+    failures: Counter[str] = field(default_factory=Counter)
+    """By cause, with those of the judge's test and the audit."""
 
 
 def validate(
@@ -37,8 +42,12 @@ def validate(
     resources: Resources = USUAL,
     *,
     limit: int | None = None,
+    audit: bool = False,
 ) -> ValidationResult:
-    """Bring the free checks' verdicts up to date, and add the paid ones that are lacking."""
+    """Bring the free checks' verdicts up to date, and add the paid ones that are lacking.
+
+    With `audit`, also estimate the share of faulty instructions that remain.
+    """
     checks = checks or Checks()
     opened = open_dataset(dataset, checks.search)
     if checks.ablate and not checks.solver:
@@ -47,7 +56,10 @@ def validate(
         opened.refresh()
         result = ValidationResult(opened, opened.ids[:limit])
         with Job(checks, resources, opened.files, Store(opened.requests_file)) as job:
+            result.usage, result.failures = job.budget.by_role, job.failures
             _check_all(result, checks, job)
+            if audit:
+                result.audit = run_audit(opened, result.ids, checks, job)
     return result
 
 
@@ -63,9 +75,23 @@ def _check_all(result: ValidationResult, checks: Checks, job: Job) -> None:
         result.unfinished[id] = cause
         await check_stored(dataset, id, free, only_missing=False)
 
-    result.usage = job.budget.by_role
     checker.get_ready(one for one in map(dataset.__getitem__, result.ids) if not one.checked)
+    if checks.judge:
+        _test_judge(result, checker, free)
     job.run("Checking", (Unit(id, id) for id in result.ids), check, len(result.ids), failed=failed)
+
+
+def _test_judge(result: ValidationResult, checker: Checker, free: Checker) -> None:
+    """After the free checks, which show if there is anything to ask it."""
+    dataset, ids = result.dataset, result.ids
+    check = partial(check_stored, dataset, checker=free, only_missing=False)
+    checker.job.run("Checking for free", (Unit(id, id) for id in ids), check, len(ids))
+    kept = (one for one in map(dataset.__getitem__, ids) if one.review != "rejected")
+    due = {language_read(one) for one in kept if checker.needs_judge(one, only_missing=False)}
+    checker.test_judge(
+        dataset, (one for one in dataset if one.checked and language_read(one) in due)
+    )
+    result.marks = checker.marks
 
 
 async def check_stored(dataset: Dataset, id: str, checker: Checker, *, only_missing: bool) -> None:

@@ -2,18 +2,14 @@
 
 import re
 
+from sharder.validators.planting import OPPOSITES
+
 UNITS = {
     "hour": "minute", "minute": "hour", "day": "week", "week": "month", "month": "year",
     "year": "month", "meter": "centimeter", "kilometer": "mile", "mile": "kilometer",
     "gram": "kilogram", "pound": "ounce", "ounce": "pound", "gallon": "quart", "inche": "yard",
 }  # fmt: skip
 _UNIT = re.compile(rf"(?<=\d )({'|'.join(UNITS)})(?=s?\b)")
-OPPOSITES = {
-    "more": "less", "most": "least", "highest": "lowest", "largest": "smallest", "after": "before",
-    "maximum": "minimum", "first": "last", "older": "younger", "twice": "half", "above": "below",
-    "ascending": "descending", "even": "odd", "positive": "negative", "buys": "sells",
-}  # fmt: skip
-OPPOSITES |= {other: one for one, other in OPPOSITES.items()}
 _OPPOSITE = re.compile(rf"\b(?:{'|'.join(OPPOSITES)})\b")
 _NUMBER = re.compile(r"\b\d+(?:[.,]\d+)*\b")
 _NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]{3,}\b")

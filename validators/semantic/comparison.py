@@ -18,6 +18,7 @@ from sharder.text.words import STOP_WORDS, lemma, readings
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f"  # Japanese, Chinese and Thai
 _WORD = re.compile(rf"[{_UNSPACED}]|\d+|[^\W\d_{_UNSPACED}]+(?:['’][a-z]+)?|[<>=+*/^%≤≥]")
+_LETTERS = re.compile(rf"[{_UNSPACED}]|[^\s.,;:!?¿¡。，、；：？！।؟،{_UNSPACED}]+")  # noqa: RUF001
 
 REACH = 12
 """How many terms on each side of a number are its surroundings."""
@@ -198,6 +199,14 @@ class Comparison:
         return self._side(c.text(text) for span in sentences(text) for c in statements(text, span))
 
     @cached_property
+    def is_copy(self) -> bool:
+        """The shards are the original cut into pieces, with no word more or less."""
+        original, shards = (_spelled(side) for side in (self.original, self.shards))
+        whole = f" {' '.join(original)} "
+        is_whole = sorted(whole.split()) == sorted(" ".join(shards).split())
+        return is_whole and all(f" {shard} " in whole for shard in shards)
+
+    @cached_property
     def only_person(self) -> str | None:
         """The one name that "he" or "she" can stand for, as a lemma."""
         name = only_person(self.instruction.full)
@@ -220,6 +229,11 @@ class Comparison:
 def shortened(text: str, most: int = 90) -> str:
     text = _flat(text)
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _spelled(side: Side) -> list[str]:
+    """With vowel signs and other marks, which terms leave out."""
+    return [" ".join(_LETTERS.findall(one.text.casefold())) for one in side.passages]
 
 
 def _sentences(text: str) -> list[str]:

@@ -26,7 +26,8 @@ _TRAILING = re.compile(r", +(?=\w+ing |with |if |unless )")
 def intent_findings(both: Comparison, networks: Networks) -> Iterator[Finding]:
     intent = both.shards.passages[0]
     if _says_everything(intent, both, networks):
-        yield doubt("whole-intent", intent, "The first shard seems to give the whole task away.")
+        message = "The first shard seems to give the whole task away."
+        yield doubt("whole-intent", intent, message).replace(severity="error")
     elif _is_a_given(intent, both):
         yield doubt(
             "side-intent", intent, "The first shard gives a fact, and a later one the goal."
@@ -108,31 +109,27 @@ def _content(passage: Passage) -> set[str]:
     return {term.lemma for term in passage.terms if term.is_content}
 
 
-# Only warnings: shards may come in any order, and each has one fact
+# Shards may come in any order, and each has one fact
 
-_LEANING = re.compile(
-    r"^(?:and|but|or|then|next|otherwise|afterwards?|after (?:that|this)|which)\b"
-    r"|\b(?:the (?:former|latter|above)|as (?:above|before|mentioned)"
-    r"|previous (?:step|message|one))\b",
+_REFERS_BACK = re.compile(
+    r"\b(?:the (?:former|latter)|as (?:above|before|mentioned)|previous (?:message|one))\b",
     re.IGNORECASE,
+)
+_CONNECTIVE = re.compile(
+    r"(?:and|but|or|then|next|otherwise|afterwards?|after (?:that|this)|which)\b", re.IGNORECASE
 )
 
 
 def style_findings(both: Comparison) -> Iterator[Finding]:
-    intent, *others = both.shards.passages
-    given = _values(Side([intent]))
-    if len(given) > 1 and 2 * len(given) > len(_values(both.required)):
-        yield _warning("crowded-intent", intent, "The first shard gives most of the values away.")
-    seen = {_gist(intent): intent}
-    for shard in others:
-        if shard.terms and (first := seen.setdefault(_gist(shard), shard)) is not shard:
-            yield _warning("duplicate", shard, f"It repeats shard {first.shard}.")
-        if leaning := _LEANING.search(shard.text):
-            message = (
-                f'"{leaning[0]}" leans on what comes before, and shards may come in any order.'
-            )
+    """A warning is of wording alone: every fact is there, once, and can be understood."""
+    for shard in both.shards.passages[1:]:
+        if leaning := _REFERS_BACK.search(shard.text):
+            message = f'"{leaning[0]}" points to another shard, and they may come in any order.'
+            yield doubt("leans", shard, message)
+        elif leaning := _CONNECTIVE.match(shard.text):
+            message = f'"{leaning[0]}" reads oddly if the shards come in another order.'
             yield _warning("leans", shard, message).replace(words=leaning[0])
-        if len(_values(Side([shard]))) > 1 and _facts(shard.text) > 1:
+        if len({number.value for number in shard.firm_quantities}) > 1 and _facts(shard.text) > 1:
             yield _warning("two-facts", shard, "It holds more than one fact. Split it.")
 
 
@@ -140,14 +137,6 @@ def _warning(kind: str, shard: Passage, message: str) -> Finding:
     return Finding(
         kind=kind, severity="warning", shard=shard.shard, words=shard.text, message=message
     )
-
-
-def _gist(shard: Passage) -> tuple[str, ...]:
-    return tuple(term.lemma for term in shard.terms)
-
-
-def _values(side: Side) -> set[object]:
-    return {number.value for _, number in side.quantities() if not number.incidental}
 
 
 def _facts(shard: str) -> int:

@@ -199,8 +199,8 @@ def test_an_interval_is_as_precise_as_its_value(estimate, signed, shown):
 
 
 def test_pass_k_is_being_right_in_every_repeat(cli, server, evaluate):
-    replies = iter([510, 910, 1, 510, 910, 1, 1, 910, 1])
-    server.respond = lambda body: answer(next(replies))
+    replies = {answer(510): [510, 510, 1], answer(910): [910] * 3, answer(1310): [1] * 3}
+    server.respond = lambda body: answer(replies[waits(body["messages"])].pop())
     evaluate("--runs=3", "--concurrency=1")
     [row] = cli("report", "run", "--json").rows
     assert (row["k"], round(row["pass_k"]), round(row["performance"])) == (3, 33, 56)

@@ -4,7 +4,7 @@ The weights are logistic regressions, fitted by `tests/measure/fit_reader.py`.
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -34,20 +34,24 @@ _MESSAGES = {
 }
 
 
-def meaning_findings(both: Comparison, networks: Networks) -> Iterator[Finding]:
+def read_meaning(both: Comparison, networks: Networks) -> tuple[list[Finding], float | None]:
+    """The findings, and the highest log odds of a fault. Null if nothing had to be read."""
     if not (both.original.passages and both.required.passages and both.shards.lemmas):
-        return
+        return [], None
     weights, evidence = weights_for(networks), Evidence(both, networks)
+    findings, risks = [], []
     for passage, signals in signals_of(evidence, weights["word"]).items():
         kinds = ("contradicted", "invented") if passage.shard else ("lost",)
         odds, kind = max((log_odds(weights[kind], signals), kind) for kind in kinds)
+        risks.append(round(float(odds), 1))
         if odds >= weights["thresholds"]["doubt"]:
             finding = doubt(kind, passage, _MESSAGES[kind].format(shortened(passage.text)))
-            yield finding.replace(severity="error") if odds >= SURE else finding
+            findings.append(finding.replace(severity="error") if odds >= SURE else finding)
     for passage in (aligned.passage for aligned in (*evidence.shards, *evidence.clauses)):
         if len(passage.text) > LONGEST_CHARS:
             message = f'"{shortened(passage.text, 40)}" was reworded, and is too long to compare.'
-            yield doubt("too-long", passage, message)
+            findings.append(doubt("too-long", passage, message))
+    return findings, max(risks, default=None)
 
 
 def signals_of(evidence: Evidence, word_weights: dict[str, float]) -> dict[Passage, Signals]:

@@ -21,6 +21,8 @@ from sharder.validators.semantic.comparison import Passage
 OTHER_LANGUAGES = frozenset(
     "ar bn de es fa fr he hi id it ja ko mr nl pl ps pt ru sv sw ta tr uk ur vi zh".split()  # noqa: SIM905
 )
+PROVEN_LANGUAGES = frozenset({ENGLISH, "de", "es", "zh"})
+"""Those in which the check catches planted faults, by `tests/measure/languages.py`."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,146 @@
+"""Auditing a dataset: plant faults, run the checks that it had, and estimate what remains."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
+
+from sharder.errors import SharderError
+from sharder.jobs.job import Job
+from sharder.jobs.units import Unit
+from sharder.models.receipts import server_of
+from sharder.models.spec import LOCAL, PYTHON, ModelLike, name_of, transport_for
+from sharder.records import ShardedInstruction, Verdict
+from sharder.sources.sampling import fair_order
+from sharder.store.audits import Audit, with_audit
+from sharder.store.dataset import Dataset
+from sharder.store.readiness import usable
+from sharder.validators.checker import Checker
+from sharder.validators.planting import KINDS, Planted, plant
+from sharder.validators.remaining import Counts, Outcome, remaining
+from sharder.validators.with_model.base import Checks
+from sharder.validators.with_model.exam import Marks
+
+PLANTED = 60
+NEVER_PLANTED = ("wording that can be read in two ways", "a wrong gold answer")
+
+
+@dataclass
+class AuditResult:
+    estimate: Audit | None = None
+    """Null if no instruction is usable, or no fault could be planted."""
+    kinds: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """For each kind of fault, how many were held back, and how many were planted."""
+    reviews_to_halve: int | None = None
+    """So many more reviews of a random sample would halve the bound, if they found no fault."""
+
+    @property
+    def unseen(self) -> list[str]:
+        """The kinds that could not be planted, or that mostly passed."""
+        seen = (kind for kind, (caught, planted) in self.kinds.items() if 2 * caught > planted)
+        return [*sorted(KINDS.keys() - set(seen)), *NEVER_PLANTED]
+
+
+def cases_to_plant(dataset: Dataset, ids: Iterable[str]) -> list[Planted]:
+    fit = fair_order((one for one in map(dataset.__getitem__, ids) if usable(one)), seed=0)
+    return list(islice(plant([dataset[id] for id in fit[:PLANTED]], list(KINDS)), PLANTED))
+
+
+def checks_had(instruction: ShardedInstruction, given: Checks) -> Checks:
+    """The models that checked it. The user's options are kept."""
+    coverage, concat = map(instruction.standing.get, ("coverage", "concat"))
+    judged = coverage if coverage and "marks" in coverage.details else None
+    return replace(
+        given,
+        judge=_model_of(judged, given.judge, "--judge-model") if judged else None,
+        solver=_model_of(concat, given.solver, "--model") if concat else None,
+        ablate=False,
+    )
+
+
+def _model_of(verdict: Verdict, given: ModelLike | None, flag: str) -> ModelLike:
+    """A dataset may come from anyone, so it never names code to run, or a server."""
+    if given and name_of(given) == verdict.model:
+        return given
+    name, server = verdict.model or "", verdict.details.get("server")
+    is_remote = server and not name.startswith((LOCAL, PYTHON))
+    if is_remote and server == server_of(transport_for(name).address):
+        return name
+    raise SharderError(
+        f"The audit repeats the {verdict.check} check, which {name} made. Name it with {flag}, "
+        "and its server with --base-url."
+    )
+
+
+def audit(dataset: Dataset, ids: list[str], checks: Checks, job: Job) -> AuditResult:
+    """The estimate is stored with the verdicts of the instructions that it is about."""
+    outcomes = _check_planted(dataset, ids, checks, job)
+    counts = count(map(dataset.__getitem__, ids))
+    counts.planted = sum(outcomes.values(), Counter())
+    if not counts.planted:
+        return AuditResult()
+    found, planted = remaining(counts), counts.planted.total()
+    estimate = Audit(
+        faulty=round(100 * found.share, 1),
+        faulty_low=round(100 * found.low, 2),
+        faulty_high=round(100 * found.high, 2),
+        instructions=counts.usable,
+        planted=planted,
+        caught=planted - counts.planted[True],
+        reviews=counts.found_sound.total() + counts.found_faulty.total(),
+    )
+    for id in ids:
+        dataset.update(id, partial(with_audit, audit=estimate if usable(dataset[id]) else None))
+    kinds = {kind: (n.total() - n[True], n.total()) for kind, n in outcomes.items()}
+    return AuditResult(estimate, kinds, found.reviews_to_halve)
+
+
+def _check_planted(
+    dataset: Dataset, ids: list[str], checks: Checks, job: Job
+) -> dict[str, Counter[Outcome]]:
+    outcomes, cases = defaultdict[str, Counter[Outcome]](Counter), cases_to_plant(dataset, ids)
+    checkers = {
+        case.instruction.id: _checker(dataset[case.instruction.id], checks, job) for case in cases
+    }
+
+    async def check(case: Planted) -> None:
+        checker = checkers[case.instruction.id]
+        outcomes[case.kind][_outcome(await checker.check(case.instruction, only_missing=True))] += 1
+
+    job.run("Auditing", (Unit(case.instruction.id, case) for case in cases), check, len(cases))
+    return {kind: outcomes[kind] for kind in KINDS if kind in outcomes}
+
+
+def _checker(base: ShardedInstruction, given: Checks, job: Job) -> Checker:
+    checker = Checker(checks_had(base, given), job)
+    if checker.checks.judge:
+        marks = Marks(**base.standing["coverage"].details["marks"])
+        checker.marks = {marks.language: marks}
+    return checker
+
+
+def count(instructions: Iterable[ShardedInstruction]) -> Counts:
+    counts = Counts()
+    for instruction in instructions:
+        edits = [review for review in instruction.reviews if review.before]
+        draft = instruction.replace(shards=edits[0].before) if edits else instruction
+        outcome, origin = _outcome(draft if draft.checked else instruction), instruction.origin
+        counts.drafts[outcome] += 1
+        counts.drafts[False] += origin.tries - 1 if origin else 0  # each was repaired
+        # A script that accepts everything has read nothing.
+        is_read = any(review.person or review.sampled for review in instruction.reviews)
+        if is_read and (edits or instruction.review == "rejected"):
+            counts.found_faulty[outcome] += 1
+        elif is_read and instruction.review == "accepted":
+            counts.found_sound[outcome] += 1
+        if usable(instruction):
+            counts.usable += 1
+            counts.unread[_outcome(instruction)] += not (
+                is_read and instruction.review == "accepted"
+            )
+    return counts
+
+
+def _outcome(instruction: ShardedInstruction) -> Outcome:
+    return False if instruction.flagged else None if instruction.undecided else True
