@@ -9,14 +9,17 @@ from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import torch
 import transformers
+from huggingface_hub import try_to_load_from_cache
 
 from sharder.errors import Stop
 from sharder.models.gate import loops
+from sharder.models.transports.prefixes import PrefixCache, prefix_cache_for
 from sharder.records import Json
 
 log = logging.getLogger(__name__)
@@ -25,7 +28,7 @@ BATCH_SIZE = 16
 GATHER_SECONDS = 0.05
 STRAGGLERS = 4
 SHORTEST_ROUND = 32
-"""In tokens. A batch that is given up must be read again, so each runs at least this long."""
+"""In tokens. A new batch takes time to set up, so each runs at least this long."""
 LOOP_CHECKS = 64
 """A reply is looked at after every so many tokens, and stopped if it repeats itself."""
 
@@ -34,6 +37,8 @@ class Written(NamedTuple):
     tokens: list[int]
     """Without the one that ends the turn."""
     cut_off: bool
+    cached: int
+    """How many of the prompt's tokens did not have to be read."""
 
 
 @dataclass(eq=False)
@@ -43,6 +48,7 @@ class _Row:
     limit: int
     sampling: Json
     written: int = 0
+    cached: int = 0
     result: Future[Written] = field(default_factory=Future)
 
     @property
@@ -60,7 +66,7 @@ class _Row:
         is_looping = self.written % LOOP_CHECKS == 0 and loops(decode(self.reply))
         if is_end or is_looping or self.written == self.limit:
             with suppress(InvalidStateError):  # it was cancelled just now
-                self.result.set_result(Written(self.reply, cut_off=not is_end))
+                self.result.set_result(Written(self.reply, not is_end, self.cached))
 
 
 class Generator:
@@ -69,7 +75,9 @@ class Generator:
     def __init__(self, location: str) -> None:
         self._name = f"local:{location}"
         self.model, self.tokenizer = model, tokenizer = _read_weights(self._name, location)
-        self.commit: str | None = getattr(model.config, "_commit_hash", None)
+        self.commit = _commit_of(location)
+        self.precision = str(model.dtype).removeprefix("torch.")
+        self.prefixes = prefix_cache_for(model)
         text_config = model.config.get_text_config()
         self.window: float = getattr(text_config, "max_position_embeddings", None) or math.inf
         ends = model.generation_config.eos_token_id
@@ -100,7 +108,7 @@ class Generator:
         while self._open_rows():
             time.sleep(GATHER_SECONDS)
             if batch := self._next_batch():
-                self._generate(batch)
+                self._serve(batch)
 
     def _next_batch(self) -> list[_Row]:
         """The row that has waited longest, and those that are most like it."""
@@ -113,7 +121,35 @@ class Generator:
             self._rows.sort(key=batch.__contains__)  # to the back of the queue
         return batch
 
-    def _generate(self, batch: list[_Row]) -> None:
+    def _serve(self, batch: list[_Row]) -> None:
+        prefixes = self.prefixes
+        try:
+            if prefixes:
+                self._generate_from(prefixes, batch)
+            else:
+                self._generate(batch, {})
+        except Exception as error:
+            if _is_out_of_memory(error) and (_give_up_prefixes() or prefixes):
+                log.info("%s is short of memory, and goes on without a prefix cache.", self._name)
+                for row in batch:
+                    row.cached = 0  # it will be read afresh
+                return  # the open rows are still in the queue
+            for row in batch:
+                with suppress(InvalidStateError):
+                    row.result.set_exception(error)
+
+    def _generate_from(self, prefixes: PrefixCache, batch: list[_Row]) -> None:
+        width = max(len(row.tokens) for row in batch)
+        paddings = [width - len(row.tokens) for row in batch]
+        cache, reused = prefixes.start([row.tokens for row in batch])
+        for row, count in zip(batch, reused, strict=True):
+            if not row.written:  # a straggler has read its prompt in an earlier batch
+                row.cached = count
+        self._generate(batch, prefixes.as_argument(cache))
+        for at, row in enumerate(batch):
+            prefixes.keep(row.tokens, cache, at, paddings[at])
+
+    def _generate(self, batch: list[_Row], options: Json) -> None:
         steps, leave = 0, False
 
         def take_tokens(ids: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
@@ -127,25 +163,19 @@ class Generator:
                 leave = steps >= SHORTEST_ROUND and self._is_in_the_way(batch)
             return torch.tensor([leave or not row.is_open for row in batch], device=ids.device)
 
-        try:
-            inputs = self.tokenizer.pad(
-                {"input_ids": [row.tokens for row in batch]},
-                padding_side="left",
-                return_tensors="pt",
-            )
-            self.model.generate(
-                **inputs.to(self.model.device),
-                **batch[0].sampling,
-                max_new_tokens=max(row.limit - row.written for row in batch),
-                num_beams=1,
-                use_cache=True,  # training turns it off, and many checkpoints are saved so
-                pad_token_id=self.tokenizer.pad_token_id,
-                stopping_criteria=[take_tokens],
-            )
-        except Exception as error:
-            for row in batch:
-                with suppress(InvalidStateError):
-                    row.result.set_exception(error)
+        inputs = self.tokenizer.pad(
+            {"input_ids": [row.tokens for row in batch]}, padding_side="left", return_tensors="pt"
+        )
+        self.model.generate(
+            **inputs.to(self.model.device),
+            **batch[0].sampling,
+            **options,
+            max_new_tokens=max(row.limit - row.written for row in batch),
+            num_beams=1,
+            use_cache=True,  # training turns it off, and many checkpoints are saved so
+            pad_token_id=self.tokenizer.pad_token_id,
+            stopping_criteria=[take_tokens],
+        )
 
     def _is_in_the_way(self, batch: list[_Row]) -> bool:
         """A step takes as long for one reply as for many, so the last few join the next batch."""
@@ -166,6 +196,20 @@ def generator_for(location: str, version: str | None) -> Generator:
         return _in_use.setdefault((location, version), generator)
 
 
+def _give_up_prefixes() -> bool:
+    """Of every model, since they share the GPU. True if any had a cache."""
+    with _loading:
+        holders = [generator for generator in _in_use.values() if generator.prefixes]
+    for generator in holders:
+        generator.prefixes = None
+    return bool(holders)
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """Apple's GPUs raise a plain `RuntimeError`."""
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+
+
 def _read_weights(name: str, location: str) -> tuple[Any, Any]:
     log.info("Loading %s. A model from the Hub is downloaded the first time.", location)
     transformers.logging.set_verbosity_error()
@@ -183,6 +227,14 @@ def _read_weights(name: str, location: str) -> tuple[Any, Any]:
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token
     return model.float() if model.dtype == torch.float16 and not device else model, tokenizer
+
+
+def _commit_of(location: str) -> str | None:
+    """Of a repository that was just loaded. The Hub's cache names a folder after it."""
+    if Path(location).is_dir():
+        return None
+    file = try_to_load_from_cache(location, "tokenizer_config.json")  # an adapter has no config
+    return Path(file).parent.name if isinstance(file, str) else None
 
 
 def _cpu_has_bfloat16() -> bool:

@@ -43,17 +43,25 @@ class Local(Transport):
                 "context_length", f"{size} tokens do not fit in {generator.window}"
             )
         limit = int(min(request.max_tokens, room))
-        tokens, cut_off = await generator.write(prompt.tokens, limit, _sampling(request))
+        tokens, cut_off, cached = await generator.write(prompt.tokens, limit, _sampling(request))
         reply = read_reply(generator.tokenizer, prompt, tokens, cut_off=cut_off)
         has_no_room = cut_off and limit < request.max_tokens and not request.schema
         return reply.replace(
-            model=generator.commit and f"{self._location}@{generator.commit[:12]}",
+            model=self._served_name(generator),
             refusal="context_length" if has_no_room else reply.refusal,
             input_tokens=size,
+            cached_tokens=cached,
             output_tokens=len(tokens),
             cost=0.0,
             adjustments=prompt.adjustments,
         )
+
+    def _served_name(self, generator: "Generator") -> str:
+        """A run holds a label to it, and so to one precision."""
+        # A report may be shared, and a folder's path may be private.
+        name = Path(self._location).absolute().name if self.address else self._location
+        commit = f"@{generator.commit[:12]}" if generator.commit else ""
+        return f"{name}{commit} in {generator.precision}"
 
     def _load(self) -> "Generator":
         from sharder.models.transports.generation import generator_for  # torch takes seconds
