@@ -49,7 +49,10 @@ def _asked(messages: list[Message]) -> list[str]:
 
 
 def _afresh(messages: list[Message], instruction: str) -> list[Message]:
-    return [*(one for one in messages if one["role"] == "system"), said("user", instruction)]
+    """The steps of the turn that is under way stay, or an agent would repeat them for ever."""
+    last = max(at for at, one in enumerate(messages) if one["role"] == "user")
+    system = (one for one in messages if one["role"] == "system")
+    return [*system, said("user", instruction), *messages[last + 1 :]]
 
 
 @dataclass(frozen=True)
@@ -174,6 +177,7 @@ class _Calls:
             messages=messages,
             temperature=turn.temperature if temperature is None else float(temperature),
             tools=turn.tools if tools else (),
+            caching=turn.caching if messages == turn.messages else "system",
             earlier_reasoning=self._reasoning_behind(messages),
         )
         if threading.current_thread() is self._thread:

@@ -8,9 +8,9 @@ with Job(options, resources, files, Store(requests)) as job:
 import atexit
 import threading
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -23,7 +23,16 @@ from sharder.models.batch.rounds import Rounds
 from sharder.models.budget import Budget
 from sharder.models.chain import Account, Link, Stored
 from sharder.models.receipts import OtherRun, Reusable, receipts
-from sharder.models.spec import ModelLike, ModelSpec, Transport, name_of, resolved, spec_of
+from sharder.models.spec import (
+    ApiName,
+    ModelLike,
+    ModelSpec,
+    Transport,
+    name_of,
+    resolved,
+    spec_of,
+    with_api,
+)
 from sharder.models.watch import FirstReplies, ServedNames
 from sharder.store.attachments import Attachments
 from sharder.store.cache import Cache, NoCache
@@ -43,6 +52,9 @@ class Store:
     served: ServedNames | None = None
     one_seed: Collection[str] = ()
     """The models whose stored repeats all have one seed, and so must go on with it."""
+    apis: Mapping[str, ApiName] = field(default_factory=dict)
+    """The API that each model began with."""
+    tool_results: Path | None = None
     is_own: bool = True
     """What it holds was bought for this run or dataset, and so counts against `max_cost`."""
 
@@ -76,6 +88,7 @@ class Job:
                 self.workers = closing.enter_context(cluster_at(resources.ray))
             self._replies = closing.enter_context(Cache(store.requests)) if store else NoCache()
             scores = closing.enter_context(Cache(store.scores)) if store else NoCache()
+            self._tool_results: Cache | None = None if store else NoCache()
             self._others = Reusable(store.others if store else (), closing)
             earlier = receipts(self._replies) if store and store.is_own else ()
             self.budget = Budget(resources.max_cost, earlier)
@@ -88,6 +101,7 @@ class Job:
                 protocol,
                 unsafe_no_sandbox=grading.unsafe_no_sandbox,
                 scorers=grading.scorers,
+                environment=grading.environment,
             )
             self.grader = Grader(scoring, scores, self.workers)
             self._closing = closing.pop_all()
@@ -102,8 +116,17 @@ class Job:
     def has_models(self) -> bool:
         return bool(self._models)
 
+    @property
+    def tool_results(self) -> Cache:
+        """Its file is made only if a tool is called."""
+        if self._tool_results is None:
+            path = self._store.tool_results if self._store else None
+            self._tool_results = self._closing.enter_context(Cache(path))
+        return self._tool_results
+
     def model(self, model: ModelLike, role: str) -> Stored:
         """The head of its chain. A missing key or price is found now, before anything is paid."""
+        model = with_api(model, self._store.apis if self._store else {})
         identity = resolved(model) if isinstance(model, str | ModelSpec) else id(model)
         if (identity, role) not in self._models:
             if identity not in self._transports:

@@ -10,6 +10,7 @@ from typing import Any
 from sharder.benchmark.runs.folder import RunLike, RunWriter, open_run
 from sharder.benchmark.runs.labels import Labels
 from sharder.benchmark.runs.manifest import RunManifest
+from sharder.benchmark.simulation.acting import Stage
 from sharder.benchmark.simulation.conversation import (
     RIGHT,
     Conversation,
@@ -82,7 +83,9 @@ def rescore(run: RunLike, *, resources: Resources = USUAL, **grading: Any) -> Re
         for stale in opened.folder.glob(f"{opened.scores_file.name}*"):
             stale.unlink()
         files, served = opened.attachments(options.search), opened.served_names(same_models=True)
-        store = Store(opened.requests_file, served=served, one_seed=manifest.one_seed)
+        store = Store(
+            opened.requests_file, served=served, one_seed=manifest.one_seed, apis=signed.apis
+        )
         with Job(options, resources, files, store, protocol=conditions.protocol) as job:
             return _Regrader(writer, job, signed).run()
 
@@ -144,6 +147,8 @@ async def graded_anew(
         if not task.last_turn_only or number in (old.inherited, len(old.turns)):
             turn = await scored(turn, instruction, setting, grader)
         turns.append(turn)
+    if task.has_state and not old.refused:
+        turns[-1] = await Stage(instruction, grader.scoring).scored(old.replace(turns=tuple(turns)))
     new, score = old.replace(turns=tuple(turns)), best_score(turns[old.inherited :])
     if old.refused and not old.log:
         return new.replace(score=None)
@@ -257,7 +262,8 @@ class _Regrader:
         return course != "gone on"
 
     def _course(self, before: Conversation, after: Conversation) -> str | None:
-        if self.conditions.run_to_end or after.refused or after.log:
+        ends_anyway = self.conditions.run_to_end or task_named(after.trial.task).has_state
+        if ends_anyway or after.refused or after.log:
             return None
         setting, cut = setting_named(before.trial.setting), before.inherited
         parts = [(setting, slice(cut, None))]
