@@ -1,22 +1,27 @@
 """Conversations as rollouts for TRL's `GRPOTrainer`. Only the assistant's tokens are trained."""
 
 import asyncio
+import json
 import logging
+import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import datasets
 from accelerate.utils import gather_object
 from transformers import ProcessorMixin
+from trl.chat_template_utils import add_response_schema
 from trl.data_utils import prepare_multimodal_messages
 
 from sharder.benchmark.runs.selection import playable
 from sharder.benchmark.simulation.episode import Step
 from sharder.benchmark.simulation.recipe import Recipe
-from sharder.errors import RequestFailed, ScoringError, SharderError
-from sharder.models.base import Message, Reply, Request, said
+from sharder.errors import RequestFailed, ScoringError
+from sharder.models.base import Limit, Message, Reply, Request, said
 from sharder.models.transports.local import TokenPrompt, read_reply, render
+from sharder.models.transports.local_calls import for_template
 from sharder.records import Json
 from sharder.sources.sampling import split_of
 from sharder.support.event_loop import run_sync
@@ -31,7 +36,7 @@ log = logging.getLogger(__name__)
 Reward = Callable[[list[Step]], float]
 """From the steps of a finished conversation, one for each reply."""
 
-_REPLY = "\N{SNOWMAN}reply"
+_REPLY = "sharder_reply_mark"  # JSON might escape anything but ASCII
 
 
 class Rollouts:
@@ -60,8 +65,8 @@ class Rollouts:
         self._reward, self._setting, self._options = reward, setting, options
         recipe = options.get("recipe") or Recipe()
         ids = [one.id for one in playable(opened, setting, recipe, include_undecided)]
-        if any(self._episode(id, 0).tools for id in ids):  # and finds what could not be scored
-            raise SharderError("Rollouts are plain text, so they cannot use native_tools.")
+        for id in ids:
+            self._episode(id, 0)  # finds what could not be scored
         if tests := sum(split_of(opened[id]) == "test" for id in ids):
             log.warning("%s: training on %s instructions of a test split.", opened.name, tests)
         # TRL hands a rollout function nothing but the prompts, so each holds an instruction's id.
@@ -129,30 +134,57 @@ class _Codec:
     """Between messages and tokens, by the model's chat template."""
 
     def __init__(self, trainer: "GRPOTrainer") -> None:
+        self._processing_class = trainer.processing_class
         self._tokenizer = _tokenizer_of(trainer.processing_class)
         self._variables, self._ends = trainer.chat_template_kwargs, trainer.eos_token_ids
 
-    def opening(self, messages: list[Message]) -> TokenPrompt:
+    def opening(self, request: Request) -> TokenPrompt:
         """The prompt that the model gets as `local:` in `sharder eval`."""
-        name = self._tokenizer.name_or_path
-        return render(name, self._tokenizer, Request(messages), self._variables)
+        if request.runs_tools and not getattr(self._tokenizer, "response_template", None):
+            with suppress(ValueError):  # TRL does not know this chat template
+                add_response_schema(self._processing_class)
+        return render(self._tokenizer.name_or_path, self._tokenizer, request, self._variables)
 
     def reply(self, ids: list[int], opening: TokenPrompt) -> Reply:
-        cut_off = ids[-1] not in self._ends
-        return read_reply(self._tokenizer, opening, ids if cut_off else ids[:-1], cut_off=cut_off)
+        tokens, end = (ids[:-1], ids[-1]) if ids[-1] in self._ends else (ids, None)
+        return read_reply(self._tokenizer, opening, tokens, end)
 
-    def between_replies(self, reply: list[int], user: Message) -> list[int]:
-        """What follows a reply, up to the next one.
+    def between_replies(
+        self, reply: list[int], request: Request, opening: TokenPrompt
+    ) -> list[int]:
+        """What follows a reply, up to the one that `request` asks for: results, or a user's turn.
 
         The sampled tokens must stay as they are, so the history is never encoded again.
         """
-        chat = [said("user", "Hello."), said("assistant", _REPLY), user]
+        messages = request.messages
+        last = max(at for at, one in enumerate(messages) if one["role"] == "assistant")
+        chat = [said("user", "Hello."), _stand_in(messages[last]), *messages[last + 1 :]]
         text = self._tokenizer.apply_chat_template(
-            chat, add_generation_prompt=True, tokenize=False, **self._variables
+            for_template(chat, opening.calls),
+            tools=list(request.tools) or None,
+            add_generation_prompt=True,
+            tokenize=False,
+            **self._variables,
         ).partition(_REPLY)[2]
-        if reply[-1] in self._ends:  # the model has closed its turn itself
+        if "tool_calls" in messages[last]:  # the model has closed its calls, and then its turn
+            ends = (re.escape(self._tokenizer.decode([end])) for end in self._ends)
+            text = re.split("|".join(ends), text, maxsplit=1)[-1]
+        elif reply[-1] in self._ends:  # the model has closed its turn itself
             text = text.lstrip().removeprefix(self._tokenizer.decode(reply[-1:]))
         return list(self._tokenizer.encode(text, add_special_tokens=False))
+
+
+def _stand_in(reply: Message) -> Message:
+    """With a mark as the last thing that it says. A template may need its calls' names."""
+    if "tool_calls" not in reply:
+        return said("assistant", _REPLY)
+    *others, last = reply["tool_calls"]
+    marked = last["function"] | {"arguments": json.dumps({"text": _REPLY})}
+    return {
+        "role": "assistant",
+        "content": "",
+        "tool_calls": [*others, last | {"function": marked}],
+    }
 
 
 @dataclass
@@ -174,7 +206,8 @@ class _Tokens:
 class _Rollout:
     def __init__(self, episode: Episode, codec: _Codec) -> None:
         self._episode, self._codec = episode, codec
-        self.prompt, self.tokens = codec.opening(episode.reset()), _Tokens()
+        episode.reset()
+        self.prompt, self.tokens = codec.opening(episode.request(Limit())), _Tokens()
         self.steps: list[Step] = []
         self.failed = False
 
@@ -192,7 +225,10 @@ class _Rollout:
             return
         self.steps.append(step)
         if not step.done:
-            self.tokens.add(self._codec.between_replies(reply, step.messages[-1]), sampled=False)
+            between = self._codec.between_replies(
+                reply, self._episode.request(Limit()), self.prompt
+            )
+            self.tokens.add(between, sampled=False)
 
 
 async def _step_all(

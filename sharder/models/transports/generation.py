@@ -35,8 +35,8 @@ LOOP_CHECKS = 64
 
 class Written(NamedTuple):
     tokens: list[int]
-    """Without the one that ends the turn."""
-    cut_off: bool
+    end: int | None
+    """The token after them, which ended the turn. None if the reply was cut off."""
     cached: int
     """How many of the prompt's tokens did not have to be read."""
 
@@ -66,7 +66,7 @@ class _Row:
         is_looping = self.written % LOOP_CHECKS == 0 and loops(decode(self.reply))
         if is_end or is_looping or self.written == self.limit:
             with suppress(InvalidStateError):  # it was cancelled just now
-                self.result.set_result(Written(self.reply, not is_end, self.cached))
+                self.result.set_result(Written(self.reply, token if is_end else None, self.cached))
 
 
 class Generator:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from sharder.errors import RequestRefused, Stop
-from sharder.models.adjustments import NO_SYSTEM_ROLE
-from sharder.models.base import Message, Reply, Request, said, without_system_role
+from sharder.models.adjustments import BROKEN_CALL, NO_SYSTEM_ROLE
+from sharder.models.base import Reply, Request, said, without_system_role
 from sharder.models.parameters import LIMIT_NAMES
 from sharder.models.prices import FREE
 from sharder.models.reasoning import split_reasoning, visible
 from sharder.models.spec import LOCAL, ModelSpec, Transport
+from sharder.models.transports.completion import read_message
+from sharder.models.transports.local_calls import CallFormat, call_format, for_template
 from sharder.records import Json, digest
 
 if TYPE_CHECKING:
@@ -43,9 +46,9 @@ class Local(Transport):
                 "context_length", f"{size} tokens do not fit in {generator.window}"
             )
         limit = int(min(request.max_tokens, room))
-        tokens, cut_off, cached = await generator.write(prompt.tokens, limit, _sampling(request))
-        reply = read_reply(generator.tokenizer, prompt, tokens, cut_off=cut_off)
-        has_no_room = cut_off and limit < request.max_tokens and not request.schema
+        tokens, end, cached = await generator.write(prompt.tokens, limit, _sampling(request))
+        reply = read_reply(generator.tokenizer, prompt, tokens, end)
+        has_no_room = reply.cut_off and limit < request.max_tokens and not request.schema
         return reply.replace(
             model=self._served_name(generator),
             refusal="context_length" if has_no_room else reply.refusal,
@@ -53,7 +56,7 @@ class Local(Transport):
             cached_tokens=cached,
             output_tokens=len(tokens),
             cost=0.0,
-            adjustments=prompt.adjustments,
+            adjustments=prompt.adjustments + reply.adjustments,
         )
 
     def _served_name(self, generator: "Generator") -> str:
@@ -71,10 +74,13 @@ class Local(Transport):
 
 @dataclass(frozen=True)
 class TokenPrompt:
+    text: str
     tokens: list[int]
     opens_reasoning: bool
     """It ends in an opening tag, so the reply starts with reasoning that nothing marks."""
     adjustments: tuple[str, ...]
+    calls: CallFormat | None
+    """Only if they are run. Other calls stay text, which their task reads."""
 
 
 def render(model: str, tokenizer: Any, request: Request, params: Json) -> TokenPrompt:
@@ -85,10 +91,9 @@ def render(model: str, tokenizer: Any, request: Request, params: Json) -> TokenP
     tools = list(request.tools) or None
     variables = _variables(model, tokenizer.get_chat_template(tools=tools), params)
 
-    def apply(messages: list[Message]) -> str:
-        text: str = tokenizer.apply_chat_template(
-            messages, tools=tools, add_generation_prompt=True, tokenize=False, **variables
-        )
+    def apply(messages: Sequence[object], add_generation_prompt: bool = True) -> str:
+        options = variables | {"tools": tools, "add_generation_prompt": add_generation_prompt}
+        text: str = tokenizer.apply_chat_template(messages, tokenize=False, **options)
         return text
 
     def keeps_system_role() -> bool:
@@ -97,24 +102,49 @@ def render(model: str, tokenizer: Any, request: Request, params: Json) -> TokenP
         except jinja2.TemplateError:
             return False
 
+    calls = call_format(tokenizer, apply, request.tools) if request.runs_tools else None
+    if request.runs_tools and not calls:
+        raise _cannot_call(model)
     messages = list(request.messages)
     moved = messages[0]["role"] == "system" and not keeps_system_role()
     try:
-        text = apply(without_system_role(messages) if moved else messages)
+        text = apply(for_template(without_system_role(messages) if moved else messages, calls))
         opening = apply([said("user", _PROBE)]).rpartition(_PROBE)[2]
     except jinja2.TemplateError as error:
         raise Stop(f"The chat template of {model} refuses a prompt: {error}") from error
     if not all(tool["function"]["name"] in text for tool in request.tools):
+        if request.runs_tools:
+            raise _cannot_call(model)
         raise Stop(f"The chat template of {model} takes no tools. Leave out --native-tools.")
     return TokenPrompt(
+        text,
         tokenizer.encode(text, add_special_tokens=False),
         opens_reasoning=_PROBE not in visible(opening + _PROBE),
         adjustments=(NO_SYSTEM_ROLE,) * moved,
+        calls=calls,
     )
 
 
-def read_reply(tokenizer: Any, prompt: TokenPrompt, tokens: list[int], *, cut_off: bool) -> Reply:
-    """`tokens` are those before the one that ends the turn."""
+def _cannot_call(model: str) -> Stop:
+    return Stop(
+        f"{model} cannot use tools here: its chat template has none, or writes calls in a form "
+        "that its tokenizer has no response_template for. If the model can call tools, serve it "
+        "with vLLM or Ollama, and give --base-url."
+    )
+
+
+def read_reply(tokenizer: Any, prompt: TokenPrompt, tokens: list[int], end: int | None) -> Reply:
+    """`end` is the token after `tokens`, which ended the turn. None if the reply was cut off."""
+    reply = _read_text(tokenizer, prompt, tokens, cut_off=end is None)
+    if not prompt.calls or end is None:
+        return reply
+    message = prompt.calls.read(prompt.text, tokenizer.decode(tokens), tokenizer.decode([end]))
+    if message is None:
+        return reply.replace(adjustments=(BROKEN_CALL,))
+    return read_message(message) if message["tool_calls"] else reply
+
+
+def _read_text(tokenizer: Any, prompt: TokenPrompt, tokens: list[int], *, cut_off: bool) -> Reply:
     # The markers around reasoning may be special tokens, which are left out otherwise.
     if split_reasoning(marked := tokenizer.decode(tokens))[0]:
         return Reply.of(marked, cut_off=cut_off)
