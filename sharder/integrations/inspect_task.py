@@ -47,15 +47,15 @@ def conversations(
     setting: str = "sharded",
     search: str | Sequence[str] = (),
     scorer: str | Sequence[str] = (),
-    environment: str | None = None,
     unsafe_no_sandbox: bool = False,
     include_undecided: bool = False,
+    environment: str | None = None,
     **recipe: Any,
 ) -> inspect_ai.Task:
     """Evaluate a model on a sharded dataset, in one setting.
 
-    `search` and `scorer` are `--from` and `--scorer` of `sharder eval`. The other arguments are
-    fields of `sharder.Recipe`, such as `hint`.
+    `search`, `scorer` and `environment` are `--from`, `--scorer` and `--environment` of `sharder
+    eval`. The other arguments are fields of `sharder.Recipe`, such as `hint` or `tools`.
     """
     try:
         opened, name = open_dataset(dataset, _listed(search)), setting_named(setting).name

@@ -141,9 +141,14 @@ class _Codec:
     def opening(self, request: Request) -> TokenPrompt:
         """The prompt that the model gets as `local:` in `sharder eval`."""
         if request.runs_tools and not getattr(self._tokenizer, "response_template", None):
+            self._borrow_response_template()
+        return render(self._tokenizer.name_or_path, self._tokenizer, request, self._variables)
+
+    def _borrow_response_template(self) -> None:
+        # TRL's reads gpt-oss's calls as a history has them, and misses those that the model writes.
+        if "<|channel|>" not in str(self._processing_class.chat_template):
             with suppress(ValueError):  # TRL does not know this chat template
                 add_response_schema(self._processing_class)
-        return render(self._tokenizer.name_or_path, self._tokenizer, request, self._variables)
 
     def reply(self, ids: list[int], opening: TokenPrompt) -> Reply:
         tokens, end = (ids[:-1], ids[-1]) if ids[-1] in self._ends else (ids, None)

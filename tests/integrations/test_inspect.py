@@ -9,7 +9,7 @@ from aiohttp import web
 
 import sharder
 from tests.conftest import ROOT, write_lines
-from tests.support import chat_server, known_assistants, shop
+from tests.support import chat_server, clerk, known_assistants, shop
 from tests.support.chat_server import error, said
 
 inspect_ai = pytest.importorskip("inspect_ai")
@@ -230,6 +230,21 @@ def test_native_tools_are_offered_and_their_calls_are_graded(cli, server):
     flags = "--settings", "sharded", "--runs", "1", "--limit", "1", "--native-tools"
     assert played(log) == evaluated(cli, dataset, *flags)
     assert log.samples[0].messages[3].role == "tool"
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "flags"),
+    [
+        ("storefront", {"environment": clerk.SHOP}, ("--environment", clerk.SHOP)),
+        ("spider", {"tools": True, "search": str(clerk.FILES)}, ("--tools", "--from", clerk.FILES)),
+    ],
+)
+def test_an_agent_gets_the_steps_and_scores_of_sharder_eval(cli, server, source, options, flags):
+    server.respond, dataset = clerk.serving(completion), clerk.write_first(source, 2)
+    log = run(conversations(dataset, **options))
+    assert played(log) == evaluated(cli, dataset, "--settings", "sharded", "--runs", "1", *flags)
+    assert sorted(sample.score.value for sample in log.samples) == [0, 100]
+    assert any(message.role == "tool" for sample in log.samples for message in sample.messages)
 
 
 @pytest.mark.parametrize(

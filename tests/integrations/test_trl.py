@@ -5,6 +5,7 @@ import os
 import runpy
 import subprocess
 import sys
+from itertools import compress
 from pathlib import Path
 
 import datasets
@@ -12,7 +13,7 @@ import pytest
 
 import sharder
 from tests.conftest import ROOT, write_lines
-from tests.support import known_assistants
+from tests.support import clerk, known_assistants
 from tests.support.internals import alter_task
 from tests.support.training import (
     END,
@@ -94,6 +95,39 @@ def test_a_rollouts_tokens_are_its_conversation_in_the_chat_template(tiny, setti
         sampled = tokenizer.decode(prompt + rest).removesuffix(END)
         assert steps[-1].done
         assert f"{sampled}{END}\n" == expected.replace("(no reply)", "")
+
+
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        ("storefront", {"environment": clerk.SHOP}),
+        ("spider", {"recipe": sharder.Recipe(tools=True), "search": [clerk.FILES]}),
+    ],
+)
+def test_an_agents_calls_are_sampled_and_their_results_are_not(tiny, source, options):
+    dataset = clerk.write_first(source, 1)
+    rollouts = Rollouts(dataset, lambda steps: steps[-1].score, **options)
+    trainer, prompt = trainer_for(tiny, rollouts), rollouts.prompts[0]["prompt"]
+    tokenizer, written = trainer.processing_class, []
+    tokenizer.chat_template = clerk.TAGGED
+    tools = sharder.Episode(dataset, prompt[0]["content"], **options).tools
+
+    def generate(contexts, *_):
+        role, text = tokenizer.decode(contexts[0]).split("<|im_start|>")[-2].split("\n", 1)
+        text, calls = clerk.reply([{"role": role, "content": text}], tools)
+        written.append(text + "".join(f"<tool_call>{json.dumps(c)}</tool_call>" for c in calls))
+        return [tokenizer.encode(written[-1] + END)], None, None
+
+    trainer._generate_single_turn = generate
+    played = rollouts.play([prompt], trainer)
+    assert rollouts.reward(**played) == [100]
+    [ids], [mask], [steps] = played["completion_ids"], played["env_mask"], played["steps"]
+    assert tokenizer.decode(list(compress(ids, mask))) == END.join(written) + END
+    assert steps[-2].results
+    for call in (call for message in steps[-1].messages for call in message.get("tool_calls", ())):
+        call["function"]["arguments"] = json.loads(call["function"]["arguments"])
+    expected = tokenizer.apply_chat_template(steps[-1].messages, tools=tools, tokenize=False)
+    assert tokenizer.decode(played["prompt_ids"][0] + ids) + "\n" == expected
 
 
 def test_a_checkpoint_that_also_takes_images_is_trained_on_the_whole_conversation():

@@ -10,7 +10,7 @@ from aiohttp import web
 
 import sharder
 from tests.conftest import ROOT, read_lines
-from tests.support import chat_server, known_assistants
+from tests.support import chat_server, clerk, known_assistants
 from tests.support.chat_server import error, said
 from tests.support.internals import alter_task
 
@@ -162,6 +162,27 @@ def test_native_tools_are_offered_and_each_call_gets_its_result(cli, server, vf_
     # No message is there twice, so a trainer gets one sequence.
     assert len(trace["nodes"]) == len(server.requests[-1]["messages"]) + 1
     assert played([trace]) == evaluated(cli, BFCL, "sharded", "--limit", 1, "--native-tools")
+
+
+@pytest.mark.parametrize(
+    ("source", "theirs", "ours"),
+    [
+        ("storefront", ("--env.taskset.environment", clerk.SHOP), ("--environment", clerk.SHOP)),
+        (
+            "spider",
+            ("--env.taskset.recipe.tools", "--env.taskset.search", FILES),
+            ("--tools", "--from", FILES),
+        ),
+    ],
+)
+def test_an_agent_gets_the_steps_and_scores_of_sharder_eval(
+    cli, server, vf_eval, source, theirs, ours
+):
+    server.respond, dataset = clerk.serving(completion), clerk.write_first(source, 2)
+    traces = vf_eval(dataset, *theirs)
+    assert any(calls_and_results(body)[1] for body in server.requests)
+    assert played(traces) == evaluated(cli, dataset, "sharded", *ours)
+    assert sorted(map(reward, traces)) == [0, 1]
 
 
 def test_calls_that_were_cut_off_earn_nothing_and_are_not_sent_back(server, vf_eval):
