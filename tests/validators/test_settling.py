@@ -1,57 +1,32 @@
 """Undecided instructions: who holds them back, and who can settle them."""
 
-import itertools
 import re
 from pathlib import Path
 
 import pytest
 
 import sharder
+from tests.support import judges
 from tests.support.chat_server import error, said
-from tests.support.drafts import drafted
 from tests.support.internals import Filter, by_doubt
+from tests.support.judges import icelandic, is_question, reversed_one, store
 from tests.support.shop import FULL, SHARDS, instruction
 
-# The check has no model for Icelandic, so this is undecided however its weights are fitted.
-ICELANDIC = "Anna á 3 epli. Hún kaupir 4 epli í viðbót. Hvað á hún þá mörg epli?"
 INVENTED = [*SHARDS, "The recipe calls for fresh basil and garlic."]
-
-
-def store(*instructions):
-    Path("set.jsonl").write_bytes(b"".join(one.to_line() for one in instructions))
-    return "set.jsonl"
-
-
-def icelandic(id="is/0", bought="4"):
-    texts = ["Hvað á Anna mörg epli?", "Anna á 3 epli.", f"Hún kaupir {bought} epli í viðbót."]
-    shards = [sharder.Shard(text=text) for text in texts]
-    return sharder.ShardedInstruction(
-        id=id, task="math", full=ICELANDIC, gold={"answer": "7"}, shards=shards
-    )
-
-
-def judge(yes):
-    def respond(body):
-        if "faults" in str(body["response_format"]):
-            return {"faults": []}
-        asked = re.findall(r"^\d+\.", said(body)[0].partition("Questions:")[2], re.M)
-        numbers = range(1, len(asked) + 1)
-        return {"answers": [{"question": n, "why": "So it is.", "yes": yes(body)} for n in numbers]}
-
-    return respond
+EXAM = 12
 
 
 def test_an_undecided_instruction_is_held_back_and_comes_first_in_review(cli, server):
-    path = store(instruction(), icelandic("is/wrong", bought="5"), icelandic())
+    path = store(instruction(), icelandic(1, "31", "5"), icelandic())
     outcome = cli("validate", path, "--json", code=1)
     assert [row["passed"] for row in outcome.rows] == [True, False, None]
     assert "1 undecided" in outcome.err and "--include-undecided" in outcome.err
-    assert by_doubt(sharder.open_dataset(path), Filter(flagged=True)) == ["is/0", "is/wrong"]
+    assert by_doubt(sharder.open_dataset(path), Filter(flagged=True)) == ["is/0", "is/1"]
     evaluate = ("eval", path, "--model", "m", "--settings", "full", "--runs", 1)
     assert re.search(r"1 undecided.*--include-undecided", cli(*evaluate).err, re.S)
     assert [said(body) for body in server.requests] == [[FULL]]
     cli(*evaluate, "--include-undecided")
-    assert said(server.requests[-1]) == [ICELANDIC]
+    assert said(server.requests[-1]) == [icelandic().full]
     publish = ("publish", path, "--repo", "me/set", "--unreviewed", "--dry-run")
     assert re.search(r"1 undecided.*--include-undecided", cli(*publish, "one").err, re.S)
     assert "set: 2 instructions" in cli(*publish, "two", "--include-undecided").err
@@ -67,86 +42,138 @@ def test_a_doubt_that_comes_after_an_evaluation_takes_no_result_away(cli, server
 
 
 def test_a_reviewer_or_concat_equals_full_settles_it(cli, server):
-    path = store(icelandic("a"), icelandic("b"))
+    path = store(icelandic(1), icelandic())
     cli("validate", path)
-    cli("review", path, "--accept", "a")
+    cli("review", path, "--accept", "is/1")
     assert [row["usable"] for row in cli("status", path, "--json").rows] == [True, False]
-    server.respond = lambda body: "7"
+    server.respond = lambda body: "93" if "11" in said(body)[0] else "90"
     assert all(row["passed"] for row in cli("validate", path, "--model", "m", "--json").rows)
     assert all(row["usable"] for row in cli("status", path, "--json").rows)
 
 
-@pytest.mark.parametrize("yes", [True, False])
-def test_a_judge_settles_it_once_and_another_judge_anew(cli, server, yes):
-    path = store(icelandic())
-    server.respond = judge(lambda body: yes == (body["model"] == "first"))
-    for options in (["--judge-model", "first"], [], ["--judge-model", "first"]):
-        (row,) = cli("validate", path, *options, "--json", code=int(not yes)).rows
-        assert (row["passed"], row["checks"]["semantic"]["model"]) == (yes, "first")
-    assert sum("Questions:" in said(body)[0] for body in server.requests) == 1
-    (row,) = cli("validate", path, "--judge-model", "second", "--json", code=int(yes)).rows
-    assert row["passed"] is not yes
+def judged(cli, *options, judge="j"):
+    outcome = cli("validate", "set.jsonl", f"--judge-model={judge}", "--json", *options, code=None)
+    return [row["passed"] for row in outcome.rows], outcome.err
 
 
-def test_a_judge_may_clear_a_reading_but_not_an_exact_value(cli, server):
-    path = store(instruction(texts=INVENTED), icelandic(bought="5"))
-    assert [row["passed"] for row in cli("validate", path, "--json", code=1).rows] == [False, False]
-    server.respond = judge(lambda body: True)
-    rows = cli("validate", path, "--judge-model", "j", "--json", code=1).rows
-    assert [row["passed"] for row in rows] == [True, False]
-    (question,) = (said(body)[0] for body in server.requests if "Questions:" in said(body)[0])
-    assert "support all of message 6" in question
+@pytest.fixture
+def mixed():
+    """Sound but in doubt, reversed, wrong in an exact value, and a mere copy."""
+    store(icelandic(), reversed_one(1), icelandic(2, "32", "5"), icelandic(3, "Sko, ", ""))
+
+
+def test_a_judge_that_passes_its_test_settles_each_doubt_with_one_request(cli, server, mixed):
+    server.respond = judges.knows
+    for _ in range(2):
+        assert judged(cli)[0] == [True, False, False, True]
+    assert len(server.requests) <= EXAM + 2
+    marks = sharder.open_dataset("set.jsonl")["is/0"].standing["coverage"].details["marks"]
+    assert (marks["caught"], marks["planted"], marks["accepted"], marks["controls"]) == (8, 8, 4, 4)
+    assert len({str(body["messages"][0]) for body in server.requests}) == 1
+
+
+@pytest.mark.parametrize("judge", [judges.agrees, judges.objects, judges.guesses])
+def test_a_judge_that_fails_clears_nothing_and_spoils_nothing(cli, server, mixed, judge):
+    server.respond = judge
+    for _ in range(2):
+        outcomes, told = judged(cli)
+        assert outcomes == [None, None, False, True] and "failed its test" in told
+    assert len(server.requests) <= (EXAM if judge is judges.guesses else 4)
+    marks = sharder.open_dataset("set.jsonl")["is/0"].standing["semantic"].details["marks"]
+    assert marks["passed"] is False
+
+
+def test_one_slip_is_forgiven(cli, server):
+    store(*map(icelandic, range(4)))
+    server.respond = lambda body: judges.knows(body) if server.requests[1:] else judges.agrees(body)
+    assert judged(cli, "--concurrency=1")[0] == [True] * 4
+
+
+def test_a_good_judge_passes_where_every_draft_is_faulty(cli, server):
+    store(*map(reversed_one, range(3)))
+    server.respond = judges.knows
+    assert judged(cli)[0] == [False] * 3
+
+
+def test_only_a_judge_that_has_passed_overrules_another(cli, server, mixed):
+    def strict(body):
+        is_first = judges.case_in(body)[1] == icelandic().texts
+        return judges.objects(body) if is_first else judges.knows(body)
+
+    server.respond = judges.knows
+    assert judged(cli)[0][0] is True
+    server.respond = judges.objects
+    assert judged(cli, judge="sour")[0][0] is True
+    server.respond = strict
+    assert judged(cli, judge="strict")[0][0] is False
+    server.respond = judges.agrees
+    assert judged(cli, judge="sweet")[0][0] is False
 
 
 @pytest.mark.parametrize(
-    "reply", [lambda: {"answers": []}, lambda: error(400, "no", "content_filter")]
+    "reply", [lambda: {"answers": []}, lambda: error(400, "", "content_filter")]
 )
 def test_a_judge_with_no_answer_leaves_it_undecided(cli, server, reply):
+    store(icelandic())
     server.respond = lambda body: reply()
-    cli("validate", path := store(icelandic()), "--judge-model", "j")
-    assert sharder.open_dataset(path)["is/0"].undecided
+    assert judged(cli)[0] == [None]
 
 
-def drafter(drafts, yes):
-    """It writes each of `drafts` in turn, and answers the check's questions."""
-    drafts, answer = iter(drafts), judge(lambda body: yes)
+def test_a_test_that_the_server_spoils_is_held_again(cli, server):
+    store(icelandic())
+    server.respond = lambda body: error(400, "Something odd.")
+    cli("validate", "set.jsonl", "--judge-model=j", code=None)
+    server.respond = judges.knows
+    assert judged(cli)[0] == [True]
 
+
+def test_a_fault_counts_only_if_it_quotes_real_words(cli, server):
+    def judge(body):
+        if judges.case_in(body)[1] != reversed_one(1).texts:
+            return judges.knows(body)
+        words = "a goat" if len(said(body)) == 1 else "selur"
+        return {"faults": [{"kind": "contradicted", "shard": 1, "words": words, "why": "No."}]}
+
+    store(icelandic(), reversed_one(1))
+    server.respond = judge
+    judged(cli)
+    [fault] = sharder.open_dataset("set.jsonl")["is/1"].errors
+    assert (fault.shard, fault.words) == (3, "selur")
+
+
+def drafter(write, judge):
     def respond(body):
-        match body["response_format"]["json_schema"]["schema"]["required"]:
-            case ["segments"]:
-                return {"segments": re.split(r"(?<=[.?]) ", said(body)[-1])}
-            case ["messages"]:
-                last = len(re.findall(r"^\d+\. ", said(body)[-1].partition("Your last")[0], re.M))
-                numbered = enumerate(next(drafts), 1)
-                return {"messages": [{"segment": min(n, last), "text": t} for n, t in numbered]}
-        return answer(body)
+        if is_question(body):
+            return judge(body)
+        if "segments" in str(body["response_format"]):
+            return {"segments": re.split(r"(?<=[.?]) ", said(body)[-1])}
+        *facts, question = re.findall(r"^\d+\. (.*)", said(body)[-1].split("Your last")[0], re.M)
+        numbered = enumerate(write([question, *facts], "Your last" in said(body)[-1]))
+        last = len(facts) + 1
+        return {"messages": [{"segment": min(n, last) or last, "text": t} for n, t in numbered]}
 
     return respond
 
 
-BUILD = ("build", "custom", "--from", "one.csv")
+def build(cli, fulls, *options):
+    Path("own.csv").write_text("question,answer\n" + "".join(f'"{one}",7\n' for one in fulls))
+    cli("build", "custom", "--from=own.csv", "--model=m", *options)
+    return list(sharder.open_dataset("custom"))
 
 
-def questions(server):
-    return [body["model"] for body in server.requests if "Questions:" in said(body)[0]]
+def careless(texts, is_repair):
+    """It reverses a word of the first item, until it is told."""
+    slip = "kaupir 30" if not is_repair else "selur 30"
+    return [texts[0], *(judges.reworded(one).replace(slip, "selur 30") for one in texts[1:])]
 
 
-@pytest.mark.parametrize(("yes", "repairs", "shards"), [(True, 0, INVENTED), (False, 1, SHARDS)])
-def test_a_judge_is_asked_before_a_repair_is_bought(cli, server, yes, repairs, shards):
-    Path("one.csv").write_text(f'question,answer\n"{FULL}",71\n')
-    server.respond = drafter([INVENTED, SHARDS], yes)
-    cli(*BUILD, "--model", "m", "--judge-model", "j")
-    (built,) = sharder.open_dataset("custom")
-    assert (built.passed, built.texts, built.origin.tries) == (True, list(shards), 1 + repairs)
-
-
-def test_with_no_judge_a_failed_draft_is_repaired_and_checked_afresh(cli, server):
-    Path("one.csv").write_text(f'question,answer\n"{FULL}",71\n')
-    server.respond = drafter([INVENTED, SHARDS], yes=True)
-    cli(*BUILD, "--model", "m")
-    (built,) = sharder.open_dataset("custom")
-    assert (built.passed, built.texts, len(server.requests)) == (True, list(SHARDS), 3)
-    assert f"6. {INVENTED[5]}" in said(server.requests[-1])[-1]
+def test_a_drafter_earns_its_say_and_repairs_what_it_finds(cli, server):
+    server.respond, size = drafter(careless, judges.knows), 30
+    for _ in range(2):
+        built = build(cli, [icelandic(number).full for number in range(size)], "--language=is")
+    assert all(one.passed for one in built) and built[0].texts == icelandic().texts
+    assert [one.origin.tries for one in built] == [2] + [1] * (size - 1)
+    assert len(server.requests) <= 3 * size + 2 + EXAM <= 3.5 * size
 
 
 @pytest.mark.parametrize(
@@ -157,58 +184,29 @@ def test_with_no_judge_a_failed_draft_is_repaired_and_checked_afresh(cli, server
     ],
 )
 def test_a_drafter_that_says_yes_passes_no_flipped_word(cli, server, texts, word, opposite):
-    Path("one.csv").write_text(f"question,answer\n{' '.join([*texts[1:], texts[0]])},14\n")
     flipped = [text.replace(word, opposite) for text in texts]
-    server.respond = drafter(itertools.repeat(flipped), yes=True)
-    cli(*BUILD, "--model", "m")
-    (built,) = sharder.open_dataset("custom")
-    assert (built.undecided or built.flagged) and not questions(server)
+    server.respond = drafter(lambda *_: flipped, judges.agrees)
+    [built] = build(cli, [" ".join([*texts[1:], texts[0]])])
+    assert built.undecided or built.flagged
 
 
-@pytest.mark.parametrize(
-    ("drafter_name", "judge_name"),
-    [
-        ("big", "big"),
-        ("quick", "big"),
-        ("big", "careful"),
-        ("quick", "careful"),
-        ("lab/Big", "big:latest"),
-        ("big-2026-01-02", "big"),
-    ],
-)
-def test_a_drafter_has_no_say_under_any_name(cli, server, drafter_name, judge_name):
-    Path("sharder.toml").write_text('[models.quick]\nname = "big"\n[models.careful]\nname = "big"')
-    Path("one.csv").write_text(f"question,answer\n{ICELANDIC},7\n")
-    server.respond = drafter([icelandic().texts], yes=True)
-    cli(*BUILD, "--model", drafter_name, "--judge-model", judge_name)
-    assert said(server.requests[1])[-1].endswith("in Icelandic.")
-    assert (
-        cli("validate", "custom", "--judge-model", judge_name, "--json").rows[0]["passed"] is None
-    )
-    assert cli("validate", "custom", "--judge-model", "other", "--json").rows[0]["passed"]
-    assert questions(server) == ["other"]
+def test_a_small_build_with_no_doubt_pays_for_no_test(cli, server):
+    server.respond = drafter(lambda texts, _: texts, judges.knows)
+    [built] = build(cli, [FULL])
+    assert built.passed and len(server.requests) == 2
 
 
-def by_model(one):
-    return drafted(one, one.shards, "model", model="m")
+@pytest.mark.parametrize("fault", [INVENTED, [FULL, *SHARDS[1:]]], ids=["invented", "given away"])
+def test_a_failed_draft_is_repaired_and_checked_afresh(cli, server, fault):
+    server.respond = drafter(lambda _, is_repair: SHARDS if is_repair else fault, judges.agrees)
+    [built] = build(cli, [FULL])
+    assert (built.passed, built.texts, built.origin.tries) == (True, list(SHARDS), 2)
 
 
-@pytest.mark.parametrize("check", ["semantic", "coverage"])
-def test_a_drafter_does_not_overrule_another_judge(cli, server, check):
-    fault = {"kind": "lost", "shard": 0, "words": "Anna", "why": "It is gone."}
-    strict, lenient = judge(lambda body: check != "semantic"), judge(lambda body: True)
-    finds = lambda body: check == "coverage" and "faults" in str(body["response_format"])  # noqa: E731
-    server.respond = lambda body: {"faults": [fault]} if finds(body) else strict(body)
-    cli("validate", path := store(by_model(icelandic())), "--judge-model", "j", code=1)
-    paid, server.respond = len(server.requests), lenient
-    cli("validate", path, "--judge-model", "m", code=1)
-    assert len(server.requests) == paid
-
-
-def test_what_a_drafter_once_cleared_is_not_published_and_validate_reopens_it(cli, server):
-    server.respond = judge(lambda body: True)
-    cli("validate", path := store(icelandic()), "--judge-model", "m")
-    store(*map(by_model, sharder.open_dataset(path)))
+def test_what_an_untested_judge_once_cleared_is_held_back_and_validate_reopens_it(cli, server):
+    details = {"version": 2, "cleared": ["A doubt."]}
+    old = {"check": "semantic", "content": icelandic().content, "model": "j", "details": details}
+    path = store(icelandic().with_verdicts(sharder.Verdict(**old, passed=True)))
     evaluate = ("eval", path, "--model", "a", "--settings", "full", "--runs", 1, "--out", "run")
     server.respond = lambda body: "7"
     assert "1 undecided" in cli(*evaluate, code=2).err

@@ -1,4 +1,4 @@
-"""The judge's coverage check, Concat-equals-Full, and ablation."""
+"""Concat-equals-Full, and ablation."""
 
 import re
 
@@ -11,18 +11,6 @@ from tests.measure import early_stopping
 from tests.support.chat_server import error, said
 from tests.support.internals import PaperRule, SequentialRule
 from tests.support.shop import FULL, RIGHT, SHARDS, WRONG, instruction, patient, write_shop
-
-
-def test_a_judge_adds_findings_that_quote_real_words(cli, server):
-    def judge(body):
-        words = "a goat" if len(said(body)) == 1 else "at the market"
-        return {"faults": [{"kind": "lost", "shard": 0, "words": words, "why": "Where?"}]}
-
-    write_shop()
-    server.respond = judge
-    (row,) = cli("validate", "shop", "--judge-model", "j", "--json", code=1).rows
-    assert [(f["kind"], f["words"]) for f in row["findings"]] == [("lost", "at the market")]
-    assert row["checks"]["coverage"]["model"] == "j"
 
 
 @pytest.mark.parametrize(

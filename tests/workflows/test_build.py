@@ -260,3 +260,13 @@ def test_a_judge_that_breaks_its_format_fails_an_item_and_does_not_drop_it(cli, 
     options = ("--scorer", "judge", "--verify-model", "m", "--judge-model", "j")
     outcome = cli("build", "custom", "--from", "own.jsonl", *options, code=1)
     assert "unfinished" in outcome.out and "dropped" not in outcome.out
+
+
+def test_a_sample_replaces_what_is_dropped_and_names_it(cli):
+    def row(n):
+        return f"Ann has {n} pears. Bo has 4 plums. " * (n % 2) + f"What is {n} and 4?"
+
+    Path("own.csv").write_text("question,answer\n" + "".join(f"{row(n)},7\n" for n in range(5, 25)))
+    for _ in range(2):
+        told = cli("build", "custom", "--from=own.csv", "--sample=6").out
+        assert len(sharder.open_dataset("custom")) == 6 and "custom/" in told

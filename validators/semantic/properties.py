@@ -112,7 +112,7 @@ def _content(passage: Passage) -> set[str]:
 # Shards may come in any order, and each has one fact
 
 _REFERS_BACK = re.compile(
-    r"\b(?:the (?:former|latter)|as (?:above|before|mentioned)|previous (?:message|one))\b",
+    r"\b(?:the (?:former|latter)|as (?:above|before|mentioned)|previous message)\b",
     re.IGNORECASE,
 )
 _CONNECTIVE = re.compile(
