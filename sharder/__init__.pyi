@@ -36,6 +36,7 @@ from .review.decisions import Changed as Changed
 from .review.decisions import Reviewer as Reviewer
 from .review.decisions import decide as decide
 from .review.decisions import edit as edit
+from .review.merging import merge_reviews as merge_reviews
 from .sources.base import Credit as Credit
 from .sources.base import Selection as Selection
 from .sources.base import Skipped as Skipped

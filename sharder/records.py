@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from datetime import datetime
+from itertools import combinations
 from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -17,7 +19,7 @@ Format = Annotated[Literal[1, 2], AfterValidator(lambda _: FORMAT)]
 """Each format only adds fields to the last, so an older record is read as a current one."""
 Span = tuple[int, int]
 Severity = Literal["error", "doubt", "warning"]
-ReviewState = Literal["pending", "accepted", "rejected"]
+ReviewState = Literal["pending", "accepted", "rejected", "disputed"]
 
 
 def digest(*parts: object) -> str:
@@ -157,6 +159,25 @@ class Review(Record):
     """The shards that an edit replaced."""
     sampled: bool = False
     """Whether the instruction came up in a random sample, from which faults are estimated."""
+    saw: tuple[str, ...] | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The keys of the reviews that its author had before them. Null if that was not recorded."""
+    shards: tuple[Shard, ...] | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The shards that it concerns, if a merge left the instruction with others."""
+
+    @property
+    def key(self) -> str:
+        """The same in every copy of a dataset."""
+        return digest(self.action, self.content, self.reviewer, self.at.isoformat())[:12]
+
+    def has_seen(self, other: "Review") -> bool:
+        return other.key in (self.saw or ())
+
+    def is_independent_of(self, other: "Review") -> bool:
+        return self != other and not self.has_seen(other) and not other.has_seen(self)
+
+    def continues(self, earlier: "Review") -> bool:
+        """Whether it is the same reviewer's, or a person's check on a model or a script."""
+        return self.reviewer == earlier.reviewer or (self.person and not earlier.person)
 
 
 class Origin(Record):
@@ -247,17 +268,43 @@ class ShardedInstruction(Item):
         return True if outcomes and all(outcomes) else None
 
     @property
+    def dispute(self) -> list[Review]:
+        """The independent reviews that contradict each other, until someone sees them and decides.
+
+        An edit settles nothing. Of a series of edits, only the last is listed.
+        """
+        if len(self.reviews) < 2:
+            return []
+        live = _not_overruled(self.reviews, self.content)
+        parties = {one.key: one for two in combinations(live, 2) if _clash(*two) for one in two}
+        return [
+            one
+            for one in live
+            if one.key in parties
+            and not (one.action == "edit" and any(o.has_seen(one) for o in parties.values()))
+        ]
+
+    @property
     def decision(self) -> Review | None:
-        """The latest acceptance or rejection of the instruction as it is now."""
-        decisions = [review for review in self.reviews if review.action != "edit"]
-        content = self.content if decisions else None
-        return next((review for review in reversed(decisions) if review.content == content), None)
+        """The acceptance or rejection of the instruction as it is now. Null in a dispute."""
+        if not self.reviews or self.dispute:
+            return None
+        content = self.content
+        live = _not_overruled(self.reviews, content)
+        decisions = [one for one in live if one.action != "edit" and one.content == content]
+        return max(reversed(decisions), key=lambda one: one.person, default=None)
 
     @property
     def review(self) -> ReviewState:
         if (decision := self.decision) is None:
-            return "pending"
+            return "disputed" if self.dispute else "pending"
         return "accepted" if decision.action == "accept" else "rejected"
+
+    @property
+    def versions(self) -> dict[str, tuple[Shard, ...]]:
+        """Its shards, and all others that its reviews have kept, by the hash of the content."""
+        kept = [shards for one in self.reviews for shards in (one.before, one.shards) if shards]
+        return {self.replace(shards=shards).content: shards for shards in (*kept, self.shards)}
 
     def with_verdicts(self, *new: Verdict) -> Self:
         """The same verdict again changes nothing, so checking twice leaves a file as it was."""
@@ -273,6 +320,42 @@ class ShardedInstruction(Item):
         fields = self.model_dump(mode="json")
         first = {name: fields[name] for name in ("id", "task", "full", "shards")}
         return json.dumps(first | fields, ensure_ascii=False).encode() + b"\n"
+
+
+def with_what_each_saw(reviews: Sequence[Review]) -> list[Review]:
+    """One copy's reviews, with `saw` filled in where it was not recorded."""
+    return [
+        review.replace(saw=tuple(one.key for one in reviews[:n] if _must_have_seen(review, one)))
+        if review.saw is None
+        else review
+        for n, review in enumerate(reviews)
+    ]
+
+
+def _must_have_seen(review: Review, earlier: Review) -> bool:
+    """A later place in the list does not put one reviewer over another: lists get concatenated."""
+    if review.content != earlier.content or "edit" in (review.action, earlier.action):
+        return True
+    return review.continues(earlier) and review.at.timestamp() >= earlier.at.timestamp()
+
+
+def _not_overruled(reviews: Sequence[Review], content: str) -> list[Review]:
+    """A decision overrules what it saw, but only one on `content` overrules what is said of it."""
+    reviews = with_what_each_saw(reviews)
+    decisions = [one for one in reviews if one.action != "edit" and one.saw]
+    return [
+        one
+        for one in reviews
+        if not any(
+            later.has_seen(one) and (one.content != content or later.content == content)
+            for later in decisions
+        )
+    ]
+
+
+def _clash(one: Review, other: Review) -> bool:
+    differ = one.content != other.content or {one.action, other.action} == {"accept", "reject"}
+    return differ and one.is_independent_of(other)
 
 
 def _outcomes(standing: dict[str, Verdict]) -> dict[str, bool | None]:

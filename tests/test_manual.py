@@ -63,6 +63,16 @@ def commands(page):
     return [line.split("\0")[:-1] for line in printed.splitlines()]
 
 
+def as_reviewers(arguments):
+    """Stands in for the people who have copies, or for the person at the screen."""
+    if "--merge" not in arguments:
+        return ["--accept", "spider/0", "--accept", "spider/1"]
+    for copy in map(Path, arguments[2:]):
+        copy.parent.mkdir()
+        shutil.copy(places.SHARDED / copy.name, copy)
+    return []
+
+
 def test_the_tutorial_prints_what_it_shows_and_needs_no_download(cli, server, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     for model in ("EMBEDDING", "ENTAILMENT"):
@@ -87,8 +97,8 @@ def test_the_manual_works(files, cli, server, hub, monkeypatch):
     server.respond, ran = any_role, set()
     for page in [ROOT / "README.md", *(ROOT / f"docs/{name}.md" for name in PAGES)]:
         for command, *arguments in commands(page):
-            if command == "review":  # stands in for the person at the screen
-                arguments += ["--accept", "spider/0", "--accept", "spider/1"]
+            if command == "review":
+                arguments += as_reviewers(arguments)
             elif command == "publish" and "gsm8k" in arguments:
                 cli("review", "gsm8k", "--accept", "gsm8k/0")
             elif command == "score":

@@ -20,6 +20,7 @@ from sharder.sources.sampling import sample_ids, warn_of_mixed_splits
 from sharder.store import places
 from sharder.store.dataset import Dataset
 from sharder.store.readiness import (
+    DISPUTED,
     FAILED,
     HOW_TO_SETTLE,
     REJECTED,
@@ -110,7 +111,8 @@ def _named(datasets: list[Dataset], ids: Collection[str], why_not: WhyNot) -> se
             raise SharderError(f"--ids names {given}, which {doubt}.")
         instruction = chosen[meant[0]][meant[0]]
         if why := why_not(instruction):
-            advice = " Accept it in `sharder review`." * (why in (REJECTED, FAILED, UNDECIDED))
+            is_for_review = why in (REJECTED, DISPUTED, FAILED, UNDECIDED)
+            advice = " Accept it in `sharder review`." * is_for_review
             raise SharderError(f"{instruction.id} is left out: {why}.{advice}")
         named.add(instruction.id)
     return named

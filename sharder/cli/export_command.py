@@ -85,8 +85,8 @@ def _export_dataset(target: str, out: Path) -> None:
     say(f"Wrote {counted(done.written, 'instruction')} to {out}.")
     if done.flagged:
         say(
-            f"Left out {done.flagged:,} that failed a check or are undecided. Accept them in "
-            f"`sharder review {target} --flagged`.",
+            f"Left out {done.flagged:,} that failed a check, or are undecided or disputed. Accept "
+            f"them in `sharder review {target} --flagged`.",
             "yellow",
         )
     if done.rejected:

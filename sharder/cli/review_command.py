@@ -1,20 +1,19 @@
 import gc
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, Context, Option
 
-from sharder.cli.flags import (
-    Without,
-)
-from sharder.cli.output import say, say_usage, suggest
+from sharder.cli.flags import Without, typed_flags
+from sharder.cli.output import console, emit, say, say_usage, suggest
 from sharder.cli.servers import JUDGE_FIELDS, USER_FIELDS, Servers
-from sharder.cli.summaries import estimate_text, suggest_after
+from sharder.cli.summaries import estimate_text, some_of, suggest_after
 from sharder.errors import SharderError
 from sharder.jobs.options import Resources
 from sharder.review.decisions import Decision, Reviewer, ReviewSession, decide, only_a_copy
 from sharder.review.jobs import Redrafter
+from sharder.review.merging import Agreement, merge_reviews
 from sharder.review.queue import Filter, by_doubt, draw, estimates
 from sharder.store.dataset import Dataset
 from sharder.store.places import HUB
@@ -28,13 +27,19 @@ def _ids(flag: str, help: str) -> object:
 
 
 def command(
+    ctx: Context,
     dataset: Annotated[
         str, Argument(metavar="DATASET", help="A name in data/sharded/, or a path.")
     ],
     servers: Annotated[Servers, Without("rpm", *JUDGE_FIELDS, *USER_FIELDS)],
     resources: Annotated[Resources, Without("concurrency", "batch", "ray")],
+    # An option takes one value, so the copies after the first arrive as arguments.
+    more_copies: Annotated[
+        list[str] | None, Argument(metavar="COPY", help="The other copies, after --merge.")
+    ] = None,
     flagged: Annotated[
-        bool, Option("--flagged", help="Only those that failed a check or are undecided.")
+        bool,
+        Option("--flagged", help="Only those that failed a check, or are undecided or disputed."),
     ] = False,
     pending: Annotated[
         bool, Option("--pending", help="Leave out those that a model or a script has decided.")
@@ -67,6 +72,13 @@ def command(
     model: Annotated[
         str | None, Option(metavar="M", help="A model to ask for new drafts, with the key w.")
     ] = None,
+    merge: Annotated[
+        list[str] | None,
+        Option(metavar="COPY...", help="Take in the reviews and edits of reviewers' copies."),
+    ] = None,
+    as_json: Annotated[
+        bool, Option("--json", help="With --merge, print the outcome as one line of JSON.")
+    ] = False,
 ) -> None:
     """Accept, reject and edit instructions, the most doubtful first. Press ? for the keys.
 
@@ -79,6 +91,13 @@ def command(
         raise BadParameter(
             "give only one of --accept/--reject, --id, --sample, --pending and --all"
         )
+    if merge:
+        if others := {f for f in typed_flags(ctx) if f.startswith("-")} - {"--merge", "--json"}:
+            raise BadParameter(f"--merge takes whole copies as they are, with no {min(others)}")
+        _merge(dataset, [*merge, *(more_copies or [])], as_json)
+        return
+    if more_copies or "--json" in typed_flags(ctx):
+        raise BadParameter(f"{more_copies[0] if more_copies else '--json'} needs --merge")
     with open_dataset(dataset) as opened:
         if accept or reject:
             _decide_by_id(
@@ -97,6 +116,31 @@ def command(
         if ids:
             _review(session, redrafter)
     _summarize(session, dataset)
+
+
+def _merge(name: str, copies: list[str], as_json: bool) -> None:
+    dataset = open_dataset(name)
+    merged = merge_reviews(dataset, copies)
+    if as_json:
+        emit({"added": merged.added, "disputed": merged.disputed, **asdict(merged.agreement)})
+    else:
+        say(f"Added {counted(merged.added, 'review')} to {dataset.path}.")
+        console().print(_agreement_text(merged.agreement), soft_wrap=True)
+    if ids := merged.disputed:
+        say(f"{len(ids):,} disputed, and held back until settled: {some_of(ids)}.", "yellow")
+    suggest_after(Census.of(dataset), name)
+
+
+def _agreement_text(found: Agreement) -> str:
+    if found.share is None:
+        return "No instruction has two independent reviews, so there is no agreement to measure."
+    alpha = "undefined, as all reviews say the same"
+    if found.alpha is not None:
+        alpha = f"{found.alpha:.2f}"
+    return (
+        f"On the {counted(found.instructions, 'instruction')} that two or more reviewed, "
+        f"{found.share:.0%} of pairs of reviewers agree. Krippendorff's alpha is {alpha}."
+    )
 
 
 def _decide_by_id(

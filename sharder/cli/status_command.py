@@ -9,7 +9,7 @@ from sharder.benchmark.runs.folder import Run
 from sharder.cli.flags import DATASET_HELP, AsJson
 from sharder.cli.instruction_view import verdict_fields
 from sharder.cli.output import console, emit, say, show_error, suggest, table
-from sharder.cli.summaries import estimate_text, suggest_after
+from sharder.cli.summaries import estimate_text, some_of, suggest_after
 from sharder.errors import SharderError
 from sharder.models.batch.ledger import pending_batches
 from sharder.records import Json, ShardedInstruction
@@ -73,7 +73,9 @@ def _show_reviews(dataset: Dataset, census: Census) -> None:
         ["rejected", census.rejected, ""],
         ["pending", census.pending, ", ".join(f"{n:,} {why}" for why, n in held.items() if n)],
     ]
-    fit = census.total - census.rejected - sum(held.values())
+    if census.disputed:
+        rows.append(["disputed", census.disputed, some_of([i.id for i in dataset if i.dispute])])
+    fit = census.total - census.rejected - census.disputed - sum(held.values())
     console().print(
         f"{dataset.name}: {counted(census.total, 'instruction')}, {fit:,} ready to evaluate"
     )
@@ -130,6 +132,7 @@ def _dataset_row(path: Path) -> Json:
         "instructions": census.total,
         "accepted": census.accepted,
         "rejected": census.rejected,
+        "disputed": census.disputed,
         "pending": census.pending,
         "flagged": census.flagged,
         "undecided": census.undecided,
@@ -192,8 +195,9 @@ def _cell(value: str | int | list[str] | None) -> str:
 
 
 def _suggest_for(datasets: list[Json], runs: list[Json]) -> None:
-    if waiting := [row for row in datasets if row["pending"]]:
-        suggest("review", max(waiting, key=lambda row: row["flagged"])["dataset"])
+    if waiting := [row for row in datasets if row["pending"] or row["disputed"]]:
+        worst = max(waiting, key=lambda row: (row["disputed"], row["flagged"]))
+        suggest("review", worst["dataset"])
     elif runs:
         suggest("report", runs[-1]["run"])
     elif datasets:

@@ -1,5 +1,7 @@
 """Closing lines that commands share: a dry run's estimate, a sample's, and the next command."""
 
+from collections.abc import Sequence
+
 from sharder.benchmark.report.tables import usage_table
 from sharder.cli.output import console, saving, say, suggest, table
 from sharder.models.budget import Usage
@@ -7,6 +9,8 @@ from sharder.review.queue import FaultEstimate
 from sharder.store.places import HUB
 from sharder.store.readiness import Census
 from sharder.workflows.estimate import REPLY_TOKENS, SOUND_REQUESTS, THOUGHT_TOKENS, Forecast
+
+MOST_IDS = 5
 
 
 def show_forecast(forecast: Forecast, assumes: str = "that no conversation ends early") -> None:
@@ -64,9 +68,16 @@ def estimate_text(estimate: FaultEstimate) -> str:
     return " ".join(parts)
 
 
+def some_of(ids: Sequence[str]) -> str:
+    more = len(ids) - MOST_IDS
+    return ", ".join(ids[:MOST_IDS]) + f" and {more:,} more" * (more > 0)
+
+
 def suggest_after(census: Census, name: str) -> None:
     if census.rejected == census.total:
         suggest("build", "SOURCE")
+    elif census.disputed:
+        suggest("review", name)
     elif name.startswith(HUB) or not census.pending:
         suggest("eval", name, "--model", "MODEL")
     elif census.unchecked > census.rejected:

@@ -106,7 +106,7 @@ def without(instruction: ShardedInstruction, parts: Collection[OwnPart]) -> Shar
         if gone and not fields:
             del meta["paper"]
     less = instruction.replace(context=kept("context", instruction.context), gold=gold, meta=meta)
-    return _rehashed(less, instruction.content)
+    return _rehashed(less, instruction)
 
 
 def row_of(instruction: ShardedInstruction) -> Json:
@@ -163,14 +163,14 @@ def _imported(instruction: ShardedInstruction) -> Json | None:
     return None
 
 
-def _rehashed(instruction: ShardedInstruction, old: str) -> ShardedInstruction:
-    if (new := instruction.content) == old:
+def _rehashed(instruction: ShardedInstruction, was: ShardedInstruction) -> ShardedInstruction:
+    if (new := instruction.content) == (old := was.content):
         return instruction
-    origin = instruction.origin
+    origin, decision = instruction.origin, was.decision
     return instruction.replace(
         origin=origin.replace(content=new) if origin and origin.content == old else origin,
         verdicts=tuple(v.replace(content=new) for v in instruction.verdicts if v.content == old),
-        reviews=tuple(r.replace(content=new) for r in instruction.reviews if r.content == old),
+        reviews=(decision.replace(content=new),) if decision else (),
     )
 
 
@@ -232,7 +232,8 @@ def _without_server(verdict: Verdict) -> Verdict:
 def _anonymous(decision: Review) -> Review:
     # A sample without its rejections would estimate no faults, so `sampled` stays behind too.
     at = decision.at.astimezone(UTC)
-    return decision.replace(reviewer=ANONYMOUS, at=at, reason="", before=None, sampled=False)
+    history = dict.fromkeys(("before", "saw", "shards"))
+    return decision.replace(reviewer=ANONYMOUS, at=at, reason="", sampled=False, **history)
 
 
 def _relative(file: Attachment) -> Attachment:

@@ -14,6 +14,7 @@ from sharder.store.attachments import stored_name
 from sharder.store.dataset import Dataset
 from sharder.store.files import sha256
 from sharder.store.readiness import (
+    DISPUTED,
     FAILED,
     HOW_TO_SETTLE,
     UNDECIDED,
@@ -30,6 +31,7 @@ REMEDIES = {
     UNCHECKED: "Accept some with `sharder review`, or run `sharder validate` and add --unreviewed.",
     UNDECIDED: HOW_TO_SETTLE,
     FAILED: "Fix them with `sharder review`.",
+    DISPUTED: "Settle them with `sharder review`.",
 }
 
 

@@ -67,9 +67,12 @@ def decide(
     reviewer: Reviewer,
     reason: str = "",
 ) -> Done:
-    """Accept or reject `seen`. Raises `Changed` if that is not what is stored any more."""
-    review = reviewer.signed(seen.content, reason, action=decision)
-    return Done(_record(dataset, seen, review), review)
+    """Accept or reject `seen`, which overrules its reviews and settles a dispute among them.
+
+    Raises `Changed` if that is not what is stored any more.
+    """
+    stored = _record(dataset, seen, reviewer.signed(seen.content, reason, action=decision))
+    return Done(stored, stored.reviews[-1])
 
 
 def edit(
@@ -91,7 +94,7 @@ def edit(
         raise SharderError("The shards are the same as before.")
     review = reviewer.signed(edited.content, reason, action="edit", before=seen.shards)
     stored = _record(dataset, seen, review, shards=edited.shards, origin=edited.origin)
-    return Done(stored, review, seen.origin)
+    return Done(stored, stored.reviews[-1], seen.origin)
 
 
 def undo(dataset: Dataset, done: Done) -> None:
@@ -99,10 +102,11 @@ def undo(dataset: Dataset, done: Done) -> None:
     id, review = done.instruction.id, done.review
 
     def without(latest: ShardedInstruction) -> ShardedInstruction:
-        others = tuple(other for other in latest.reviews if other != review)
+        others = tuple(other for other in latest.reviews if other.key != review.key)
         if review.before is None:
             return latest.replace(reviews=others)
-        if latest.content != review.content or latest.reviews[-1:] != (review,):
+        is_last = [last.key for last in latest.reviews[-1:]] == [review.key]
+        if latest.content != review.content or not is_last:
             raise Changed(f"Someone has changed or judged {id} since, so the edit stays.")
         return latest.replace(reviews=others, shards=review.before, origin=done.origin)
 
@@ -115,7 +119,9 @@ def _record(
     def add(latest: ShardedInstruction) -> ShardedInstruction:
         if latest.content != seen.content:
             raise Changed(f"Not saved: someone changed {seen.id} meanwhile.")
-        return latest.replace(reviews=(*latest.reviews, review), **changes)
+        own = [one for one in latest.reviews if one.reviewer == review.reviewer]
+        saw = tuple(dict.fromkeys(one.key for one in (*seen.reviews, *own)))
+        return latest.replace(reviews=(*latest.reviews, review.replace(saw=saw)), **changes)
 
     if places.hub_name(dataset.path):
         raise only_a_copy(str(dataset.path))

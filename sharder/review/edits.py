@@ -42,6 +42,14 @@ def move(instruction: ShardedInstruction, index: int, to: int) -> Shards:
     return (*others[:to], instruction.shards[index], *others[to:])
 
 
+def rivals(instruction: ShardedInstruction) -> list[Shards]:
+    """The other versions in a dispute, in an order that comes round to each."""
+    versions, here = instruction.versions, instruction.content
+    contents = list(dict.fromkeys([*(review.content for review in instruction.dispute), here]))
+    at = contents.index(here)
+    return [versions[one] for one in (*contents[at + 1 :], *contents[:at]) if one in versions]
+
+
 def split(instruction: ShardedInstruction, index: int, first: str, second: str) -> Shards:
     shards, span = instruction.shards, instruction.shards[index].span
     spans = _divided(instruction.full, span, first, second) if span else (None, None)

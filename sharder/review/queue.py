@@ -15,13 +15,13 @@ from sharder.records import Record, Review, ShardedInstruction, Verdict, digest,
 from sharder.store.dataset import Dataset
 from sharder.store.files import replacing
 
-Doubt = tuple[bool, bool, bool, int, bool, int]
+Doubt = tuple[bool, bool, bool, bool, int, bool, int]
 
 
 @dataclass(frozen=True)
 class Filter:
     flagged: bool = False
-    """Only those that failed a check, or that the semantic check is unsure of."""
+    """Only those that failed a check, that the semantic check is unsure of, or in dispute."""
     task: str | None = None
     scope: Literal["pending", "unconfirmed", "all"] = "pending"
     """With "unconfirmed", also those that only a model or a script has decided."""
@@ -29,7 +29,9 @@ class Filter:
     def admits(self, instruction: ShardedInstruction) -> bool:
         if self.task not in (None, instruction.task):
             return False
-        if self.flagged and not (instruction.flagged or instruction.undecided):
+        if self.flagged and not (
+            instruction.flagged or instruction.undecided or instruction.dispute
+        ):
             return False
         if (decision := instruction.decision) is None:
             return True
@@ -42,6 +44,7 @@ def doubt(instruction: ShardedInstruction) -> Doubt:
     outcomes = {verdict.passed for verdict in verdicts}
     severities = [finding.severity for verdict in verdicts for finding in verdict.findings]
     return (
+        bool(instruction.dispute),
         instruction.decision is None,
         "doubt" in severities and instruction.undecided,
         False in outcomes,
@@ -126,7 +129,8 @@ def draw(
         sample = earlier.replace(size=max(size, earlier.size))
     else:
         wanted = Filter(flagged, task)
-        ids = sorted((i.id for i in dataset if wanted.admits(i)), key=lambda id: digest(seed, id))
+        pending = (one.id for one in dataset if wanted.admits(one) and not one.dispute)
+        ids = sorted(pending, key=lambda id: digest(seed, id))
         now = datetime.now(UTC)
         sample = Sample(
             task=task, flagged=flagged, seed=seed, at=now, population=tuple(ids), size=size

@@ -9,7 +9,7 @@ instructions there are, and where it conflicts with the journal, the file wins.
 import logging
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from operator import attrgetter
 from pathlib import Path
@@ -159,17 +159,26 @@ class Dataset:
 
     def update(self, id: str, change: Change) -> ShardedInstruction:
         """Apply `change` to the latest stored version, whoever wrote it, and store the result."""
+        return self.update_all({id: change})[0]
+
+    def update_all(self, changes: Mapping[str, Change]) -> list[ShardedInstruction]:
+        """Like `update`, for several ids. If one change fails, none is stored."""
         with self._lock():
             self._prepare_to_write()
-            before = self[id]
-            if (after := change(before)) != before:
+            results, entries = [], []
+            for id, change in changes.items():
+                results.append(after := change(before := self[id]))
+                if after == before:
+                    continue
                 if after.id != id:
                     raise SharderError(f"An update cannot rename {id}. Edit its id in {self.path}.")
                 if not blank_part(before):  # one that was stored so can still be mended or rejected
                     _refuse_blank(after)
-                self._log([JournalEntry(CHANGED, _checked_line(after), self._file.lines[id])])
+                entries.append(JournalEntry(CHANGED, _checked_line(after), self._file.lines[id]))
+            if entries:
+                self._log(entries)
                 self._catch_up()
-            return after
+            return results
 
     def refresh(self) -> None:
         """Take in what other processes have written."""

@@ -5,10 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Self
 
+from pydantic import Field
+
 from sharder.records import Finding, Item, Record, ShardedInstruction
 from sharder.support.printing import counted
 
 REJECTED = "rejected in review"
+DISPUTED = "disputed in review"
 BLANK = "with an empty part"
 FAILED = "failed a check"
 UNDECIDED = "undecided"
@@ -34,6 +37,8 @@ def why_unusable(instruction: ShardedInstruction, include_undecided: bool = Fals
     """A reviewer's decision beats the checks. Without one, none may have failed or be unsure."""
     if (review := instruction.review) == "rejected":
         return REJECTED
+    if review == "disputed":
+        return DISPUTED
     if blank_part(instruction):  # a file may be edited by hand, or come from anyone
         return BLANK
     if review == "accepted":
@@ -51,6 +56,8 @@ class Census(Record):
     accepted_by_machine: int = 0
     """By a model or a script."""
     rejected: int = 0
+    disputed: int = Field(default=0, exclude_if=lambda number: not number)
+    """Reviewers contradict each other. None is ever published, so a repository omits the count."""
     flagged: int = 0
     """Pending review, and failed a check."""
     undecided: int = 0
@@ -72,11 +79,12 @@ class Census(Record):
 
     @property
     def pending(self) -> int:
-        return self.total - self.accepted - self.rejected
+        return self.total - self.accepted - self.rejected - self.disputed
 
     def caveats(self) -> list[str]:
         """What a reader of results from these instructions should know."""
         notes = [
+            (self.disputed, "Disputed among reviewers: {} (`sharder review`)."),
             (self.unchecked, "Not yet checked for lost meaning: {} (`sharder validate`)."),
             (self.undecided, "Undecided in the semantic check: {} (`sharder review`)."),
             (
@@ -94,6 +102,8 @@ def _labels(instruction: ShardedInstruction) -> list[str]:
         labels.append("accepted_by_person" if decision.person else "accepted_by_machine")
     elif decision:
         labels.append("rejected")
+    elif instruction.dispute:
+        labels.append("disputed")
     elif any(verdict.passed is False for verdict in standing.values()):
         labels.append("flagged")
     elif instruction.undecided:

@@ -54,7 +54,7 @@ class ExportResult:
     rejected: int
     """How many were left out."""
     flagged: int
-    """How many more were left out, as they failed a check or are undecided."""
+    """How many more were left out, as they failed a check, or are undecided or disputed."""
 
 
 def import_paper(

@@ -9,7 +9,7 @@ import time
 
 from filelock import FileLock
 
-from sharder import Finding, Reviewer, Shard, decide, edit
+from sharder import Finding, Reviewer, Shard, decide, edit, merge_reviews
 from tests.support.chat_server import error, said
 from tests.support.drafts import (
     DOUBTFUL,
@@ -164,9 +164,30 @@ def test_a_second_reviewer():
         assert stored("a").review == "pending"
         terminal.press("a", "3/3")
         decide(dataset, dataset["c"], "reject", other)
-        terminal.press("a", "which other had just rejected")
+        terminal.press("a", "which other had just rejected. It is disputed")
         terminal.finish("uq")
     assert states() == {"a": "accepted", "b": "rejected", "c": "rejected"}
+
+
+def test_a_dispute_comes_first_and_is_settled():
+    dataset = store(draft("failed", [LOST]), "a")
+    ann, bob, cy = copies = [store("a", path=f"{name}.jsonl") for name in ("ann", "bob", "cy")]
+    for copy, text in ((ann, "A cook gets 12 pears."), (bob, "A cook buys a dozen pears.")):
+        shards = [Shard(text=one) for one in (INTENT, text, PLUMS, PRICE)]
+        edit(copy, copy["a"], shards, Reviewer(copy.name))
+    decide(ann, ann["a"], "accept", Reviewer("ann"))
+    decide(cy, cy["a"], "reject", Reviewer("cy"), "too [/easy]")
+    merge_reviews(dataset, copies)
+    with review() as terminal:
+        parts = ("disputed", "cy rejected these shards: too [/easy]", "+ A cook gets 12 pears.")
+        terminal.until(lambda text: all(part in text for part in parts))
+        terminal.press("v", "bob made these shards")
+        terminal.press("v", "ann accepted these shards")
+        assert stored("a").review == "disputed"
+        terminal.press("a", "2/2")
+        terminal.press("v", "no rival edit")
+        terminal.finish("q")
+    assert (stored("a").review, stored("a").texts[1]) == ("accepted", "A cook gets 12 pears.")
 
 
 def test_a_models_redraft(server):

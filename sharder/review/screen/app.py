@@ -211,7 +211,9 @@ class ReviewApp(App[None]):
         others = self.session.dataset[seen.id].reviews[len(seen.reviews) : -1]
         if others and others[-1].action not in (decision, "edit"):
             other = others[-1]
-            self.tell(f"{message}, which {other.reviewer} had just {other.action}ed.", "yellow")
+            message += f", which {other.reviewer} had just {other.action}ed."
+            disputed = self.session.dataset[seen.id].dispute
+            self.tell(message + " It is disputed now." * bool(disputed), "yellow")
         elif not (self.session.current and self.session.current.reviews):
             self.tell(f"{message}.", "dim")
 
@@ -298,6 +300,11 @@ class ReviewApp(App[None]):
 
     def action_intent(self) -> None:
         self.action_move(-self.look.selected)
+
+    def action_rival(self) -> None:
+        if not (rivals := edits.rivals(self.session.shown)):
+            raise SharderError("This instruction has no rival edit.")
+        self._apply(rivals[0], self.look.selected)
 
     def action_edit_all(self) -> None:
         shown = self.session.shown

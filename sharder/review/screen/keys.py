@@ -1,5 +1,6 @@
 """The table of keys: what each does, and its help text."""
 
+from itertools import zip_longest
 from typing import NamedTuple
 
 from rich.text import Text
@@ -37,6 +38,7 @@ KEYS = (
     Key("K", "move(-1)", "move it up"),
     Key("i", "intent", "make it the intent (shard 1)"),
     Key("w", "redraft", "have --model write a new draft"),
+    Key("v", "rival", "take a rival edit, in a dispute"),
     Key("?", "help", "show or hide this help"),
     Key("q", "quit", "quit; everything is saved"),
 )
@@ -69,9 +71,10 @@ def hints(*lines: str) -> Text:
 
 def help_blocks() -> list[Paragraph]:
     half = len(KEYS) // 2
-    rows = [_entry(a, 11, 34) + _entry(b, 2, 0) for a, b in zip(KEYS, KEYS[half:], strict=False)]
+    left = [_entry(key, 11, 34) for key in (*KEYS[:half], Key("1 to 9", "", "choose that shard"))]
+    right = [_entry(key, 2, 0) for key in KEYS[half:]]
+    rows = [a + b for a, b in zip_longest(left, right, fillvalue=Text())]
     legend = [
-        Text.assemble(("1 to 9     ", "bold cyan"), "choose that shard"),
         Text(),
         Text.assemble((marker(1), "bold green"), (" what shard 2 was made from", "green")),
         Text.assemble(("Underlined", UNCOVERED), " words are in no shard, perhaps just reworded."),

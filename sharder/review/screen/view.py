@@ -3,15 +3,16 @@
 import json
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple
 
 from rich.text import Text
 
 from sharder.errors import SharderError
-from sharder.records import Finding, ShardedInstruction, Span
+from sharder.records import Finding, Shard, ShardedInstruction, Span
 from sharder.review.decisions import ReviewSession
-from sharder.review.edits import stems, stems_at
+from sharder.review.edits import rivals, stems, stems_at
 from sharder.support.printing import printable
 from sharder.tasks.registry import task_named
 from sharder.validators.verdicts import gravity
@@ -21,6 +22,7 @@ GLIMPSE = 100
 SLACK = 1.5  # a text that is only a little too long is not worth folding
 CONTEXT_FOLD = 5000
 MOST_FINDINGS = 8  # for one shard, until unfolded
+DID = {"accept": "accepted", "reject": "rejected", "edit": "made"}
 SIGNS = {"error": ("✗", "bold red"), "doubt": ("?", "bold yellow"), "warning": ("!", "italic")}
 
 
@@ -40,7 +42,8 @@ def shard_blocks(instruction: ShardedInstruction, selected: int, unfolded: bool)
     """Findings about no shard come first, where they cannot be scrolled out of sight."""
     findings = sorted(instruction.findings, key=gravity)
     numbers = range(1, len(instruction.shards) + 1)
-    blocks = _finding_blocks([f for f in findings if f.shard not in numbers], None, unfolded)
+    blocks = list(_dispute_blocks(instruction, unfolded))
+    blocks += _finding_blocks([f for f in findings if f.shard not in numbers], None, unfolded)
     for index, shard in enumerate(instruction.shards):
         own = [finding for finding in findings if finding.shard == index + 1]
         style = f"bold {colour(index)}" if index == selected else colour(index)
@@ -87,6 +90,9 @@ def heading(session: ReviewSession, width: int) -> Text:
 
 def history(instruction: ShardedInstruction) -> Text:
     """The last thing that a reviewer did to it."""
+    if instruction.dispute:
+        other = " v takes the next version." * bool(rivals(instruction))
+        return Text(f"Accept or reject these shards to settle the dispute.{other}", "yellow")
     if not (review := instruction.decision or next(reversed(instruction.reviews), None)):
         return Text()
     did = {"accept": "Accepted", "reject": "Rejected", "edit": "Edited"}[review.action]
@@ -124,6 +130,31 @@ def _duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.0f} h"
+
+
+def _dispute_blocks(instruction: ShardedInstruction, unfolded: bool) -> Iterator[Paragraph]:
+    """Who said what of each version, and how it differs from the shards on the screen."""
+    if not (dispute := instruction.dispute):
+        return
+    here, versions = instruction.content, instruction.versions
+    for content in dict.fromkeys(review.content for review in dispute):
+        which = "these shards" if content == here else "another version"
+        for review in (review for review in dispute if review.content == content):
+            reason = f": {review.reason}" if review.reason else ""
+            said = f"{review.reviewer or 'Someone'} {DID[review.action]} {which}{reason}"
+            yield Paragraph(_folded(said, SHARD_FOLD, unfolded, "bold"), Text(" ≠ ", "bold yellow"))
+        for sign, text in _differences(instruction.texts, versions.get(content, ())):
+            style = "dim" if sign == "-" else ""
+            yield Paragraph(_folded(text, SHARD_FOLD, unfolded, style), Text(f"   {sign} ", style))
+    yield Paragraph(Text())
+
+
+def _differences(texts: list[str], shards: tuple[Shard, ...]) -> Iterator[tuple[str, str]]:
+    others = [shard.text for shard in shards] or texts  # a version may not have been kept
+    for change, start, end, first, last in SequenceMatcher(None, texts, others).get_opcodes():
+        if change != "equal":
+            yield from (("-", text) for text in texts[start:end])
+            yield from (("+", text) for text in others[first:last])
 
 
 def _finding_blocks(findings: list[Finding], shard: int | None, unfolded: bool) -> list[Paragraph]:
