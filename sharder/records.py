@@ -170,7 +170,7 @@ class Review(Record):
         return digest(self.action, self.content, self.reviewer, self.at.isoformat())[:12]
 
     def has_seen(self, other: "Review") -> bool:
-        return other.key in (self.saw or ())
+        return other.key in (self.saw or ()) and other.key != self.key
 
     def is_independent_of(self, other: "Review") -> bool:
         return self != other and not self.has_seen(other) and not other.has_seen(self)
@@ -323,7 +323,8 @@ class ShardedInstruction(Item):
 
 
 def with_what_each_saw(reviews: Sequence[Review]) -> list[Review]:
-    """One copy's reviews, with `saw` filled in where it was not recorded."""
+    """One copy's reviews, each once, with `saw` filled in where it was not recorded."""
+    reviews = list({review.key: review for review in reviews}.values())
     return [
         review.replace(saw=tuple(one.key for one in reviews[:n] if _must_have_seen(review, one)))
         if review.saw is None

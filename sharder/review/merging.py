@@ -49,10 +49,10 @@ def merge_reviews(dataset: DatasetLike, copies: DatasetLike | Iterable[DatasetLi
     for copy in [copies] if isinstance(copies, str | PathLike | Dataset) else copies:
         for instruction in _changed_in(_open_copy(copy), ours):
             theirs[instruction.id].append(instruction)
-    had = sum(len(ours[id].reviews) for id in theirs)
+    had = sum(len(_keys(ours[id])) for id in theirs)
     with ours:
         joined = ours.update_all({id: partial(_join, others) for id, others in theirs.items()})
-    added = sum(len(one.reviews) for one in joined) - had
+    added = sum(len(_keys(one)) for one in joined) - had
     return Merged(added, [one.id for one in ours if one.dispute], _agreement(ours))
 
 
@@ -104,14 +104,19 @@ def _why_unfit(theirs: ShardedInstruction, own: ShardedInstruction) -> str | Non
 
 
 def _lineage(instruction: ShardedInstruction) -> set[str | None]:
-    return {*instruction.versions, instruction.origin and instruction.origin.content}
+    origin = instruction.origin
+    return {*instruction.versions, origin.content if origin else None}
 
 
 def _is_idle(theirs: ShardedInstruction, own: ShardedInstruction | None) -> bool:
     """Whether it has no edit or review that `own` lacks."""
-    if own is None or not {one.key for one in theirs.reviews} <= {one.key for one in own.reviews}:
+    if own is None or not _keys(theirs) <= _keys(own):
         return False
     return not theirs.edited or theirs.content in {one.content for one in own.reviews}
+
+
+def _keys(instruction: ShardedInstruction) -> set[str]:
+    return {review.key for review in instruction.reviews}
 
 
 # One instruction

@@ -74,6 +74,8 @@ def test_no_place_in_a_stored_list_accepts_what_others_rejected():
     [
         (["ann reject 1", "ann accept 2"], "accepted"),
         (["ann accept 1", "bob reject 2", "ann reject 3"], "rejected"),
+        (["ann accept 1", "ann accept 1"], "accepted"),
+        (["ann accept 1", "ann reject 2", "ann accept 1"], "rejected"),
         (["bot reject 1", "ann accept 2"], "accepted"),
         (["ann reject 1", "bot accept 2"], "disputed"),
         (["root reject 2", "root accept 1"], "disputed"),
@@ -254,8 +256,7 @@ def test_flags_that_do_not_go_together(cli, arguments):
     assert "--merge" in cli("review", "shop", *arguments, code=2).err
 
 
-def test_alpha_is_that_of_krippendorffs_worked_example(cli):
-    """The binary one in "Computing Krippendorff's Alpha-Reliability" (2011)."""
+def test_alpha_is_what_the_krippendorff_package_gives(cli):
     store(*"abcdefghij", "alone")
     for name, values in (("meg", "0100000010"), ("owen", "11100100001")):
         copy = copy_for(name)
