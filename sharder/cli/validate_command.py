@@ -113,7 +113,7 @@ def _summarize(
     say_usage(result.usage)
     census = Census.of(result.dataset[id] for id in result.ids)
     if decided := outcomes[False] - census.flagged:
-        say(f"A reviewer has accepted or rejected {decided:,} of those that failed.")
+        say(f"{decided:,} of those that failed have been reviewed.")
     if census.concat_inconclusive:
         say(
             f"On {counted(census.concat_inconclusive, 'instruction')}, Concat-equals-Full is "

@@ -4,7 +4,6 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +23,7 @@ from sharder.jobs.options import USUAL, Resources
 from sharder.jobs.units import InOrder, Unit
 from sharder.models.budget import Usage
 from sharder.models.spec import ModelLike
+from sharder.models.structured import BadReply
 from sharder.records import Item, ShardedInstruction
 from sharder.sources.base import USUAL_SPLITS, Selection, Skipped
 from sharder.sources.loading import Rows, SourceReader
@@ -226,6 +226,7 @@ class _Builder:
         self.drafter = ModelDrafter.of(options.model, job) if options.model else None
         self._in_order = InOrder[ShardedInstruction | None]()
         """Lines follow the source's order, whichever draft comes back first."""
+        self._early_failures: dict[str, RequestFailed] = {}
         self._judged_otherwise = 0
 
     def run(self, reader: SourceReader) -> BuildResult:
@@ -285,7 +286,7 @@ class _Builder:
         free, drafts = Checker(Checks(), self.job), dict[str, ShardedInstruction]()
 
         async def draft(item: Item) -> None:
-            with suppress(Unshardable, RequestFailed, RequestRefused):  # the build will tell
+            try:
                 if not is_to_draft(item, self.dataset, self.options):
                     made = self.dataset[item.id]
                 elif self.drafter:
@@ -293,6 +294,10 @@ class _Builder:
                 else:
                     made = await self.job.workers.call(draft_by_rule, item)
                 drafts[item.id] = await free.check(made, only_missing=True)
+            except (Unshardable, BadReply, RequestRefused):
+                return  # the build comes to the same end, from the stored replies
+            except RequestFailed as failure:
+                self._early_failures[item.id] = failure
 
         first = [item for some in by_language(items).values() for item in some]
         self.job.run("Drafting the first", (Unit(i.id, i) for i in first), draft, len(first))
@@ -300,6 +305,8 @@ class _Builder:
 
     async def _shard(self, numbered: tuple[int, Item]) -> None:
         (place, item), drafter, draft = numbered, self.drafter, None
+        if failure := self._early_failures.get(item.id):
+            raise failure
         try:
             if not is_to_draft(item, self.dataset, self.options):
                 await self._complete(self.dataset[item.id], self.checker)

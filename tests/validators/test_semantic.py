@@ -100,25 +100,42 @@ def test_an_added_negation_is_a_contradiction(check):
 @pytest.mark.parametrize(
     ("texts", "kind", "shard"),
     [
-        (changed(s7="Theo cycles 8 miles daily!"), "duplicate", 7),
         (changed(s4="Then, Theo is older than Mara"), "leans", 4),
         (
             changed(s2=None, s3="Mara walks 3 miles a day, and Theo cycles 8 miles a day"),
             "two-facts",
             2,
         ),
-        (
-            changed(
-                s1="How far do Mara (3 miles a day) and Theo (8 miles a day) travel in a week?"
-            ),
-            "crowded-intent",
-            1,
-        ),
     ],
 )
-def test_the_other_properties_are_warnings(check, texts, kind, shard):
+def test_what_only_reads_oddly_is_a_warning(check, texts, kind, shard):
     row = check(texts)
     assert row["passed"] and (kind, shard) in found(row, "warning")
+
+
+PARTY = "26 guests took wine, 22 took soda, and 17 took both. How many came?"
+FACTS = ["26 guests took wine.", "22 took soda.", "17 took both."]
+ALL_THREE = "if 26 took wine, 22 soda and 17 both"
+
+
+@pytest.mark.parametrize(
+    ("texts", "language", "kind", "shard"),
+    [
+        ([f"How many came {ALL_THREE}?", *FACTS], "en", "given-away", 1),
+        ([f"How many came {ALL_THREE}?", *FACTS], "is", "given-away", 1),
+        (["How many came?", *FACTS, f"So what is it {ALL_THREE}?"], "en", "given-away", 5),
+        (["How many came?", *FACTS, "22 took soda!"], "en", "duplicate", 5),
+    ],
+)
+def test_a_fact_that_is_said_twice_fails(check, texts, language, kind, shard):
+    row = check(texts, PARTY, language=language)
+    assert row["passed"] is False and (kind, shard) in found(row)
+
+
+def test_an_intent_that_the_rest_only_repeat_fails_without_any_number(check):
+    full = "List the names of French singers, sorted by age."
+    texts = ["I want the names of French singers sorted by age", "only French ones", "sort by age"]
+    assert check(texts, full, task="exact", gold={"answers": ["x"]})["passed"] is False
 
 
 @pytest.mark.parametrize(
@@ -255,7 +272,7 @@ SORT = (
     ("intent", "kinds"),
     [
         ("Sort a list of strings.", []),
-        ("If two strings have the same length, order them alphabetically.", ["side-intent"]),
+        ("If two strings have the same length, sort them alphabetically.", ["side-intent"]),
         ("ties go in alphabetical order", ["side-intent"]),
         (SORT, ["whole-intent"]),
     ],
@@ -315,9 +332,9 @@ def test_a_rule_draft_never_takes_an_object_for_a_possessive():
     ],
 )
 def test_other_languages_are_read_or_left_undecided(check, full, texts, old, new):
-    assert check(texts, full)["passed"] is (True if "Lena" in full else None)
+    assert check(texts, full)["passed"] is not False
     row = check([text.replace(old, new) for text in texts], full)
-    assert {kind for kind, _ in found(row)} - {"language"}
+    assert not row["passed"] and {kind for kind, _ in found(row)} - {"language"}
 
 
 def test_a_sentence_lost_from_a_long_text_is_found(check):

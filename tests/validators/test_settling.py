@@ -132,7 +132,8 @@ def test_a_fault_counts_only_if_it_quotes_real_words(cli, server):
         if judges.case_in(body)[1] != reversed_one(1).texts:
             return judges.knows(body)
         words = "a goat" if len(said(body)) == 1 else "selur"
-        return {"faults": [{"kind": "contradicted", "shard": 1, "words": words, "why": "No."}]}
+        fault = {"kind": "contradicted", "shard": 1, "words": words, "why": "No."}
+        return {"faults": [fault, fault | {"kind": "invented", "words": "31 epli"}]}
 
     store(icelandic(), reversed_one(1))
     server.respond = judge

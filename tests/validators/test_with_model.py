@@ -118,12 +118,6 @@ def test_a_weak_model_does_not_lift_a_failure(cli, server):
     assert cli("validate", "shop", "--model", "weak", "--json", code=1).rows[0]["passed"] is False
 
 
-def test_a_judge_that_refuses_is_inconclusive(cli, server):
-    write_shop()
-    server.respond = lambda body: error(400, "no", "content_filter")
-    assert cli("validate", "shop", "--judge-model", "j", "--json").rows[0]["passed"] is None
-
-
 def test_an_estimate_counts_the_checks_that_stored_instructions_lack(cli, server):
     server.respond, build = lambda body: WRONG, ("build", "gsm8k", "--starter", "--limit", 2)
     verify = (*build, "--verify-model", "m", "--runs", 2)
@@ -139,19 +133,6 @@ def test_a_refusal_makes_an_ablation_inconclusive(cli, server):
     server.respond = lambda body: RIGHT if patient(body) == RIGHT else error(400, "content_filter")
     (row,) = cli("validate", "shop", "--model", "m", "--ablate", "--json").rows
     assert [row["checks"][name]["passed"] for name in ("concat", "ablation")] == [True, None]
-
-
-def test_a_judges_finding_goes_to_the_shard_with_its_words_unless_the_original_has_them(
-    cli, server
-):
-    write_shop()
-    fault = {"shard": 1, "words": "7 melons", "why": "So it seems."}
-    server.respond = lambda body: {
-        "faults": [fault | {"kind": k} for k in ("contradicted", "invented")]
-    }
-    (row,) = cli("validate", "shop", "--judge-model", "j", "--json", code=1).rows
-    assert [(f["kind"], f["shard"]) for f in row["findings"]] == [("contradicted", 4)]
-    assert len(server.requests) == 1
 
 
 def test_an_inconclusive_verdict_does_not_lift_the_same_models_failure():

@@ -58,7 +58,8 @@ def test_every_starter_set_builds_passes_and_is_evaluated(cli, server, source):
             for shard in instruction.shards
             if shard.span
         )
-    cli("eval", f"{source}-starter", "--model", "m", "--limit", 1, "--runs", 1, "--out", "run")
+    world = ["--environment=sharder.shop:Shop"] * (source == "storefront")
+    cli("eval", f"{source}-starter", "--model=m", "--limit=1", "--runs=1", "--out=run", *world)
     assert [row["conversations"] for row in cli("report", "run", "--json").rows] == [1] * 5
 
 

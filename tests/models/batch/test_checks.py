@@ -7,6 +7,7 @@ import pytest
 
 import sharder
 from tests.conftest import write_lines
+from tests.support import judges
 from tests.support.chat_server import said
 from tests.support.shop import FULL, RIGHT, SHARDS, WRONG, patient, write_shop
 
@@ -82,11 +83,17 @@ def test_status_shows_a_datasets_pending_batches(cli, provider, ctrl_c):
     assert id in cli("status", "shop").out and id in cli("status").out
 
 
-def test_an_estimate_counts_settling_and_the_sequential_test(cli, provider):
+def test_an_estimate_counts_the_judge_and_the_sequential_test(cli, provider):
     write_shop(2)
     forecast = sharder.estimate_validation("shop", sharder.Checks(solver="m", judge="j"))
     assert (forecast["solver", "m"].requests, forecast.if_unsteady) == (2 * 6, 2 * 24)
     judged = sharder.Checks(judge="j")
-    assert sharder.estimate_validation("shop", judged)["judge", "j"].requests == 2 + 2
-    cli("validate", "shop")  # now it is known that there is nothing to settle
-    assert sharder.estimate_validation("shop", judged)["judge", "j"].requests == 2
+    assert not sharder.estimate_validation("shop", judged)  # its shards are copies
+    path = judges.store(judges.icelandic(), judges.reversed_one(1))
+    assert sharder.estimate_validation(path, judged)["judge", "j"].requests == 12 + 2
+
+
+def test_a_judge_is_tested_and_asked_in_two_rounds(cli, provider):
+    path, provider.respond = judges.store(*map(judges.icelandic, range(6))), judges.knows
+    rows = cli("validate", path, "--judge-model=j", "--batch", "--json").rows
+    assert all(row["passed"] for row in rows) and len(provider.batches) == 2
