@@ -149,7 +149,9 @@ def drafter(write, judge):
         if "segments" in str(body["response_format"]):
             return {"segments": re.split(r"(?<=[.?]) ", said(body)[-1])}
         *facts, question = re.findall(r"^\d+\. (.*)", said(body)[-1].split("Your last")[0], re.M)
-        numbered = enumerate(write([question, *facts], "Your last" in said(body)[-1]))
+        numbered = enumerate(
+            write([f"{question}?", *(f"{one}." for one in facts)], "Your last" in said(body)[-1])
+        )
         last = len(facts) + 1
         return {"messages": [{"segment": min(n, last) or last, "text": t} for n, t in numbered]}
 

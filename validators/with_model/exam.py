@@ -10,7 +10,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeVar
 
@@ -89,6 +89,12 @@ class _Part:
     cost: int
     asked: int = 0
     right: int = 0
+    waiting: list[ShardedInstruction] = field(default_factory=list)
+
+    def ready(self) -> list[ShardedInstruction]:
+        """The cases that would bring it to its goal, as far as there are any."""
+        self.waiting += islice(self.cases, max(0, self.lacking - len(self.waiting)))
+        return self.waiting[: self.lacking]
 
     @property
     def lacking(self) -> int:
@@ -115,23 +121,20 @@ def examine(
     async def ask(question: tuple[_Part, ShardedInstruction]) -> None:
         part, case = question
         verdict = await check.verdict(await job.workers.call(run_free_checks, case), model, job)
+        part.waiting.remove(case)
         part.asked += 1
         part.right += verdict.passed is part.is_sound
 
     while any(part.lacking for part in parts) and not any(part.has_failed for part in parts):
-        wave = [(part, case) for part in parts for case in islice(part.cases, part.lacking)]
-        if len(wave) < faults.lacking + controls.lacking:
-            log.warning("Too few faults can be planted to test the judge %s.", name_of(judge))
+        if not all(len(part.ready()) == part.lacking for part in parts):
+            log.warning("Too few questions can be made to test the judge %s.", name_of(judge))
             return None
-        first = [*wave[:FIRST_QUESTIONS], *wave[-FIRST_QUESTIONS:]]
-        is_gentle = not faults.asked and not job.resources.batch  # a round of batches takes hours
-        for some in (first, wave[FIRST_QUESTIONS:-FIRST_QUESTIONS]) if is_gentle else (wave,):
-            expected = faults.asked + controls.asked + len(some)
-            job.run("Testing the judge", (Unit(one[1].id, one) for one in some), ask, len(some))
-            if faults.asked + controls.asked < expected:
-                return None
-            if faults.has_failed or controls.has_failed:
-                break
+        most = None if faults.asked else FIRST_QUESTIONS
+        wave = [Unit(case.id, (part, case)) for part in parts for case in part.ready()[:most]]
+        failures = job.failures.total()
+        job.run("Testing the judge", wave, ask, len(wave))
+        if job.failures.total() > failures:
+            return None
     return Marks(
         who=identity(judge),
         language=language,

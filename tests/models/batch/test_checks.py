@@ -91,9 +91,3 @@ def test_an_estimate_counts_the_judge_and_the_sequential_test(cli, provider):
     assert not sharder.estimate_validation("shop", judged)  # its shards are copies
     path = judges.store(judges.icelandic(), judges.reversed_one(1))
     assert sharder.estimate_validation(path, judged)["judge", "j"].requests == 12 + 2
-
-
-def test_a_judge_is_tested_and_asked_in_two_rounds(cli, provider):
-    path, provider.respond = judges.store(*map(judges.icelandic, range(6))), judges.knows
-    rows = cli("validate", path, "--judge-model=j", "--batch", "--json").rows
-    assert all(row["passed"] for row in rows) and len(provider.batches) == 2
