@@ -80,8 +80,10 @@ def _reversed(both: Comparison, _: Sequence[Comparison]) -> Iterator[Edit]:
 
 
 def _swapped(both: Comparison, _: Sequence[Comparison]) -> Iterator[Edit]:
+    """Only between different things: "aged 32 or 33" is the same either way round."""
     for (here, one), (there, other) in combinations(_own_numbers(both)[:10], 2):
-        if here is not there:
+        ours, theirs = (_content(shard) & both.required.lemmas for shard in (here, there))
+        if ours - theirs and theirs - ours:
             yield {**_put(here, one, other.text), **_put(there, other, one.text)}
 
 

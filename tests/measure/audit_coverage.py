@@ -1,4 +1,4 @@
-"""Whether the audit's interval holds the truth: `python -m tests.measure.audit_coverage DATA DRAFTS`.
+"""The audit's interval against the truth: `python -m tests.measure.audit_coverage DATA DRAFTS`.
 
 Each mixture has a known share of faulty instructions, from cases that were set aside. It also
 prints how many labelled and planted faults pass, and so how much easier the planted ones are.
