@@ -1,18 +1,16 @@
 """In which languages the free check catches planted faults: `python -m tests.measure.languages`.
 
 `languages.jsonl` has six model-written problems a language, each with sound shards and four faults
-that change no number. A language is proven if at most 2 of its 24 faults pass, and no reversed
-negation does.
+that change no number. Name languages to measure only those.
 """
 
 import json
+import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
 import sharder
 from sharder.validators.semantic.check import semantic_verdict
-
-MOST_MISSED = 2
 
 
 def cases():
@@ -41,10 +39,8 @@ def would_pass(instruction):
 if __name__ == "__main__":
     passed = defaultdict(Counter)
     for kind, instruction in cases():
-        passed[instruction.language][kind] += would_pass(instruction)
+        if instruction.language in (sys.argv[1:] or [instruction.language]):
+            passed[instruction.language][kind] += would_pass(instruction)
     for language, counts in passed.items():
         sound = counts.pop("sound")
-        is_proven = counts.total() <= MOST_MISSED and not counts["negation"]
-        print(
-            language, f"sound passed {sound}, faults passed {dict(+counts)}", "proven" * is_proven
-        )
+        print(language, f"sound passed {sound}, faults passed {dict(+counts)}")

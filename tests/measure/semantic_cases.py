@@ -23,7 +23,7 @@ TUNED = {
     "english-tuning": 1.0,
 }
 TUNED_IN_OTHER_LANGUAGES = 0.5
-SOUND = ("none", "sound")
+SOUND = ("none", "sound", "plain")
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,12 @@ def cases(data, drafts=None, *, held_out):
         yield from (
             c for c in found if (c.original not in tuned) == held_out and c.label != "unclear"
         )
+
+
+def small_model_drafts(data):
+    """The half that is set aside."""
+    found = published(data / "cases/small-model-drafts.json")
+    return [case for case in found if zlib.crc32(case.original.encode()) % 2 == 0]
 
 
 def published(file):

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from sharder.validators.semantic.check import semantic_verdict
-from tests.measure.semantic_cases import cases
+from tests.measure.semantic_cases import cases, small_model_drafts
 
 
 def measure(found):
@@ -26,7 +26,8 @@ def measure(found):
 
 
 if __name__ == "__main__":
-    outcomes, seconds = measure(cases(*map(Path, sys.argv[1:]), held_out=True))
+    folders = list(map(Path, sys.argv[1:]))
+    outcomes, seconds = measure([*cases(*folders, held_out=True), *small_model_drafts(folders[0])])
     print(f"{'':48}{'passed':>12}{'undecided':>12}{'failed':>12}")
     for (file, label), counts in sorted(outcomes.items()):
         shares = (f"{counts[o]} ({counts[o] / counts.total():.0%})" for o in (True, None, False))

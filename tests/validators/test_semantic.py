@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import sharder
 from sharder import Shard
+from tests.measure import languages
 from tests.support.internals import (
     ENGLISH_EMBEDDER,
     ENGLISH_ENTAILER,
@@ -90,6 +91,14 @@ def test_a_paraphrase_passes_without_the_scenery(check):
 def test_damage_is_named_with_its_kind_and_shard(check, texts, kind, shard):
     row = check(texts)
     assert not row["passed"] and (kind, shard) in found(row)
+
+
+@pytest.mark.parametrize("language", ["en", "de", "es", "zh", "pl"])
+def test_no_reversed_negation_passes(language):
+    for kind, instruction in languages.cases():
+        if (kind, instruction.language) == ("negation", language):
+            Path("one.jsonl").write_bytes(instruction.to_line())
+            assert not sharder.validate("one.jsonl").dataset[kind].passed
 
 
 def test_an_added_negation_is_a_contradiction(check):

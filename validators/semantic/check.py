@@ -19,6 +19,7 @@ from sharder.validators.semantic.rules import (
     answer_findings,
     block_findings,
     name_findings,
+    negation_findings,
     number_findings,
 )
 from sharder.validators.verdicts import verdict_on
@@ -26,7 +27,7 @@ from sharder.validators.verdicts import verdict_on
 NAME = "semantic"
 VERSION = 3
 """Raise it when a rule or the reader's weights change, so that `validate` checks afresh."""
-EXACT_RULES = (answer_findings, block_findings, number_findings, name_findings)
+EXACT_RULES = (answer_findings, block_findings, number_findings, name_findings, negation_findings)
 
 
 def semantic_verdict(instruction: ShardedInstruction) -> Verdict:

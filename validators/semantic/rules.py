@@ -16,6 +16,7 @@ from sharder.validators.semantic.comparison import (
     Side,
     Term,
     Use,
+    doubt,
     shortened,
     surroundings,
 )
@@ -157,7 +158,7 @@ def _lost(lost: list[Use], both: Comparison) -> Iterator[Finding]:
         elif number.in_digits and needs and both.task.has_scenery:
             yield finding.replace(severity="doubt", exact=False)  # the solution does not use it
         elif number.in_digits:
-            yield finding
+            yield finding.replace(exact=False)  # "below 10" may have become "single-digit"
 
 
 def _other_unit(shard: Passage, number: Quantity, originals: list[Quantity]) -> Iterator[Finding]:
@@ -300,3 +301,30 @@ def _lost_quotations(both: Comparison) -> Iterator[Finding]:
         # What the original also writes without quotation marks is a term, not a value.
         if not re.search(rf"[\s(]{re.escape(value)}[\s)\[,:]", both.instruction.full):
             yield Finding(kind="lost", words=value, message=f'No shard has "{value}".')
+
+
+# A negation on one side alone, which the entailment models often miss
+
+NEGATIONS = {
+    "en": r"\b(?:not|no|never|none|nobody|nothing|neither|cannot)\b|n['’]t\b",
+    "de": r"\b(?:nicht|nichts|kein\w*|nie|niemals|niemand|weder|ohne)\b",
+    "es": r"\b(?:no|nunca|jamás|nadie|nada|ning[uú]n\w*|ni|tampoco|sin)\b",
+    "zh": "[不没沒未无無非]",
+}
+
+
+def negation_findings(both: Comparison) -> Iterator[Finding]:
+    if not (pattern := NEGATIONS.get(both.language)):
+        return
+
+    def negated(side: Side) -> list[Passage]:
+        return [one for one in side.passages if re.search(pattern, one.text, re.IGNORECASE)]
+
+    # English has many ways to reword one, and its reader notices one that is added.
+    is_english, in_shards = both.language == ENGLISH, negated(both.shards)
+    if not in_shards and not (is_english and is_negated(both.shards.text)):
+        for clause in negated(both.required):
+            yield doubt("lost", clause, f'No shard has the negation of "{shortened(clause.text)}".')
+    elif not is_english and not negated(both.original):
+        for shard in in_shards:
+            yield doubt("contradicted", shard, "It has a negation, and the original has none.")
