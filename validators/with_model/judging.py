@@ -111,7 +111,9 @@ def _findings(faults: list[Json], instruction: ShardedInstruction) -> list[Findi
 def _finding(fault: Json, instruction: ShardedInstruction) -> Finding:
     """A fault counts only if the words that it quotes are really there."""
     kind, words = fault["kind"], fault["words"].strip()
-    texts: dict[int | None, str] = {None: instruction.full}
+    # We quote clauses of the original with their subjects filled in, and a judge may copy those.
+    quoted = (one.words for one in doubts_of(instruction) if not one.shard)
+    texts: dict[int | None, str] = {None: "\n".join([instruction.full, *quoted])}
     if kind != "lost":
         texts = dict(enumerate(instruction.texts, 1)) | (texts if kind == "contradicted" else {})
     places = [place for place, text in texts.items() if words and _flat(words) in _flat(text)]

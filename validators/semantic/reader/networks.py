@@ -22,7 +22,7 @@ OTHER_LANGUAGES = frozenset(
     "ar bn de es fa fr he hi id it ja ko mr nl pl ps pt ru sv sw ta tr uk ur vi zh".split()  # noqa: SIM905
 )
 PROVEN_LANGUAGES = frozenset({ENGLISH, "de", "es", "zh"})
-"""In these it catches every reversed negation of `tests/measure/languages.py`, and has been measured
+"""In these it catches every reversed negation of `tests/measure/languages.py`, and was measured
 on further cases. In the others it lets too many planted faults through."""
 
 
