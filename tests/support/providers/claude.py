@@ -2,7 +2,10 @@
 
 import re
 
-from anthropic.types.message_create_params import MessageCreateParams
+from anthropic.types.message_create_params import (
+    MessageCreateParamsNonStreaming,
+    MessageCreateParamsStreaming,
+)
 
 from tests.support.providers.errors import Rejected
 from tests.support.providers.shapes import flaw, objects
@@ -59,7 +62,8 @@ def check_shape(raw, headers):
     if "thinking-binding-controls" in headers.get("anthropic-beta", "") and "thinking" in raw:
         thinking = {key: value for key, value in raw["thinking"].items() if key != "block_binding"}
         raw = raw | {"thinking": thinking}
-    if found := flaw(MessageCreateParams, raw):
+    kind = MessageCreateParamsStreaming if raw.get("stream") else MessageCreateParamsNonStreaming
+    if found := flaw(kind, raw):
         raise Rejected(f"{'.'.join(map(str, found.path))}: {_FLAWS[found.kind]}")
 
 
