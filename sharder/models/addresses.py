@@ -59,8 +59,9 @@ def is_anthropic(address: str) -> bool:
 
 
 def goes_to_anthropic(model: str) -> bool:
-    """With no address of its own. A gateway in OPENAI_BASE_URL may serve Claude too."""
-    has_gateway = os.environ.get("OPENAI_BASE_URL") and not os.environ.get("ANTHROPIC_BASE_URL")
+    """With no address of its own. A gateway that the environment names may serve Claude too."""
+    is_named = any(map(os.environ.get, NAMED_TOGETHER))
+    has_gateway = is_named and not os.environ.get("ANTHROPIC_BASE_URL")
     return model.startswith("claude-") and not has_gateway
 
 

@@ -28,7 +28,7 @@ class Price:
     def cost(self, read: float, written: float, from_cache: int = 0, to_cache: int = 0) -> float:
         """Of one request. The tokens that came from a cache, or went to it, are part of `read`."""
         cached_rate = self.input if self.cached_input is None else self.cached_input
-        fresh = read - from_cache + (CACHE_WRITE - 1) * to_cache
+        fresh = _whole(read, from_cache + to_cache) - from_cache + (CACHE_WRITE - 1) * to_cache
         total = fresh * self.input + from_cache * cached_rate + written * self.output
         return total / 1e6
 
@@ -46,6 +46,11 @@ class Price:
 
 
 FREE = Price(0, 0)
+
+
+def _whole(read: float, cached: int) -> float:
+    """Some gateways count only the tokens that the cache had no part in."""
+    return read + cached if cached > read else read
 
 
 def parse_price(text: str) -> Price:
@@ -68,7 +73,7 @@ class _Listed(Price):
     batch: bool = False
 
     def cost(self, read: float, written: float, from_cache: int = 0, to_cache: int = 0) -> float:
-        tokens = int(read), int(written), from_cache, to_cache
+        tokens = int(_whole(read, from_cache + to_cache)), int(written), from_cache, to_cache
         if not self.batch:
             return self._looked_up(tokens, {"service_tier": self.tier} if self.tier else {})
         usual, batch = self._looked_up(tokens, {}), self._looked_up(tokens, {"processing": "batch"})

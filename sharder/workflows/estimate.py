@@ -12,6 +12,7 @@ import math
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -120,7 +121,7 @@ class _Bill:
         """`caches` have earlier replies."""
         self._lengths, self._batch = _mean_lengths(caches), batch
         self.if_unsteady = 0
-        self._prefixes = set[tuple[str, int]]()
+        self._prefixes = set[tuple[str, int, int]]()
         self._totals = defaultdict[tuple[str, str], Counter[str]](Counter)
         self._models: dict[tuple[str, str], ModelLike] = {}
 
@@ -146,15 +147,19 @@ class _Bill:
             self._models[role, name_of(model)] = model
 
     def cached(
-        self, model: ModelLike, system: str, prompts: Sequence[float], turn: int
+        self, model: ModelLike, system: str, repeat: int, earlier: float, marked: float
     ) -> tuple[float, float]:
-        """What a turn reads from the cache and writes to it. `prompts` has each turn's tokens."""
-        if not (least := CACHED_FROM.get(api_of(model) or "")):
+        """What a request reads from the cache and writes to it.
+
+        Its conversation has cached the first `earlier` tokens, and it asks to cache `marked`.
+        A system prompt is written once in each repeat, since those are far apart in a large run.
+        """
+        least = CACHED_FROM.get(api_of(model) or "")
+        if not least or self._batch:  # in a batch, a hit is a matter of luck
             return 0, 0
-        fixed, is_new = _tokens(system), (name_of(model), hash(system)) not in self._prefixes
-        self._prefixes.add((name_of(model), hash(system)))
-        earlier = prompts[turn - 1] if turn and not self._batch else 0 if is_new else fixed
-        marked = fixed if self._batch or turn == len(prompts) - 1 else prompts[turn]
+        fixed, prefix = _tokens(system), (name_of(model), hash(system), repeat)
+        earlier, marked = max(earlier, fixed * (prefix in self._prefixes)), max(marked, fixed)
+        self._prefixes.add(prefix)
         read = earlier * (earlier >= least)
         return read, max(0, marked - read) * (marked >= least)
 
@@ -276,10 +281,15 @@ def _add_trial(
     carries = api_of(model) in CACHED_FROM and not recipe.drop_reasoning
     kept = each * (visible + thought * bool(carries and bill.reasons("assistant", model)))
     prompts = [_tokens(system) + one for one in _prompts(instruction, setting, turns, kept)]
+    first = setting_named(setting.continues) if setting.continues else None
+    before = _prompts(instruction, first, first.turns(shards), kept) if first else []
+    spans = _cached_spans([_tokens(system) + one for one in before], prompts, bool(running))
+    cached = partial(bill.cached, model, system, trial.repeat)
     for turn in range(stored, turns):
         if not (mitigation and mitigation.requests):
-            cached = bill.cached(model, system, prompts, turn)
-            bill.add("assistant", model, each, prompts[turn], visible, thought, cached)
+            prompt = prompts[turn]
+            bill.add("assistant", model, 1, prompt, visible, thought, cached(*spans[turn]))
+            bill.add("assistant", model, each - 1, prompt, visible, thought, cached(prompt, prompt))
         elif turn or setting.continues:  # a first turn is the plain model's request
             bill.add(
                 "assistant", model, each * mitigation.requests, prompts[turn], visible, thought
@@ -291,6 +301,18 @@ def _add_trial(
     unread = turns - max(0, stored - 1)  # the judge may not have seen the last stored reply
     scorings = bool(task.scorer_name("a judge")) * (1 if task.last_turn_only else unread)
     bill.add_helper("judge", experiment.judge, share * unread + scorings, visible + min(told, 1000))
+
+
+def _cached_spans(
+    before: Sequence[float], prompts: Sequence[float], has_steps: bool
+) -> list[tuple[float, float]]:
+    """For each turn, how much of its prompt is cached already, and how much will be.
+
+    `before` has the prompts of the conversation that it goes on from. A last turn caches nothing.
+    """
+    *_, cached, inherited = 0, 0, *before
+    marked = [*prompts[:-1], prompts[-1] if has_steps else inherited]
+    return list(zip([cached, *prompts[:-1]], marked, strict=True))
 
 
 def _prompts(one: ShardedInstruction, setting: Setting, turns: int, reply: float) -> list[float]:

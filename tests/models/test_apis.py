@@ -12,7 +12,7 @@ import sharder
 from tests.conftest import ROOT, read_lines, write_lines
 from tests.support import lost_assistants
 from tests.support.chat_server import said
-from tests.support.internals import turn
+from tests.support.internals import listed_price, turn
 from tests.support.known_assistants import answer, crates, forgets, waits
 from tests.support.providers import Answer, ProviderServer, anthropic_error, openai_error
 
@@ -139,6 +139,85 @@ def test_native_tools(cli, provider, api, options):
     assert scores(cli) == {"sharded": 100, "recap": 100}
 
 
+@pytest.mark.parametrize(
+    "options", [(), ("--drop-reasoning",), ("--batch",), ("--max-tokens=30000",)], ids=str
+)
+@pytest.mark.parametrize("api", NATIVE)
+def test_a_turn_of_several_tool_steps_keeps_its_reasoning(cli, provider, api, options):
+    dataset, seen = ROOT / "data/sharded/spider-starter.jsonl", []
+    steps = [
+        Answer("Let me look.", [("run_sql", {"query": f"SELECT {n}"}) for n in (1, 2)]),
+        Answer("", [("run_sql", {"query": "SELECT 3"})]),
+        Answer("Which one?"),
+    ]
+
+    def respond(body):
+        if body["max_completion_tokens"] == 16:  # a probe, since dropping shortens the prompt
+            return "Hello."
+        messages = body["messages"]
+        start = max(at for at, one in enumerate(messages) if one["role"] == "user")
+        own = [one for one in messages[start:] if one["role"] == "assistant"]
+        earlier = [one for one in messages[:start] if one["role"] == "assistant"]
+        seen.append(([one.get("carried") for one in earlier], [one.get("carried") for one in own]))
+        return steps[len(own)]
+
+    provider.respond, provider.redacts = respond, True
+    for _ in range(2):
+        cli(*command(api, "--tools", "--limit=1", "--settings=sharded", *options, dataset=dataset))
+    [row] = read_lines("run/conversations.jsonl")
+    for own in row["turns"]:
+        results = [one["text"] for step in own["steps"] for one in step["results"]]
+        assert results == ["1\n1", "2\n2", "3\n3"]
+    assert len(seen) == 3 * len(row["turns"]) > 3
+    assert {one for _, own in seen for one in own} == {True}
+    assert {bool(one) for earlier, _ in seen for one in earlier} == {
+        "--drop-reasoning" not in options
+    }
+    assert all("temperature" in why for why in provider.rejected)
+
+
+@pytest.mark.parametrize("call", [("run sql!", "{}"), ("run_sql", '{"query": ')])
+def test_a_call_that_no_server_would_take_back_goes_back_mended(cli, provider, call):
+    dataset = ROOT / "data/sharded/spider-starter.jsonl"
+    provider.respond = lambda body: "No idea." if said(body, "tool") else Answer("", [call])
+    cli(*command("responses", "--tools", "--limit=1", "--settings=full", dataset=dataset))
+    [sent] = (one for one in provider.raw[-1][1]["input"] if one.get("type") == "function_call")
+    assert sent["name"].isidentifier() and sent["arguments"] == "{}"
+
+
+def test_replies_keep_their_phase_when_their_reasoning_is_dropped(cli, provider):
+    cli(*command("responses", "--settings=sharded", "--limit=1", "--drop-reasoning"))
+    replies = [one for one in provider.raw[-1][1]["input"] if one["role"] == "assistant"]
+    assert [one["phase"] for one in replies] == ["final_answer"] * 4
+
+
+def test_an_older_model_gets_only_what_it_takes(cli, provider):
+    Path("sharder.toml").write_text(
+        f'[models.old]\nname = "gpt-4.1"\napi = "responses"\nbase_url = "{provider.url}"\n'
+    )
+    cli(*command("old"))
+    assert scores(cli) == SCORES
+    assert provider.raw[-1][1].keys().isdisjoint(["include", "prompt_cache_options"])
+
+
+@pytest.mark.parametrize("field", ["prompt_cache_key", "phase", "include"])
+def test_another_responses_server_may_refuse_what_is_optional(cli, provider, field):
+    def respond(body):
+        is_sent = f'"{field}"' in json.dumps(provider.raw[-1][1])
+        refusal = openai_error(400, f"property '{field}' is unsupported")
+        return refusal if is_sent else forgets(body["messages"])
+
+    provider.respond = respond
+    cli(*command("responses", "--drop-reasoning", "--concurrency=1"))
+    assert scores(cli) == SCORES
+
+
+@pytest.mark.parametrize("api", NATIVE)
+def test_an_effort_that_the_model_lacks_stops_the_run(cli, provider, api):
+    assert "reasoning_effort" in cli(*command(api, "--param=reasoning_effort=none"), code=2).err
+    assert not provider.billed
+
+
 @pytest.mark.parametrize("api", NATIVE)
 def test_a_judge_gets_structured_output(cli, provider, api):
     def respond(body):
@@ -218,6 +297,26 @@ def test_a_long_prefix_is_cached_priced_and_foreseen(cli, provider, api):
     cached, foreseen = cost("cached")
     provider.caches = False
     assert cached < 0.2 * cost("plain")[0] and foreseen == pytest.approx(cached, rel=0.15)
+
+
+@pytest.mark.parametrize("api", NATIVE)
+def test_later_turns_and_recap_read_the_history_from_the_cache(cli, provider, api):
+    row = crates(0) | {"task": "exact", "gold": {"answers": ["x"]}}
+    row["shards"][0]["text"] += " The depot is large." * 2000
+    write_lines(Path("crates.jsonl"), [row])
+    provider.respond, provider.reasons = lambda body: "Go on? " * 171, False
+    model = sharder.ModelSpec(NAMES[api], provider.url, api=api, price=sharder.Price(1e6, 0, 0))
+    experiment = sharder.Experiment("crates.jsonl", model, settings=["sharded", "recap"], runs=1)
+    foreseen = sharder.estimate_evaluation(experiment)["assistant", model.name].cost
+    cost = sharder.evaluate(experiment).usage["assistant"].cost
+    # The 10,000 tokens are written to the cache once, and said again in Recap's own turn.
+    assert 22_500 < cost < 27_000 and foreseen == pytest.approx(cost, rel=0.15)
+
+
+@pytest.mark.parametrize("name", ["gpt-6-sol", "unlisted"])
+def test_cached_tokens_that_a_gateway_counts_apart_are_priced(name):
+    price = listed_price(name, "https://api.openai.com/v1") or sharder.Price(2, 10, 0.2)
+    assert price.cost(10, 0, 1000) == pytest.approx((10 * 2 + 1000 * 0.2) / 1e6)
 
 
 @pytest.mark.parametrize("api", NATIVE)

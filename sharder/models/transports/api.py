@@ -36,6 +36,8 @@ LOWEST_LIMIT = 250
 LOWEST_HELPER_LIMIT = 1000
 WARMING = 10.0
 """In seconds. A prefix can be read from the cache once its first reply has begun."""
+STAYS_WARM = 300.0
+"""In seconds, since it was last used. This is Anthropic's, which is the shorter."""
 
 
 class Api(Endpoint):
@@ -46,7 +48,8 @@ class Api(Endpoint):
         self.api, self._window_size = api_of(spec), 0
         self.dialect = self.dialect_with(())
         self._thinks_in_text = False
-        self._warm: dict[str, asyncio.Event] = {}
+        self._warm: dict[str, tuple[asyncio.Event, float]] = {}
+        """By prefix: whether it is in the provider's cache yet, and when it was last sent."""
 
     @abstractmethod
     def dialect_with(self, adjustments: tuple[str, ...]) -> Dialect: ...
@@ -59,11 +62,15 @@ class Api(Endpoint):
     def batches(self) -> "BatchApi": ...
 
     async def complete(self, request: Request) -> Reply:
+        async with self._warmed(request):
+            return await self._adapting(request)
+
+    async def _adapting(self, request: Request) -> Reply:
         """What the server rejects is changed and sent again at once, if it is ours to change."""
         asked = request
         while True:
             try:
-                async with self._warmed(request), self.paced():
+                async with self.paced():
                     dialect = self.dialect
                     answer = await self.send(dialect, dialect.body(self.name, request))
                     reply = dialect.read(answer, request)
@@ -95,11 +102,14 @@ class Api(Endpoint):
         if not prefix:
             yield
             return
-        if warm := self._warm.get(prefix):
+        known, now = self._warm.get(prefix), time.monotonic()
+        earlier = known[0] if known and now - known[1] < STAYS_WARM else None
+        self._warm[prefix] = (warm := earlier or asyncio.Event()), now
+        if earlier:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(WARMING):
-                    await warm.wait()
-        warm = self._warm.setdefault(prefix, asyncio.Event())
+                    await earlier.wait()
+            earlier.set()
         try:
             yield
         finally:
@@ -172,7 +182,7 @@ class Api(Endpoint):
         if final is None and (wait := fault.retry_after or 0) > RATE_LIMIT_PATIENCE:
             return Stop(f"{self} asks us to wait {wait / 3600:.1f} hours ({fault}).")
         never_worked = isinstance(final, RequestFailed) and not self.last_success
-        if never_worked and (named := fault.parameters_named(request.params)):
+        if never_worked and (named := self.dialect.rejected_parameters(request, fault)):
             return Stop(f"{self} rejects {', '.join(named)}, which you set ({fault}).")
         return final
 

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -40,6 +40,8 @@ class Dialect(ABC):
     route: ClassVar[str]
     cached_from: ClassVar[int] = 0
     """The fewest tokens that its provider caches, if sharder has to say what to cache."""
+    spellings: ClassVar[Mapping[str, Sequence[str]]] = {}
+    """The words by which its server knows the parameters that are translated for it."""
 
     @abstractmethod
     def body(self, model: str, request: Request) -> Json: ...
@@ -63,6 +65,11 @@ class Dialect(ABC):
             return NO_TEMPERATURE
         return next(self._remedies(ours, fault), None)
 
+    def rejected_parameters(self, request: Request, fault: Fault) -> list[str]:
+        """The user's own that the server complains of, under whatever name they were sent."""
+        sent_as = self.spellings.get
+        return [one for one in request.params if fault.parameters_named([one, *sent_as(one, ())])]
+
     def rejected_reasoning(self, request: Request, fault: Fault) -> str | None:
         """The field, if the user asked for reasoning to be sent back and the server refuses it."""
         return None
@@ -80,7 +87,8 @@ class Dialect(ABC):
         roles = [message["role"] for message in request.messages]
         # Where the model was called, each earlier request ended.
         ends = [at - 1 for at, role in enumerate(roles) if at and role == "assistant"]
-        wanted = {"system": [], "history": ends[-1:], "all": [*ends[-1:], len(roles) - 1]}
+        # OpenAI looks only at marks, and the request that Recap goes on from wrote nothing.
+        wanted = {"system": [], "history": ends[-2:], "all": [*ends[-1:], len(roles) - 1]}
         return {*wanted[request.caching], *[0] * (roles[0] == "system")}
 
     def _history(self, request: Request) -> tuple[list[Sequence[Json]], str]:
@@ -107,7 +115,8 @@ class Dialect(ABC):
 
 
 def _seal(before: str, message: Message) -> str:
-    calls = [call.get("id") for call in message.get("tool_calls", ())]
+    """A call that the history has had to mend no longer matches, so the mended one is sent."""
+    calls = [(call.get("id"), call["function"]) for call in message.get("tool_calls", ())]
     return digest(before, message["role"], message["content"].strip(), calls)
 
 

@@ -23,6 +23,7 @@ class MessagesDialect(Dialect):
 
     api, route = "anthropic", "v1/messages"
     cached_from = 512
+    spellings = {"reasoning_effort": ("effort", "thinking")}
 
     def body(self, model: str, request: Request) -> Json:
         marked, (items, _) = self._breakpoints(request), self._history(request)

@@ -1,5 +1,6 @@
 """OpenAI's Responses API. Nothing is stored there, so reasoning comes and goes encrypted."""
 
+import re
 from collections.abc import Iterator
 
 from sharder.models.adjustments import NO_CACHE_MARKS, NO_SCHEMA
@@ -14,11 +15,20 @@ SHORTEST_LIMIT = 16
 _RENAMED = {"reasoning_effort": ("reasoning", "effort"), "verbosity": ("text", "verbosity")}
 """Parameters of Chat Completions, so that a label means the same in both."""
 _PASSING = ("server_error", "rate_limit_exceeded")
+_NO_KEY, _NO_ENCRYPTED, _NO_PHASE = "no cache key", "no encrypted reasoning", "no message phases"
+_REFUSALS = {
+    _NO_KEY: re.compile("prompt_cache_key"),
+    NO_CACHE_MARKS: re.compile("prompt_cache_(?:options|breakpoint)"),
+    _NO_ENCRYPTED: re.compile(r"encrypted content is not supported|['\"`.]include\b"),
+    _NO_PHASE: re.compile(r"\bphase\b"),
+}
+"""What not every server or model takes, and how they say so."""
 
 
 class ResponsesDialect(Dialect):
     api = route = "responses"
     cached_from = 1024
+    spellings = {"reasoning_effort": ("effort",)}
 
     def body(self, model: str, request: Request) -> Json:
         marked, (items, _) = self._breakpoints(request), self._history(request)
@@ -27,20 +37,21 @@ class ResponsesDialect(Dialect):
             "input": [
                 item
                 for at, message in enumerate(request.messages)
-                for item in items[at] or _items(message, at in marked)
+                for item in items[at] or _items(message, at in marked, self._takes(_NO_PHASE))
             ],
             "max_output_tokens": max(
                 SHORTEST_LIMIT, limit_in(request.params) or self.limit(request)
             ),
             "store": False,
-            # Requests with one key go to one machine, and so to its cache.
-            "prompt_cache_key": shared_prefix(request, self.cached_from)
-            or digest(request.messages[:2]),
             **self._temperature(request),
         }
-        if NO_CACHE_MARKS not in self.adjustments:  # or every prompt is written, at a higher price
+        if self._takes(_NO_ENCRYPTED) and not request.schema:  # only OpenAI gives it unasked
+            body["include"] = ["reasoning.encrypted_content"]
+        if self._takes(_NO_KEY):  # requests with one key go to one machine, and so to its cache
+            body["prompt_cache_key"] = shared_prefix(request, self.cached_from) or _opening(request)
+        if self._takes(NO_CACHE_MARKS):  # or every prompt is written, at a higher price
             body["prompt_cache_options"] = {"mode": "explicit"}
-        if request.schema and NO_SCHEMA not in self.adjustments:
+        if request.schema and self._takes(NO_SCHEMA):
             form = {"name": "reply", "schema": request.schema, "strict": True}
             body["text"] = {"format": {"type": "json_schema", **form}}
         if request.tools:  # strict tools would make their optional arguments required
@@ -71,16 +82,25 @@ class ResponsesDialect(Dialect):
 
     def _remedies(self, sent: Json, fault: Fault) -> Iterator[str]:
         complaint = fault.complaint if fault.is_bad_request else ""
-        if "prompt_cache_options" in sent and "prompt_cache_" in complaint:
-            yield NO_CACHE_MARKS
+        for adjustment, refusal in _REFUSALS.items():
+            if self._takes(adjustment) and refusal.search(complaint):
+                yield adjustment
         if "format" in sent.get("text", ()) and (
             "json_schema" in complaint or "text.format" in complaint
         ):
             yield NO_SCHEMA
 
+    def _takes(self, unless: str) -> bool:
+        return unless not in self.adjustments
 
-def _items(message: Message, is_marked: bool) -> Iterator[Json]:
-    role, text = message["role"], message["content"]
+
+def _opening(request: Request) -> str:
+    """A hash of what every turn of a conversation begins with."""
+    return digest(request.messages[: 1 + (request.messages[0]["role"] == "system")])
+
+
+def _items(message: Message, is_marked: bool, with_phase: bool) -> Iterator[Json]:
+    role, text, calls = message["role"], message["content"], message.get("tool_calls", ())
     part = {"type": "input_text", "text": text, "prompt_cache_breakpoint": {"mode": "explicit"}}
     content = [part] if is_marked else text
     if role == "tool":
@@ -89,9 +109,13 @@ def _items(message: Message, is_marked: bool) -> Iterator[Json]:
             "call_id": message["tool_call_id"],
             "output": content,
         }
-    elif text or role != "assistant":
+    elif role != "assistant":
         yield {"role": role, "content": content}
-    for call in message.get("tool_calls", ()):
+    elif text:
+        # A model does worse without its phases, which would pass for the effect of its reasoning.
+        phase = {"phase": "commentary" if calls else "final_answer"} if with_phase else {}
+        yield {"role": role, "content": text, **phase}
+    for call in calls:
         yield {"type": "function_call", "call_id": call["id"], **call["function"]}
 
 
