@@ -357,11 +357,13 @@ class BaseEpisode:
         return state.setting.has_more(len(self.instruction.shards), turns, self._recipe)
 
     def _messages(self, state: _State, native: bool = False) -> list[Message]:
-        """Within a turn, an API always gets its reasoning back, since some demand that."""
+        """Within a turn, an API always gets signed reasoning back, since some demand that."""
         keep, drop = self._recipe.keep_reasoning, self._recipe.drop_reasoning
         messages = as_messages(self._system, state.turns, keep, native and not drop)
         if state.waiting:
-            messages += [said("user", state.waiting.message), *of_steps(state.steps, keep, native)]
+            messages.append(said("user", state.waiting.message))
+        for step in state.steps:
+            messages += of_steps([step], keep or (native and "value" in step.native), native)
         return messages
 
     @cached_property
