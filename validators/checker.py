@@ -9,6 +9,7 @@ from sharder.jobs.job import Job
 from sharder.models.receipts import server_of
 from sharder.models.spec import name_of
 from sharder.records import Item, ShardedInstruction, Verdict, digest
+from sharder.tasks.registry import task_of
 from sharder.validators.free import FREE_CHECKS, run_free_checks
 from sharder.validators.semantic.check import language_read, load_readers
 from sharder.validators.verdicts import inconclusive
@@ -90,6 +91,8 @@ class Checker:
         marks = self.marks.get(language_read(instruction)) if self.marks else None
         if marks and self.needs_judge(instruction, only_missing=only_missing):
             instruction = await self._judged(instruction, marks)
+        if marks and not marks.passed and task_of(instruction).scorer_name("a judge"):
+            return instruction  # the same judge would grade the solver, and so settle doubts
         earlier = [*FREE_CHECKS, CoverageCheck.name]
         for check in self._solving:
             if only_missing and _failed(instruction, earlier):

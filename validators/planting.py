@@ -4,7 +4,7 @@ import random
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import combinations, zip_longest
+from itertools import combinations, permutations, zip_longest
 from typing import NamedTuple, TypeVar
 
 from sharder.records import Shard, ShardedInstruction
@@ -14,6 +14,7 @@ from sharder.text.quantities import Quantity
 from sharder.text.values import is_negated, states
 from sharder.validators.semantic.check import compare
 from sharder.validators.semantic.comparison import Comparison, Passage
+from sharder.validators.semantic.rules import NEGATIONS
 
 T = TypeVar("T")
 
@@ -69,9 +70,12 @@ def _lost(both: Comparison, _: Sequence[Comparison]) -> Iterator[Edit]:
 
 
 def _reversed(both: Comparison, _: Sequence[Comparison]) -> Iterator[Edit]:
-    for shard in _vital(both) if both.language == ENGLISH else ():
+    for shard in _vital(both):
         text, at = shard.text, _number(shard)
-        if (word := _OPPOSITE.search(text)) and word[0] in both.required.text:
+        if both.language != ENGLISH:
+            if (negation := NEGATIONS.get(both.language)) and re.search(negation, text):
+                yield {at: " ".join(re.sub(negation, "", text, count=1).split())}
+        elif (word := _OPPOSITE.search(text)) and word[0] in both.required.text:
             yield {at: _OPPOSITE.sub(OPPOSITES[word[0]], text, count=1)}
         elif _NEGATION.search(text):
             yield {at: _NEGATION.sub("", text, count=1)}
@@ -89,6 +93,8 @@ def _swapped(both: Comparison, _: Sequence[Comparison]) -> Iterator[Edit]:
 
 def _misattributed(both: Comparison, _: Sequence[Comparison]) -> Iterator[Edit]:
     """A value goes to another of the names that each have a shard with a value."""
+    if both.language != ENGLISH:
+        yield from _other_word(both)
     named = [
         (shard, names[0])
         for shard in _vital(both)
@@ -99,6 +105,19 @@ def _misattributed(both: Comparison, _: Sequence[Comparison]) -> Iterator[Edit]:
         if name.lemma != other.lemma and both.task.has_scenery:
             new = re.sub(r"['’].*", "", other.text) + re.sub(r"^[^'’]*", "", name.text)
             yield {_number(shard): shard.text[: name.start] + new + shard.text[name.end :]}
+
+
+def _other_word(both: Comparison) -> Iterator[Edit]:
+    """Where names cannot be told, a shard gets another's word, so that words count too."""
+    own = _said_once(both)
+    telling = [
+        (shard, max(terms, key=lambda term: len(term.text)))
+        for shard in _vital(both)[:10]
+        if (terms := [term for term in shard.terms if term.lemma in own])
+    ]
+    for (shard, old), (_, new) in permutations(telling, 2):
+        if min(len(old.text), len(new.text)) > 3:
+            yield {_number(shard): shard.text[: old.start] + new.text + shard.text[old.end :]}
 
 
 def _changed(both: Comparison, _: Sequence[Comparison]) -> Iterator[Edit]:
@@ -147,13 +166,18 @@ def _vital(both: Comparison) -> list[Passage]:
     holders = [[s for s in both.shards.passages if states(s.text, value)] for value in needs]
     if alone := [shard for shard in later if [shard] in holders]:
         return alone
-    said = Counter(word for shard in both.shards.passages for word in _content(shard))
-    own = {word for word in both.required.lemmas if said[word] == 1}
+    own = _said_once(both)
     return [
         shard
         for shard in later
         if not both.is_scenery(shard) and (len(_content(shard) & own) > 1 or _numbers(shard, both))
     ]
+
+
+def _said_once(both: Comparison) -> set[str]:
+    """The original's words that only one shard has."""
+    said = Counter(word for shard in both.shards.passages for word in _content(shard))
+    return {word for word in both.required.lemmas if said[word] == 1}
 
 
 def _own_numbers(both: Comparison) -> list[tuple[Passage, Quantity]]:

@@ -56,7 +56,9 @@ def remaining(counts: Counts) -> Remaining:
     unread = _row(counts.unread).astype(int)
     shares = chance.binomial(unread, risks).sum(axis=1) / counts.usable
     low, high = np.quantile(shares, [0.025, 0.975], method="nearest")
-    share = min(float((risks @ unread).mean()) / counts.usable, high)
+    expected = risks @ unread / counts.usable
+    high = max(high, np.quantile(expected, 0.975))  # a few unread ones are never surely sound
+    share = min(float(expected.mean()), high)
     return Remaining(share, low, high, _to_halve(risks, counts, high))
 
 
@@ -92,7 +94,8 @@ def _to_halve(risks: Draws, counts: Counts, high: float) -> int | None:
     risk, more = risks @ _row(counts.unread) / unread, 1
     while more < min(unread, MOST_REVIEWS):
         after = _resampled(risk, more * np.log1p(-risk), KEPT, chance)
-        if np.quantile(chance.binomial(unread - more, after), 0.975) <= high / 2 * counts.usable:
+        left = (chance.binomial(unread - more, after), (unread - more) * after)
+        if np.quantile(left, 0.975, axis=1).max() <= high / 2 * counts.usable:
             break
         more += 1 + more // 10
     return min(more, unread)

@@ -14,6 +14,7 @@ class Agency:
     """Null once a conversation's are unknown."""
     early: int = 0
     undone: int = 0
+    has_state: bool = False
     sees_state: bool = True
 
     def add(self, conversation: Conversation, has_state: bool) -> None:
@@ -28,6 +29,7 @@ class Agency:
             self.tokens.add(used.input_tokens + used.output_tokens)
         else:
             self.tokens = None
+        self.has_state = has_state
         self.sees_state &= has_state
         if self.sees_state:
             self._add_changes(conversation)
@@ -44,9 +46,13 @@ class Agency:
         )
         made = [(at, result.changes) for at, turn in enumerate(turns) for result in turn.results]
         self.sees_state = all(changes is not None for _, changes in made)
-        final = {part: value for _, changes in made for part, value in (changes or {}).items()}
+        final = {part: one.after for _, changes in made for part, one in (changes or {}).items()}
         for changes in (changes for at, changes in made if changes and at < last):
-            is_undone = any(final[part] != value for part, value in changes.items())
+            # A total or a status that moves on is not undone. A value that the model chose is.
+            is_undone = any(
+                final[part] == one.before or (one.is_chosen and final[part] != one.after)
+                for part, one in changes.items()
+            )
             self.undone += is_undone
             self.early += is_undone or conversation.score != RIGHT
 

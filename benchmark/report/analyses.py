@@ -175,7 +175,7 @@ def _quintiles(repeats: Sequence[tuple[float, float]]) -> Iterator[float]:
 
 
 def _classes(settings: Settings) -> Series:
-    if any(cell.always_attempts for cell in settings.values()):
+    if any(cell.always_attempts or cell.agency.has_state for cell in settings.values()):
         return {}
     return {
         setting: {

@@ -108,7 +108,8 @@ class Course:
         self.reply_lengths[outline.key].append((length, score))
         if outline.citable:
             self._add_citations(conversation, outline.task, outline.citable)
-        if not outline.task.always_attempts and turns[0].user.shards:  # a log may not name them
+        answers = not (outline.task.always_attempts or outline.task.has_state)
+        if answers and turns[0].user.shards:  # a log may not name them
             self._add_timing(conversation, score, outline)
 
     def _add_timing(self, conversation: Conversation, score: float, outline: Outline) -> None:

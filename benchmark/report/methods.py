@@ -208,7 +208,7 @@ def _user(setup: RunSetup) -> Iterator[str]:
 
 def _grading(setup: RunSetup) -> Iterator[str]:
     tasks, judge = [task_named(name) for name in setup.manifest.tasks], setup.judge
-    if not all(task.always_attempts for task in tasks):
+    if not all(task.always_attempts or task.has_state for task in tasks):
         reader = "rules, with no judge model"
         if judge:
             reader = judge.name + _sampling(judge)

@@ -254,7 +254,8 @@ def _tools(report: Report) -> Table:
         forms |= {"early_calls": "{:,}", "undone_calls": "{:,}"}
         about += (
             " Early calls changed the state before the last shard, and were then undone or ended "
-            "in a wrong state. They are counted over all conversations."
+            "in a wrong state. They are totals over all conversations. "
+            "Recap's include the turns that it continues."
         )
     rows: list[Row] = [
         [

@@ -30,7 +30,7 @@ from sharder.models.spec import ModelLike, name_of
 from sharder.records import ShardedInstruction, digest
 from sharder.sources.sampling import fair_order
 from sharder.store import places
-from sharder.store.audits import audit_of
+from sharder.store.audits import audit_of, refuted_audits, without_audits
 from sharder.store.dataset import Dataset
 from sharder.support.options import ONE_OR_MORE, Count, Flag, option_group
 from sharder.tasks.base import Scoring
@@ -189,7 +189,8 @@ class Evaluation:
             )
             for s in run.snapshots()
         }
-        for instruction in self.instructions():
+        refuted = refuted_audits(one for dataset in set(self._chosen.values()) for one in dataset)
+        for instruction in (without_audits(one, refuted) for one in self.instructions()):
             name, system = instruction.task, system_prompt(instruction, self.conditions)
             tasks[name] = tasks.get(name) or task_named(name).grader_version(scoring)
             tools = tuple(running_tools(instruction, self.conditions, scoring))

@@ -1,5 +1,6 @@
 """Runs an agent's calls in the world of its conversation."""
 
+import json
 from collections.abc import Sequence
 from functools import partial
 
@@ -10,6 +11,7 @@ from sharder.records import Json, ShardedInstruction, digest
 from sharder.store.cache import Cache
 from sharder.tasks.base import Scoring
 from sharder.tasks.registry import task_named
+from sharder.tasks.toolbox import parsed_arguments
 from sharder.tasks.world import ToolResult, World, tools_of
 
 Call = tuple[str, str]
@@ -26,6 +28,15 @@ def running_tools(instruction: ShardedInstruction, recipe: Recipe, scoring: Scor
     if (kind := task.world_class(scoring)) is None:
         raise SharderError(f"--tools has no tool for {instruction.id}, whose task is {task.name}.")
     return tools_of(kind)
+
+
+def runnable(call: Json) -> Json:
+    """Arguments that are no JSON object become one that no tool takes, so that it is not run."""
+    arguments = call["function"]["arguments"]
+    if not arguments.strip() or parsed_arguments(arguments) is not None:
+        return call
+    broken = json.dumps({"(this was not a valid JSON object)": arguments})
+    return call | {"function": call["function"] | {"arguments": broken}}
 
 
 def steps_of(turns: Sequence[Turn]) -> list[ToolStep]:
@@ -45,6 +56,11 @@ class Stage:
         self._world: World | None = None
         self._made: list[Call] | None = None
         """Null while one is under way, since it may raise halfway."""
+
+    async def open(self) -> None:
+        """So that a row which the environment cannot take costs no request."""
+        if self._task.has_state:
+            await self._after(())
 
     async def run(
         self, calls: Sequence[Json], after: Sequence[ToolStep], stored: Cache, whose: str
@@ -68,15 +84,16 @@ class Stage:
     async def scored(self, conversation: Conversation) -> Turn:
         """Its last turn, with the score of the final state."""
         world, last = await self._after(steps_of(conversation.turns)), conversation.turns[-1]
-        score = await self._task.score_world(world.instance, conversation)
+        score = await self._task.score_world(world, conversation)
         return last.replace(grade=last.grade.replace(score=score))
 
     async def _after(self, steps: Sequence[ToolStep]) -> World:
         ours = (step for step in steps if self._task.has_state and not step.ran_itself)
         pairs = [pair for one in ours for pair in zip(one.tool_calls, one.results, strict=True)]
         if self._world is None or self._made != [_as_call(call) for call, _ in pairs]:
-            instance = self._task.new_world(self._instruction, self._scoring)
-            self._world, self._made = World(instance, self._task.has_state), []
+            world = World(self._task.has_state)
+            await world.open(partial(self._task.new_world, self._instruction, self._scoring))
+            self._world, self._made = world, []
             for call, then in pairs:
                 now = await self._make(self._world, _as_call(call))
                 self._compare(_as_call(call), now, then)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, cast
 
-from sharder.benchmark.simulation.acting import Stage, running_tools, steps_of
+from sharder.benchmark.simulation.acting import Stage, runnable, running_tools, steps_of
 from sharder.benchmark.simulation.conversation import (
     FINISHED,
     RIGHT,
@@ -182,6 +182,7 @@ class BaseEpisode:
     async def _played(self, state: _State, assistant: Model, limit: Limit | None) -> Conversation:
         own = self._recipe.max_tokens
         limit = limit or Limit(own or REPLY_TOKENS, chosen=bool(own))
+        await self._stage.open()
         with tallying() as usage:
             self._state = await self._converse(
                 state,
@@ -273,7 +274,8 @@ class BaseEpisode:
         return bool(self._running and reply.tool_calls) and classify(reply) is Kind.ANSWER
 
     async def _step(self, state: _State, reply: Reply) -> ToolStep:
-        calls = calls_for_history(reply.tool_calls, f"{len(state.turns)}/{len(state.steps)}")
+        place = f"{len(state.turns)}/{len(state.steps)}"
+        calls = calls_for_history(list(map(runnable, reply.tool_calls)), place)
         so_far = [*steps_of(state.turns), *state.steps]
         whose = f"{self.trial.key} {self._sample}"
         return ToolStep(

@@ -134,7 +134,7 @@ class Recap(OneTurn):
 
 class Sharded(Setting):
     name = "sharded"
-    gloss = "one shard a turn, until the model is right or none is left"
+    gloss = "one shard a turn, until the model gives a right answer or none is left"
     user_chooses = True
     """Which shard comes next. If not, they are sent word for word, in the setting's `order`."""
 

@@ -129,6 +129,10 @@ def typed_flags(ctx: typer.Context) -> set[str]:
 
 
 class _Sectioned(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.meta["typed"] = list(args)  # in their order, which parsing forgets
+        return super().parse_args(ctx, args)
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections = defaultdict[str, list[tuple[str, str]]](list)
         for parameter in self.get_params(ctx):

@@ -35,6 +35,9 @@ def instruction_view(instruction: ShardedInstruction) -> Iterator[RenderableType
         yield plain(f"{number:>3}. ", "cyan") + plain(shard.text)
         yield from (finding_line(f) for f in instruction.findings if f.shard == number)
     yield from (finding_line(f) for f in instruction.findings if f.shard is None)
+    for review in instruction.dispute:
+        reason = f": {review.reason}" if review.reason else ""
+        yield plain(f"  in dispute: {review.action}, by {review.reviewer}{reason}", "yellow")
     yield from _section("Gold answer", task_of(instruction).gold_answer(instruction))
 
 

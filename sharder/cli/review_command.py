@@ -1,6 +1,7 @@
 import gc
 import sys
 from dataclasses import asdict, replace
+from itertools import takewhile
 from typing import Annotated
 
 from typer import Argument, BadParameter, Context, Option
@@ -94,6 +95,8 @@ def command(
     if merge:
         if others := {f for f in typed_flags(ctx) if f.startswith("-")} - {"--merge", "--json"}:
             raise BadParameter(f"--merge takes whole copies as they are, with no {min(others)}")
+        if any(word.startswith("--merge") for word in takewhile(dataset.__ne__, ctx.meta["typed"])):
+            raise BadParameter("name the dataset first: sharder review DATASET --merge COPY...")
         _merge(dataset, [*merge, *(more_copies or [])], as_json)
         return
     if more_copies or "--json" in typed_flags(ctx):

@@ -86,17 +86,16 @@ def _show_audit(audit: AuditResult, name: str, as_json: bool) -> None:
     if as_json:
         figures = estimate.model_dump() if estimate else dict.fromkeys(Audit.model_fields)
         kinds = {kind: {"caught": n, "planted": of} for kind, (n, of) in audit.kinds.items()}
-        emit(figures | {"kinds": kinds, "unseen": audit.unseen, "reviews_to_halve": more})
+        emit(figures | {"kinds": kinds, "reviews_to_halve": more})
     if estimate is None:
-        say("There is no estimate, since no fault could be planted in a usable instruction.")
+        say("There is no estimate: a request failed, or no usable instruction could take a fault.")
         return
     if not as_json:
         rows = [
             [kind, str(planted), str(caught)] for kind, (caught, planted) in audit.kinds.items()
         ]
         console().print(table(["fault", ">planted", ">held back"], rows, "Audit"))
-    say(str(estimate), "bold")
-    say(f"It cannot see: {'; '.join(audit.unseen)}.")
+    say(str(estimate))
     if more:
         say(
             f"{counted(more, 'more review')} would halve the upper bound, if they found no fault: "

@@ -11,6 +11,7 @@ from sharder.hub.privacy import OwnPart, file_name, own_parts, public, row_of, w
 from sharder.hub.repository import Config, file_path, table_path, write_table
 from sharder.records import Attachment, ShardedInstruction
 from sharder.store.attachments import stored_name
+from sharder.store.audits import refuted_audits, without_audits
 from sharder.store.dataset import Dataset
 from sharder.store.files import sha256
 from sharder.store.readiness import (
@@ -60,13 +61,13 @@ def config_name(dataset: Dataset) -> str:
 
 
 def select(dataset: Dataset, unreviewed: bool, include_undecided: bool) -> Selected:
-    going, left_out = [], Counter[str]()
+    going, left_out, refuted = [], Counter[str](), refuted_audits(dataset)
     for instruction in map(with_doubts_reopened, dataset):
         reason = why_unusable(instruction, include_undecided) or _unvouched(instruction, unreviewed)
         if reason:
             left_out[reason] += 1
         else:
-            going.append(instruction)
+            going.append(without_audits(instruction, refuted))
     if not going:
         remedy = next((REMEDIES[reason] for reason in REMEDIES if reason in left_out), "")
         why = tally(left_out) or "it is empty"

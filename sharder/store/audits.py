@@ -1,14 +1,16 @@
 """A dataset's estimated share of faults.
 
 It is kept in the semantic verdict of each instruction that it is about, so it reaches runs and
-published copies, and lapses for an instruction that is edited or checked anew.
+published copies. It lapses for one that is checked anew, and for all if a review finds a fault.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from pydantic import ValidationError
 
-from sharder.records import Record, ShardedInstruction
+from sharder.records import Record, ShardedInstruction, Verdict
+from sharder.store.readiness import usable
 
 
 class Audit(Record):
@@ -20,6 +22,8 @@ class Audit(Record):
     planted: int
     caught: int
     reviews: int
+    unseen: tuple[str, ...]
+    """The kinds of fault that could not be planted, or that mostly passed."""
 
     def __str__(self) -> str:
         reviews = f", and {self.reviews:,} reviews" if self.reviews else ""
@@ -27,14 +31,33 @@ class Audit(Record):
             f"An audit estimated that {self.faulty:.1f}% of {self.instructions:,} usable "
             f"instructions are still faulty (95% interval {self.faulty_low:.1f} to "
             f"{self.faulty_high:.1f}%), from the checks' verdicts, their catching {self.caught} of "
-            f"{self.planted} planted faults{reviews}."
+            f"{self.planted} planted faults{reviews}. It cannot see {', or '.join(self.unseen)}."
         )
 
 
 def audit_of(instruction: ShardedInstruction) -> Audit | None:
-    verdict = instruction.standing.get("semantic")
-    with suppress(ValidationError):
-        return Audit.model_validate(verdict and verdict.details.get("audit"))
+    return _audit_in(instruction.standing.get("semantic"))
+
+
+def refuted_audits(dataset: Iterable[ShardedInstruction]) -> set[Audit]:
+    """Those after which a review found a fault in an instruction that they took for usable."""
+    return {
+        audit
+        for one in dataset
+        for verdict in (one.verdicts if one.reviews else ())
+        if (audit := _audit_in(verdict)) and (verdict.content != one.content or not usable(one))
+    }
+
+
+def without_audits(instruction: ShardedInstruction, refuted: set[Audit]) -> ShardedInstruction:
+    is_refuted = refuted and audit_of(instruction) in refuted
+    return with_audit(instruction, None) if is_refuted else instruction
+
+
+def _audit_in(verdict: Verdict | None) -> Audit | None:
+    with suppress(ValidationError):  # a file may be edited by hand
+        if verdict and "audit" in verdict.details:
+            return Audit.model_validate(verdict.details["audit"])
     return None
 
 

@@ -56,7 +56,9 @@ def load_own(reference: str, noun: str) -> tuple[Any, Path | None]:
     return found, Path(file) if (file := getattr(module, "__file__", None)) else None
 
 
-async def call_own(function: Callable[..., object], *arguments: object) -> object:
+async def call_own(
+    function: Callable[..., object], *arguments: object, on: ThreadPoolExecutor | None = None
+) -> object:
     """A user's function, plain or async. Whatever goes wrong in it raises an `Exception`."""
 
     def call() -> object:
@@ -66,7 +68,7 @@ async def call_own(function: Callable[..., object], *arguments: object) -> objec
             raise RuntimeError(repr(error)) from error
 
     try:
-        result = await asyncio.wrap_future(_threads(os.getpid()).submit(call))
+        result = await asyncio.wrap_future((on or _threads(os.getpid())).submit(call))
         return await result if inspect.isawaitable(result) else result
     except (SystemExit, asyncio.CancelledError) as error:
         if (task := asyncio.current_task()) and task.cancelling():

@@ -18,6 +18,7 @@ from sharder.tasks.mistakes import Mistakes, Revision, holds
 from sharder.tasks.prose import shard_prose
 from sharder.tasks.toolbox import Toolbox
 from sharder.tasks.unwrapping import own_turn
+from sharder.tasks.world import World
 
 Protocol = Literal["sharder", "paper"]
 Points = Annotated[float, Field(ge=0, le=100)]
@@ -117,7 +118,7 @@ class Task(ABC):
         """An instance of it, for one conversation."""
         raise NotImplementedError
 
-    async def score_world(self, world: object, conversation: object) -> float:
+    async def score_world(self, world: World, conversation: object) -> float:
         """Only with `has_state`."""
         raise NotImplementedError
 

@@ -48,7 +48,7 @@ def calls_as_text(calls: Sequence[Json], toolbox: Toolbox | None) -> str:
     written = []
     for function in (call["function"] for call in calls):
         name, arguments = function["name"], function["arguments"]
-        parsed = _parsed(arguments)
+        parsed = parsed_arguments(arguments)
         name = toolbox.proper(name) if toolbox else name
         written.append({"name": name, "arguments": arguments if parsed is None else parsed})
     return json.dumps(written, ensure_ascii=False)
@@ -61,13 +61,15 @@ def calls_for_history(calls: Sequence[Json], turn: int | str) -> tuple[Json, ...
         id, function = call.get("id"), call["function"]
         if not id or any(id == earlier["id"] for earlier in sound):
             id = digest(turn, number)[:9]  # Mistral takes nine letters and digits, and nothing else
-        arguments = "{}" if _parsed(function["arguments"]) is None else function["arguments"]
+        arguments = (
+            "{}" if parsed_arguments(function["arguments"]) is None else function["arguments"]
+        )
         function = {"name": _legal(function["name"]), "arguments": arguments}
         sound.append(call | {"id": id, "type": "function", "function": function})
     return tuple(sound)
 
 
-def _parsed(arguments: str) -> Json | None:
+def parsed_arguments(arguments: str) -> Json | None:
     try:
         value = json.loads(arguments)
         json.dumps(value, ensure_ascii=False, allow_nan=False).encode()

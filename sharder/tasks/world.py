@@ -3,7 +3,9 @@
 import inspect
 import json
 import traceback
-from collections.abc import Iterator, Mapping, Set
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Set
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, time, timedelta
 from enum import Enum
 from functools import cache
@@ -27,12 +29,21 @@ _VALUES = (str, bytes, Number, Enum, date, time, timedelta, PurePath, UUID, type
 _CODE = (type, FunctionType, ModuleType)
 
 
+class Change(NamedTuple):
+    """Hashes of a value of the state, which are empty where there was none."""
+
+    before: str
+    after: str
+    is_chosen: bool
+    """The new value is one of the call's arguments."""
+
+
 class ToolResult(Record):
     text: str
     """What the model is told."""
     failed: bool = False
-    changes: dict[str, str] | None = {}
-    """Hashes of each part of the state that it changed, and of the new value. Null if unseen."""
+    changes: dict[str, Change] | None = {}
+    """By a hash of each part of the state that it changed. Null if the state cannot be seen."""
 
 
 class _Tool(NamedTuple):
@@ -80,9 +91,19 @@ def _tool(kind: type, name: str) -> _Tool:
 
 
 class World:
-    def __init__(self, instance: object, has_state: bool) -> None:
-        self.instance, self._has_state = instance, has_state
-        self._kind: type = type(instance)
+    """All of an instance's code runs on one thread, as a connection to SQLite demands."""
+
+    def __init__(self, has_state: bool) -> None:
+        self._has_state, self._thread = has_state, ThreadPoolExecutor(1, "world")
+        self._members: dict[int, tuple[int, object]] = {}
+        """A number for each object in a list, which it keeps when others come and go."""
+
+    async def open(self, make: Callable[[], object]) -> None:
+        self.instance = await self.run(make)
+        self._kind: type = type(self.instance)
+
+    async def run(self, function: Callable[[], object]) -> object:
+        return await call_own(function, on=self._thread)
 
     async def call(self, name: str, arguments: str) -> ToolResult:
         """The model's mistakes come back as text. A crash is the environment's, and raises."""
@@ -95,22 +116,50 @@ class World:
             return _failure(explain(error))
         method, before = getattr(self.instance, name), self._state()
         try:
-            result = ToolResult(text=_as_text(await call_own(lambda: method(**given))))
+            result = ToolResult(text=_as_text(await self.run(lambda: method(**given))))
         except SharderError:
             raise
         except Exception as error:
-            if not _blames_argument(error, given):
+            if not _blames_argument(error, json.loads(arguments)):
                 raise crash(self._kind, name, error) from error
             result = _failure(
                 str(error) if isinstance(error, ValueError) else f"{error} is unknown"
             )
-        return result.replace(changes=_changes(before, self._state()))
+        return result.replace(changes=_changes(before, self._state(), json.loads(arguments)))
 
     def _state(self) -> dict[str, str] | None:
         try:
-            return dict(_parts(self.instance, (), set())) if self._has_state else {}
+            return dict(self._parts(self.instance, (), set())) if self._has_state else {}
         except _Opaque:
             return None
+
+    def _parts(
+        self, value: Any, path: tuple[str, ...], above: set[int]
+    ) -> Iterator[tuple[str, str]]:
+        """Each plain value with where it is. What begins with _ is no part of the state."""
+        if isinstance(value, _VALUES):
+            yield digest(path)[:8], _hashed(value)
+        elif id(value) not in above and not isinstance(value, _CODE):
+            for key, inner in self._children(value):
+                yield from self._parts(inner, (*path, key), above | {id(value)})
+
+    def _children(self, value: Any) -> Iterator[tuple[str, Any]]:
+        if isinstance(value, Mapping):
+            yield from ((repr(key), inner) for key, inner in value.items())
+        elif isinstance(value, list | tuple | Set):
+            seen = Counter[str]()
+            for inner in value:
+                seen[name := self._name(inner)] += 1
+                yield f"{name}#{seen[name]}", inner
+        elif hasattr(value, "__dict__"):
+            yield from ((name, inner) for name, inner in vars(value).items() if name[0] != "_")
+        else:
+            raise _Opaque
+
+    def _name(self, member: object) -> str:
+        if isinstance(member, (*_VALUES, tuple, frozenset)):
+            return repr(member)
+        return f"@{self._members.setdefault(id(member), (len(self._members), member))[0]}"
 
 
 def crash(kind: type, name: str, error: Exception) -> ScoringError:
@@ -122,9 +171,16 @@ def crash(kind: type, name: str, error: Exception) -> ScoringError:
 def _blames_argument(error: Exception, given: Json) -> bool:
     """A tool refuses with `ValueError`, or fails to look up what the model has named."""
     if isinstance(error, KeyError):
-        return any(str(key) == str(value) for key in error.args for value in given.values())
-    is_place = isinstance(error, IndexError) and int in map(type, given.values())
-    return is_place or isinstance(error, ValueError)
+        return not set(map(str, error.args)).isdisjoint(map(str, _values_in(given)))
+    return isinstance(error, ValueError)
+
+
+def _values_in(given: object) -> Iterator[object]:
+    if isinstance(given, dict | list):
+        inner = [*given, *given.values()] if isinstance(given, dict) else given
+        yield from (value for one in inner for value in _values_in(one))
+    else:
+        yield given
 
 
 def _failure(cause: str) -> ToolResult:
@@ -132,41 +188,35 @@ def _failure(cause: str) -> ToolResult:
 
 
 def _as_text(value: object) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    text = (
+        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=_plain)
+    )
     if (over := len(text) - LONGEST_RESULT) > 0:
         half = LONGEST_RESULT // 2
         text = f"{text[:half]}\n[… {over:,} characters left out …]\n{text[-half:]}"
     return storable(text) if value is not None and text.strip() else NO_OUTPUT
 
 
+def _plain(value: object) -> object:
+    """A set's order differs between processes, and a resumed run must see the same."""
+    return sorted(value, key=str) if isinstance(value, Set) else str(value)
+
+
 class _Opaque(Exception):
     """The state holds something, such as a connection, whose content cannot be seen."""
 
 
-def _parts(value: Any, path: tuple[str, ...], above: set[int]) -> Iterator[tuple[str, str]]:
-    """Each plain value with where it is. What begins with _ is no part of the state."""
-    if isinstance(value, _VALUES):
-        yield digest(path)[:8], digest(repr(value))[:8]
-    elif id(value) not in above and not isinstance(value, _CODE):
-        for key, inner in _children(value):
-            yield from _parts(inner, (*path, key), above | {id(value)})
+def _hashed(value: object) -> str:
+    return digest(str(value))[:8]
 
 
-def _children(value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, Mapping):
-        yield from ((repr(key), inner) for key, inner in value.items())
-    elif isinstance(value, list | tuple | Set):
-        # A plain member goes by its value, so that to remove one does not move the others.
-        for at, inner in enumerate(value):
-            yield repr(inner if isinstance(inner, _VALUES) or isinstance(value, Set) else at), inner
-    elif hasattr(value, "__dict__"):
-        yield from ((name, inner) for name, inner in vars(value).items() if name[0] != "_")
-    else:
-        raise _Opaque
-
-
-def _changes(before: dict[str, str] | None, after: dict[str, str] | None) -> dict[str, str] | None:
+def _changes(
+    before: dict[str, str] | None, after: dict[str, str] | None, given: Json
+) -> dict[str, Change] | None:
     if before is None or after is None:
         return None
-    parts = sorted(before.keys() | after.keys())
-    return {part: after.get(part, "") for part in parts if before.get(part) != after.get(part)}
+    chosen = set(map(_hashed, _values_in(list(given.values()))))
+    pairs = {part: (before.get(part, ""), after.get(part, "")) for part in sorted(before | after)}
+    return {
+        part: Change(old, new, new in chosen) for part, (old, new) in pairs.items() if old != new
+    }

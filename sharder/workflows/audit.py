@@ -15,48 +15,50 @@ from sharder.records import ShardedInstruction, Verdict
 from sharder.sources.sampling import fair_order
 from sharder.store.audits import Audit, with_audit
 from sharder.store.dataset import Dataset
-from sharder.store.readiness import usable
+from sharder.store.readiness import usable, why_unusable
 from sharder.validators.checker import Checker
 from sharder.validators.planting import KINDS, Planted, plant
 from sharder.validators.remaining import Counts, Outcome, remaining
 from sharder.validators.with_model.base import Checks
-from sharder.validators.with_model.exam import Marks
+from sharder.validators.with_model.exam import marks_of
+from sharder.validators.with_model.judging import identity
 
 PLANTED = 60
+_RULE = ("runs", "threshold", "temperature", "max_tokens")
 NEVER_PLANTED = ("wording that can be read in two ways", "a wrong gold answer")
 
 
 @dataclass
 class AuditResult:
     estimate: Audit | None = None
-    """Null if no instruction is usable, or no fault could be planted."""
+    """Null if a request failed, or if no fault could be planted in a usable instruction."""
     kinds: dict[str, tuple[int, int]] = field(default_factory=dict)
     """For each kind of fault, how many were held back, and how many were planted."""
     reviews_to_halve: int | None = None
     """So many more reviews of a random sample would halve the bound, if they found no fault."""
 
-    @property
-    def unseen(self) -> list[str]:
-        """The kinds that could not be planted, or that mostly passed."""
-        seen = (kind for kind, (caught, planted) in self.kinds.items() if 2 * caught > planted)
-        return [*sorted(KINDS.keys() - set(seen)), *NEVER_PLANTED]
 
-
-def cases_to_plant(dataset: Dataset, ids: Iterable[str]) -> list[Planted]:
-    fit = fair_order((one for one in map(dataset.__getitem__, ids) if usable(one)), seed=0)
+def cases_to_plant(dataset: Dataset, ids: Iterable[str], undecided: bool = False) -> list[Planted]:
+    chosen = (one for one in map(dataset.__getitem__, ids) if not why_unusable(one, undecided))
+    fit = fair_order(chosen, seed=0)
     return list(islice(plant([dataset[id] for id in fit[:PLANTED]], list(KINDS)), PLANTED))
 
 
 def checks_had(instruction: ShardedInstruction, given: Checks) -> Checks:
-    """The models that checked it. The user's options are kept."""
+    """The models that checked it, and the rule by which they did."""
     coverage, concat = map(instruction.standing.get, ("coverage", "concat"))
-    judged = coverage if coverage and "marks" in coverage.details else None
-    return replace(
-        given,
-        judge=_model_of(judged, given.judge, "--judge-model") if judged else None,
-        solver=_model_of(concat, given.solver, "--model") if concat else None,
-        ablate=False,
-    )
+    had = replace(given, judge=None, solver=None, ablate=False)
+    if coverage and (marks := marks_of(coverage)):
+        if identity(judge := _model_of(coverage, given.judge, "--judge-model")) != marks.who:
+            raise SharderError(
+                f"{coverage.model} judged {instruction.id} with other parameters. Name it with "
+                "--judge-model, and it reads the dataset again."
+            )
+        had = replace(had, judge=judge)
+    if concat:
+        rule = {name: concat.details[name] for name in _RULE if name in concat.details}
+        had = replace(had, solver=_model_of(concat, given.solver, "--model"), **rule)
+    return had
 
 
 def _model_of(verdict: Verdict, given: ModelLike | None, flag: str) -> ModelLike:
@@ -76,11 +78,15 @@ def _model_of(verdict: Verdict, given: ModelLike | None, flag: str) -> ModelLike
 def audit(dataset: Dataset, ids: list[str], checks: Checks, job: Job) -> AuditResult:
     """The estimate is stored with the verdicts of the instructions that it is about."""
     outcomes = _check_planted(dataset, ids, checks, job)
+    if job.failures:  # what is left is what needed no model, and so is the easy part
+        return AuditResult()
     counts = count(map(dataset.__getitem__, ids))
     counts.planted = sum(outcomes.values(), Counter())
     if not counts.planted:
         return AuditResult()
     found, planted = remaining(counts), counts.planted.total()
+    kinds = {kind: (n.total() - n[True], n.total()) for kind, n in outcomes.items()}
+    seen = {kind for kind, (caught, of) in kinds.items() if 2 * caught > of}
     estimate = Audit(
         faulty=round(100 * found.share, 1),
         faulty_low=round(100 * found.low, 2),
@@ -89,10 +95,10 @@ def audit(dataset: Dataset, ids: list[str], checks: Checks, job: Job) -> AuditRe
         planted=planted,
         caught=planted - counts.planted[True],
         reviews=counts.found_sound.total() + counts.found_faulty.total(),
+        unseen=(*sorted(KINDS.keys() - seen), *NEVER_PLANTED),
     )
     for id in ids:
         dataset.update(id, partial(with_audit, audit=estimate if usable(dataset[id]) else None))
-    kinds = {kind: (n.total() - n[True], n.total()) for kind, n in outcomes.items()}
     return AuditResult(estimate, kinds, found.reviews_to_halve)
 
 
@@ -114,8 +120,7 @@ def _check_planted(
 
 def _checker(base: ShardedInstruction, given: Checks, job: Job) -> Checker:
     checker = Checker(checks_had(base, given), job)
-    if checker.checks.judge:
-        marks = Marks(**base.standing["coverage"].details["marks"])
+    if marks := marks_of(base.standing.get("coverage")):
         checker.marks = {marks.language: marks}
     return checker
 

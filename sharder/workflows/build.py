@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -270,8 +271,12 @@ class _Builder:
         new = [item for item in items if is_to_draft(item, dataset, options)]
         if options.checks.judge:
             stored = (dataset[item.id] for item in items if item.id in dataset)
-            if new or any(self.checker.needs_judge(one, only_missing=True) for one in stored):
-                self.checker.test_judge(dataset, self._first_drafts(items))
+            drafts = self._first_drafts(items)
+            due = (
+                self.checker.needs_judge(one, only_missing=True) for one in chain(drafts, stored)
+            )
+            if len(new) > BASES or any(due):
+                self.checker.test_judge(dataset, drafts)
         elif options.model and (drafts := self._first_drafts(new)):
             checker = Checker(replace(options.checks, judge=options.model), self.job)
             doubtful = (

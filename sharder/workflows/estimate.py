@@ -366,7 +366,8 @@ def estimate_validation(
             _add_checks(bill, due, instruction, len(instruction.shards))
             judged += [instruction] * any(check.role == "judge" for check in due)
     _add_exam(bill, checks.judge, opened, judged)
-    for _, case in cases_to_plant(opened, opened.ids[:limit]) if audit else ():
+    may_settle = bool(checks.judge or checks.solver)
+    for _, case in cases_to_plant(opened, opened.ids[:limit], may_settle) if audit else ():
         had = checks_had(opened[case.id], checks)
         had = replace(had, judge=checks.judge or had.judge, solver=checks.solver or had.solver)
         _add_checks(bill, paid_checks(had), case, len(case.shards))

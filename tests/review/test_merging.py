@@ -302,3 +302,11 @@ def test_order_and_repetition_change_nothing(seed):
         assert said <= {(review.key, review.content) for review in one.reviews}
         decided = {(side.review, side.content) for side in theirs if side.decision}
         assert one.review == "disputed" or decided <= {(one.review, one.content)}
+
+
+def test_a_copy_is_never_taken_for_the_dataset(cli):
+    store("a")
+    copies = reviewed("ann", "accept"), reviewed("bob", "reject")
+    before = Path(copies[1]).read_bytes()
+    cli("review", "--merge", *copies, code=2)
+    assert Path(copies[1]).read_bytes() == before

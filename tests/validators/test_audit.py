@@ -6,6 +6,7 @@ import pytest
 
 import sharder
 from tests.support import judges
+from tests.support.chat_server import error
 from tests.support.judges import icelandic, store
 
 
@@ -73,3 +74,21 @@ def test_a_dataset_never_chooses_code_to_run(cli, server, name):
     cli("validate", path, "--judge-model=the-judge")
     Path(path).write_text(Path(path).read_text().replace("the-judge", name))
     assert "--judge-model" in cli("validate", path, "--audit", code=2).err
+
+
+def test_a_fault_found_later_voids_the_figure(cli):
+    path = copies(5)
+    assert audited(cli)["faulty_high"] > 0
+    cli("review", path, "--reject", "is/0")
+    cli("publish", path, "--repo=me/set", "--unreviewed", "--dry-run", "hub")
+    assert "not been audited" in Path("hub/README.md").read_text()
+
+
+def test_an_audit_with_a_failed_request_gives_no_figure(cli, server):
+    path, server.respond = store(*map(icelandic, range(6))), judges.knows
+    cli("validate", path, "--judge-model=j")
+    paid = len(server.requests)
+    server.respond = lambda b: (
+        judges.knows(b) if server.requests[paid + 1 :] else error(400, "Odd.")
+    )
+    assert audited(cli)["faulty"] is None

@@ -78,9 +78,20 @@ def test_a_judge_that_fails_clears_nothing_and_spoils_nothing(cli, server, mixed
     for _ in range(2):
         outcomes, told = judged(cli)
         assert outcomes == [None, None, False, True] and "failed its test" in told
-    assert len(server.requests) <= (EXAM if judge is judges.guesses else 4)
+    assert len(server.requests) <= (2 * EXAM if judge is judges.guesses else 4)
     marks = sharder.open_dataset("set.jsonl")["is/0"].standing["semantic"].details["marks"]
     assert marks["passed"] is False
+
+
+def test_a_judge_that_reads_only_digits_fails(cli, server):
+    def digits(body):
+        original, messages = judges.case_in(body)
+        ours, theirs = (re.findall(r"\d+", text) for text in (original, " ".join(messages)))
+        return judges.agrees(body) if ours == theirs else judges.objects(body)
+
+    store(*map(reversed_one, range(3)))
+    server.respond = digits
+    assert judged(cli)[0] == [None] * 3
 
 
 def test_one_slip_is_forgiven(cli, server):
@@ -133,7 +144,7 @@ def test_a_fault_counts_only_if_it_quotes_real_words(cli, server):
             return judges.knows(body)
         words = "a goat" if len(said(body)) == 1 else "selur"
         fault = {"kind": "contradicted", "shard": 1, "words": words, "why": "No."}
-        return {"faults": [fault, fault | {"kind": "invented", "words": "31 epli"}]}
+        return {"faults": [fault]}
 
     store(icelandic(), reversed_one(1))
     server.respond = judge

@@ -18,7 +18,7 @@ def giveaway_findings(both: Comparison) -> Iterator[Finding]:
         yield _error("given-away", gatherer, message)
     elif _holds_the_rest(intent, later, both):
         message = "The later shards only repeat it. Leave their facts out of it."
-        yield _error("given-away", intent, message).replace(exact=False)
+        yield _error("given-away", intent, message)
     else:
         yield from _repeats(both)
         given, needed = _values(Side([intent])), _values(both.required)

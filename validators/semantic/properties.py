@@ -27,7 +27,7 @@ def intent_findings(both: Comparison, networks: Networks) -> Iterator[Finding]:
     intent = both.shards.passages[0]
     if _says_everything(intent, both, networks):
         message = "The first shard seems to give the whole task away."
-        yield doubt("whole-intent", intent, message).replace(severity="error")
+        yield doubt("whole-intent", intent, message).replace(severity="error", exact=True)
     elif _is_a_given(intent, both):
         yield doubt(
             "side-intent", intent, "The first shard gives a fact, and a later one the goal."

@@ -14,18 +14,20 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeVar
 
+from pydantic import ValidationError
+
 from sharder.errors import Unshardable
 from sharder.jobs.job import Job
 from sharder.jobs.units import Unit
-from sharder.models.spec import ModelLike, name_of, spec_of, transport_for
-from sharder.records import Item, Record, ShardedInstruction, digest
+from sharder.models.spec import ModelLike, name_of
+from sharder.records import Item, Record, ShardedInstruction, Verdict, digest
 from sharder.support.limits import MIN_SHARDS
 from sharder.tasks.registry import task_named, task_of
 from sharder.text.sentences import sentences
 from sharder.validators.free import run_free_checks
 from sharder.validators.planting import KINDS, in_turn, plant, with_texts
 from sharder.validators.semantic.check import language_read
-from sharder.validators.with_model.judging import PROMPTS, CoverageCheck
+from sharder.validators.with_model.judging import CoverageCheck, identity
 
 log = logging.getLogger(__name__)
 
@@ -57,17 +59,21 @@ class Marks(Record):
         )
 
 
-def identity(judge: ModelLike) -> str:
-    spec, address = spec_of(judge), transport_for(judge).address
-    return digest(spec.name, address, spec.params, PROMPTS.render("coverage"))[:12]
-
-
 def stored_marks(judge: ModelLike, instructions: Iterable[ShardedInstruction]) -> dict[str, Marks]:
     """By language. A judge is tested once on a dataset."""
     who = identity(judge)
-    found = (verdict.details.get("marks") for one in instructions for verdict in one.verdicts)
-    own = (marks for marks in found if isinstance(marks, dict) and marks.get("who") == who)
-    return {marks["language"]: Marks(**marks) for marks in own}
+    found = (marks_of(verdict) for one in instructions for verdict in one.verdicts)
+    return {marks.language: marks for marks in found if marks and marks.who == who}
+
+
+def marks_of(verdict: Verdict | None) -> Marks | None:
+    with suppress(ValidationError):  # a file may be edited by hand
+        return (
+            Marks.model_validate(verdict.details["marks"])
+            if verdict and "marks" in verdict.details
+            else None
+        )
+    return None
 
 
 def by_language(instructions: Iterable[AnItem]) -> dict[str, list[AnItem]]:
@@ -112,7 +118,7 @@ def examine(
     """None if the test could not be finished. `bases` have their free verdicts."""
     judge = check.model
     assert judge
-    kinds = [kind for kind in KINDS if kind != "a giveaway"]  # exact rules see to that
+    kinds = [kind for kind in KINDS if kind != "a giveaway"]  # a judge has no say on those
     planted = (one.instruction for one in plant(bases, kinds))
     faults = _Part(_distinct(planted), False, FAULT_POINTS, FAULT_COST)
     controls = _Part(_distinct(_controls(bases)), True, CONTROL_POINTS, CONTROL_COST)

@@ -1,11 +1,13 @@
 """The one question that a judge is asked: what is missing, added or changed?"""
 
+from functools import cached_property
+
 from sharder.errors import RequestRefused
 from sharder.jobs.job import Job
 from sharder.models.base import Model, Request, said
-from sharder.models.spec import ModelLike
+from sharder.models.spec import ModelLike, spec_of, transport_for
 from sharder.models.structured import HELPER_TOKENS, BadReply, ask_json, object_schema
-from sharder.records import Finding, Item, Json, ShardedInstruction, Verdict
+from sharder.records import Finding, Item, Json, ShardedInstruction, Verdict, digest
 from sharder.support.templates import Prompts
 from sharder.tasks.registry import task_named
 from sharder.validators.semantic.check import NAME as SEMANTIC
@@ -14,8 +16,8 @@ from sharder.validators.verdicts import inconclusive, verdict_on
 from sharder.validators.with_model.base import PaidCheck
 
 PROMPTS = Prompts(__file__)
-OF_FORM = ("side-intent", "whole-intent", "crowded-intent", "given-away", "repeated", "leans")
-"""Findings on where a fact stands, and not on whether it is there."""
+OF_FORM = ("side-intent", "crowded-intent", "repeated", "leans")
+"""Doubts on where a fact stands, and not on whether it is there."""
 
 _FAULT = object_schema(
     kind={"type": "string", "enum": ["lost", "invented", "contradicted", "misplaced"]},
@@ -34,6 +36,10 @@ class CoverageCheck(PaidCheck):
     def model(self) -> ModelLike | None:
         return self.checks.judge
 
+    @cached_property
+    def rule(self) -> Json:
+        return {"who": identity(self.model)} if self.model else {}
+
     def suits(self, item: Item) -> bool:
         """A verbatim task accounts for its shards exactly, so a judge could add nothing."""
         return not task_named(item.task).verbatim
@@ -43,13 +49,11 @@ class CoverageCheck(PaidCheck):
         if self.model is None or not self.suits(instruction) or _fails_exactly(instruction):
             return False
         earlier = instruction.standing.get(self.name)
-        if not doubts_of(instruction):
-            if compare(instruction).is_copy:
-                return False
-        elif earlier and earlier.passed:  # it was of other doubts
+        if doubts_of(instruction) and earlier and earlier.passed:  # it was of other doubts
             return True
-        is_untested = bool(earlier and "marks" not in earlier.details and not only_missing)
-        return is_untested or super().is_due(instruction, only_missing=only_missing)
+        if not instruction.flagged and not doubts_of(instruction) and compare(instruction).is_copy:
+            return False
+        return super().is_due(instruction, only_missing=only_missing)
 
     def most_requests(self, shards: int) -> int:
         return 1
@@ -67,7 +71,9 @@ class CoverageCheck(PaidCheck):
         request = Request(messages, max_tokens=HELPER_TOKENS, schema=_FAULTS)
         try:
             findings = await ask_json(
-                model, request, lambda reply: _findings(reply["faults"], instruction)
+                model,
+                request,
+                lambda reply: [_finding(one, instruction) for one in reply["faults"]],
             )
         except (BadReply, RequestRefused) as error:
             return inconclusive(instruction, self.name, str(error))
@@ -75,6 +81,11 @@ class CoverageCheck(PaidCheck):
         return verdict_on(
             instruction, self.name, (f for f in findings if asks_form or f.kind != "misplaced")
         )
+
+
+def identity(judge: ModelLike) -> str:
+    spec, address = spec_of(judge), transport_for(judge).address
+    return digest(spec.name, address, spec.params, PROMPTS.render("coverage"))[:12]
 
 
 def doubts_of(instruction: ShardedInstruction) -> list[Finding]:
@@ -100,12 +111,6 @@ def _is_reading(finding: Finding) -> bool:
 def _fails_exactly(instruction: ShardedInstruction) -> bool:
     free = (instruction.standing.get(name) for name in ("structure", SEMANTIC))
     return any(f.exact and f.severity == "error" for one in free if one for f in one.findings)
-
-
-def _findings(faults: list[Json], instruction: ShardedInstruction) -> list[Finding]:
-    """What the original says word for word was not invented, whatever a judge thinks."""
-    findings, full = (_finding(fault, instruction) for fault in faults), _flat(instruction.full)
-    return [f for f in findings if f.kind != "invented" or _flat(f.words) not in full]
 
 
 def _finding(fault: Json, instruction: ShardedInstruction) -> Finding:

@@ -234,7 +234,7 @@ def _doubt(role: str, found: list[str], names: dict[str, str]) -> str:
     if found:
         return message
     if role == "answer":
-        return f"{message}. A scorer of your own needs none: see --scorer MODULE:NAME"
+        return f"{message}. Your own code needs none: see --scorer MODULE:NAME, or --environment"
     return (
         f"{message}. In a table with no header, give positions: --instruction-column 1 "
         "--answer-column 2"

@@ -11,11 +11,11 @@ from typing import Any
 from sharder.errors import Stop
 from sharder.records import Item, Question, Shard, digest
 from sharder.store.files import sha256
-from sharder.support.plugins import call_own, load_own
+from sharder.support.plugins import load_own
 from sharder.support.templates import Prompts
 from sharder.tasks.base import Reading, Score, Scoring, Task
 from sharder.tasks.general.function import points
-from sharder.tasks.world import crash, tools_of
+from sharder.tasks.world import World, crash, tools_of
 from sharder.text.sentences import sentences
 
 PROMPTS = Prompts(__file__)
@@ -40,12 +40,13 @@ class Environment(Task):
         except Exception as error:
             raise crash(kind, "__init__", error) from error
 
-    async def score_world(self, world: Any, conversation: object) -> float:
+    async def score_world(self, world: World, conversation: object) -> float:
+        instance: Any = world.instance
         try:
-            result = await call_own(world.score, conversation)
+            result = await world.run(lambda: instance.score(conversation))
         except Exception as error:
-            raise crash(type(world), "score", error) from error
-        return points(result, f"{type(world).__name__}.score")
+            raise crash(type(instance), "score", error) from error
+        return points(result, f"{type(instance).__name__}.score")
 
     def extract(self, question: Question, reply: str) -> Reading:
         return Reading(None)
@@ -78,8 +79,9 @@ class Environment(Task):
 
 def _named(item: Item, scoring: Scoring) -> type:
     if (reference := str(item.gold["environment"])) != scoring.environment:
+        given = f", not {scoring.environment}" if scoring.environment else ""
         raise Stop(
-            f"{item.id} takes place in the Python class {reference}, and sharder never runs code "
+            f"These instructions take place in the class {reference}{given}. sharder never runs code "
             f"just because a dataset names it. If you trust it, add --environment {reference}."
         )
     return load_environment(reference)

@@ -321,3 +321,46 @@ def test_the_report_compares_a_model_with_tools_and_without(cli, provider):
     rows = cli("report", "run", "tools", "--json").rows
     seen = {row["condition"]: (row["performance"], row["steps"]) for row in rows}
     assert seen == {"no --tools": (0, 0), "--tools": (100, 1)}
+
+
+LEDGER = """
+import sqlite3
+
+class Ledger:
+    def __init__(self, row):
+        self.bills, self.balance = [{"n": 1}, {"n": 2}, {"n": 3}], 100
+        self._connection = sqlite3.connect(":memory:")
+
+    def pay(self, n: int = 1):
+        self._connection.execute("SELECT 1")
+        self.bills.remove({"n": n})
+        self.balance -= 10
+
+    def score(self, conversation):
+        return self._connection.execute("SELECT ?", [self.balance == 70]).fetchone() == (1,)
+
+Lamps = Ledger
+"""
+
+
+def test_progress_is_not_undoing_and_an_environment_keeps_to_one_thread(cli, provider):
+    def respond(body):
+        paid = len(heard(body["messages"], "tool"))
+        return (
+            "Paid."
+            if paid == len(heard(body["messages"]))
+            else Answer("", [("pay", {"n": paid + 1})])
+        )
+
+    write_world(LEDGER)
+    provider.respond = respond
+    cli(*command(WORLD, "--settings=sharded"))
+    assert figures(cli) == {"sharded": (100, 3, 0, 0)}
+
+
+def test_a_call_with_broken_arguments_is_not_run():
+    write_world(LEDGER)
+    episode = sharder.Episode("lamps.jsonl", "lamps/0", "full", environment="lamps:Lamps")
+    episode.reset()
+    step = episode.step({"tool_calls": [{"function": {"name": "pay", "arguments": '{"n": 2'}}]})
+    assert step.results[0].failed and not step.results[0].changes
