@@ -17,6 +17,9 @@ Draws = NDArray[np.float64]
 
 HARDER, HARDER_SPREAD = 2.0, 0.8
 """A real fault has so many times a planted one's odds of passing; the spread is of its log."""
+SUBTLE = {False: (0.25, 15), True: (0.25, 150)}
+"""Beta priors on the share of drafts that pass with a fault too subtle to plant, such as a lost
+"each": without a judge, and with one. No count tells of these, and only reviews can."""
 SOUND_FAILS, SOUND_DOUBTED = (1.2, 25), (0.8, 5)
 """Beta priors, which are wide around the measured 5% and 16%."""
 DISTRUST = 0.01
@@ -39,6 +42,8 @@ class Counts:
     unread: Counter[Outcome] = field(default_factory=Counter)
     """The usable instructions that no review vouches for."""
     usable: int = 0
+    is_judged: bool = False
+    """Whether a model has read most of the usable ones."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ def remaining(counts: Counts) -> Remaining:
     low, high = np.quantile(shares, [0.025, 0.975], method="nearest")
     expected = risks @ unread / counts.usable
     high = max(high, np.quantile(expected, 0.975))  # a few unread ones are never surely sound
-    share = min(float(expected.mean()), high)
+    share = float(np.clip(np.median(expected), low, high))
     return Remaining(share, low, high, _to_halve(risks, counts, high))
 
 
@@ -76,6 +81,7 @@ def _risks(counts: Counts, chance: np.random.Generator) -> Draws:
     risks = np.clip(faulty * if_faulty / outcomes, 1e-9, 1 - 1e-9)
     drafts = _row(counts.drafts) * min(1, MOST_DRAFTS / counts.drafts.total())
     risks = _resampled(risks, np.log(outcomes + 1e-300) @ drafts, DRAWS, chance)
+    risks += chance.beta(*SUBTLE[counts.is_judged], (DRAWS, 1)) * (1 - 1e-9 - risks)
     distrusted = round(DISTRUST * DRAWS)
     risks[:distrusted] = chance.uniform(1e-9, 1, (distrusted, len(OUTCOMES)))
     reviewed = np.log(risks) @ _row(counts.found_faulty)

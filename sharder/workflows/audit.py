@@ -19,12 +19,14 @@ from sharder.store.readiness import usable, why_unusable
 from sharder.validators.checker import Checker
 from sharder.validators.planting import KINDS, Planted, plant
 from sharder.validators.remaining import Counts, Outcome, remaining
+from sharder.validators.semantic.check import compare
 from sharder.validators.with_model.base import Checks
 from sharder.validators.with_model.exam import marks_of
 from sharder.validators.with_model.judging import identity
 
 PLANTED = 60
 _RULE = ("runs", "threshold", "temperature", "max_tokens")
+SUBTLE = "a subtle change of meaning, which takes a judge or a review"
 NEVER_PLANTED = ("wording that can be read in two ways", "a wrong gold answer")
 
 
@@ -95,7 +97,7 @@ def audit(dataset: Dataset, ids: list[str], checks: Checks, job: Job) -> AuditRe
         planted=planted,
         caught=planted - counts.planted[True],
         reviews=counts.found_sound.total() + counts.found_faulty.total(),
-        unseen=(*sorted(KINDS.keys() - seen), *NEVER_PLANTED),
+        unseen=(*sorted(KINDS.keys() - seen), *NEVER_PLANTED, *[SUBTLE] * (not counts.is_judged)),
     )
     for id in ids:
         dataset.update(id, partial(with_audit, audit=estimate if usable(dataset[id]) else None))
@@ -126,7 +128,7 @@ def _checker(base: ShardedInstruction, given: Checks, job: Job) -> Checker:
 
 
 def count(instructions: Iterable[ShardedInstruction]) -> Counts:
-    counts = Counts()
+    counts, judged = Counts(), 0
     for instruction in instructions:
         edits = [review for review in instruction.reviews if review.before]
         draft = instruction.replace(shards=edits[0].before) if edits else instruction
@@ -141,10 +143,19 @@ def count(instructions: Iterable[ShardedInstruction]) -> Counts:
             counts.found_sound[outcome] += 1
         if usable(instruction):
             counts.usable += 1
+            judged += _is_judged(instruction)
             counts.unread[_outcome(instruction)] += not (
                 is_read and instruction.review == "accepted"
             )
+    counts.is_judged = 2 * judged > counts.usable
     return counts
+
+
+def _is_judged(instruction: ShardedInstruction) -> bool:
+    """Or so exact a copy of the original that nothing subtle can be wrong with it."""
+    if marks_of(instruction.standing.get("coverage")):
+        return True
+    return (both := compare(instruction)).task.verbatim or both.is_copy
 
 
 def _outcome(instruction: ShardedInstruction) -> Outcome:

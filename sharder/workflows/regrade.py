@@ -97,7 +97,8 @@ def regrade_outdated(writer: RunWriter, job: Job) -> None:
     manifest = writer.run.manifest()
     versions = _versions(manifest, job.grader.scoring)
     if outdated := sorted(name for name, _ in versions.items() - manifest.tasks.items()):
-        if (result := _Regrader(writer, job, manifest, outdated).run()).conversations:
+        result = _Regrader(writer, job, manifest, outdated).run()
+        if result.conversations:
             log.warning("%s", _what_changed(outdated, result))
 
 

@@ -81,8 +81,8 @@ def _named(item: Item, scoring: Scoring) -> type:
     if (reference := str(item.gold["environment"])) != scoring.environment:
         given = f", not {scoring.environment}" if scoring.environment else ""
         raise Stop(
-            f"These instructions take place in the class {reference}{given}. sharder never runs code "
-            f"just because a dataset names it. If you trust it, add --environment {reference}."
+            f"These instructions take place in the class {reference}{given}. sharder never runs "
+            f"code just because a dataset names it. If you trust it, add --environment {reference}."
         )
     return load_environment(reference)
 

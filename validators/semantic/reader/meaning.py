@@ -24,6 +24,8 @@ WORTH_READING = -2.0
 """A clause whose words leave lower log odds of a loss is not shown to the entailment model."""
 LONGEST_CHARS = 1000
 """The models would see only the start of a longer passage."""
+OPENING = 2.0
+"""The log odds from which a story's opening scenery is missed. Most drafters leave it out."""
 SURE = 4.0
 """The log odds from which a doubt is an error."""
 
@@ -44,7 +46,8 @@ def read_meaning(both: Comparison, networks: Networks) -> tuple[list[Finding], f
         kinds = ("contradicted", "invented") if passage.shard else ("lost",)
         odds, kind = max((log_odds(weights[kind], signals), kind) for kind in kinds)
         risks.append(round(float(odds), 1))
-        if odds >= weights["thresholds"]["doubt"]:
+        sets_scene = passage == both.required.passages[0] and both.is_scenery(passage)
+        if odds >= (OPENING if sets_scene else weights["thresholds"]["doubt"]):
             finding = doubt(kind, passage, _MESSAGES[kind].format(shortened(passage.text)))
             findings.append(finding.replace(severity="error") if odds >= SURE else finding)
     for passage in (aligned.passage for aligned in (*evidence.shards, *evidence.clauses)):
