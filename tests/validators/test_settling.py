@@ -68,7 +68,7 @@ def test_a_judge_that_passes_its_test_settles_each_doubt_with_one_request(cli, s
         assert judged(cli)[0] == [True, False, False, True]
     assert len(server.requests) <= EXAM + 2
     marks = sharder.open_dataset("set.jsonl")["is/0"].standing["coverage"].details["marks"]
-    assert (marks["caught"], marks["planted"], marks["accepted"], marks["controls"]) == (8, 8, 4, 4)
+    assert (marks["caught"], marks["planted"], marks["accepted"], marks["controls"]) == (8, 8, 3, 3)
     assert len({str(body["messages"][0]) for body in server.requests}) == 1
 
 
@@ -92,6 +92,24 @@ def test_a_judge_that_reads_only_digits_fails(cli, server):
     store(*map(reversed_one, range(3)))
     server.respond = digits
     assert judged(cli)[0] == [None] * 3
+
+
+@pytest.mark.parametrize("accepts", [0, 3])
+def test_a_judge_must_accept_some_real_drafts_but_may_know_better_than_the_check(
+    cli, server, accepts
+):
+    def vouched(one):
+        return one.with_verdicts(
+            sharder.Verdict(check="semantic", content=one.content, passed=True, details=current)
+        )
+
+    store(icelandic(20))
+    cli("validate", "set.jsonl")
+    current = sharder.open_dataset("set.jsonl")["is/20"].standing["semantic"].details
+    drafts = [*map(reversed_one, range(12 - accepts)), *map(icelandic, range(12, 12 + accepts))]
+    store(*map(vouched, drafts))
+    server.respond = judges.knows
+    assert judged(cli)[0] == [not accepts] * (12 - accepts) + [True] * accepts
 
 
 def test_one_slip_is_forgiven(cli, server):

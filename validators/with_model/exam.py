@@ -1,7 +1,7 @@
 """A judge earns its say on planted faults and intact controls, made from the dataset itself.
 
 It is a sequential test: a right answer earns a point and a wrong one costs several, so a good
-judge passes after 12 questions, one that always agrees or objects fails after 4, and one slip,
+judge passes after 12 questions, one that always agrees or objects fails after 4 or 5, and one slip,
 which may be the fault of the question, is forgiven.
 """
 
@@ -35,10 +35,13 @@ AnItem = TypeVar("AnItem", bound=Item)
 
 BASES = 24
 """So many instructions of each task and language are enough to make the questions from."""
-FAULT_POINTS, CONTROL_POINTS = 8, 4
-FAULT_COST, CONTROL_COST = 5, 3
-"""A control costs less, since one that the free check has passed may still be faulty."""
-USUAL_QUESTIONS = FAULT_POINTS + CONTROL_POINTS
+FAULT_POINTS, FAULT_COST = 8, 5
+CONTROL_POINTS, CONTROL_COST = 3, 3
+MOST_SLIPS = 2
+MOST_DRAFTS = 12
+"""The controls are the originals cut by rule, since only those are surely intact. So a judge must
+also accept one of so many real drafts, or it may be one that objects to any rewording."""
+USUAL_QUESTIONS = FAULT_POINTS + CONTROL_POINTS + 1
 FIRST_QUESTIONS = 2
 
 
@@ -87,12 +90,13 @@ def by_language(instructions: Iterable[AnItem]) -> dict[str, list[AnItem]]:
 
 @dataclass
 class _Part:
-    """The planted faults, or the controls."""
+    """The planted faults, the controls, or the real drafts."""
 
     cases: Iterator[ShardedInstruction]
     is_sound: bool
     goal: int
     cost: int
+    slips: int = MOST_SLIPS
     asked: int = 0
     right: int = 0
     waiting: list[ShardedInstruction] = field(default_factory=list)
@@ -109,7 +113,8 @@ class _Part:
     @property
     def has_failed(self) -> bool:
         wrong = self.asked - self.right
-        return bool(self.lacking) and (wrong > 2 or self.lacking >= self.goal + 2 * self.cost)
+        is_hopeless = wrong > self.slips or (wrong == self.slips and not self.right)
+        return bool(self.lacking) and is_hopeless
 
 
 def examine(
@@ -121,8 +126,11 @@ def examine(
     kinds = [kind for kind in KINDS if kind != "a giveaway"]  # a judge has no say on those
     planted = (one.instruction for one in plant(bases, kinds))
     faults = _Part(_distinct(planted), False, FAULT_POINTS, FAULT_COST)
-    controls = _Part(_distinct(_controls(bases)), True, CONTROL_POINTS, CONTROL_COST)
-    parts, model = (faults, controls), job.model(judge, check.role)
+    intact = in_turn([_arrangements(one) for one in bases])
+    controls = _Part(_distinct(intact), True, CONTROL_POINTS, CONTROL_COST)
+    trusted = [with_texts(one, one.texts) for one in bases if _is_trusted(one)]
+    drafts = _Part(iter(trusted), True, int(len(trusted) >= MOST_DRAFTS), 0, MOST_DRAFTS)
+    parts, model = (faults, controls, drafts), job.model(judge, check.role)
 
     async def ask(question: tuple[_Part, ShardedInstruction]) -> None:
         part, case = question
@@ -147,18 +155,9 @@ def examine(
         passed=not any(part.lacking for part in parts),
         planted=faults.asked,
         caught=faults.right,
-        controls=controls.asked,
-        accepted=controls.right,
+        controls=controls.asked + drafts.asked,
+        accepted=controls.right + drafts.right,
     )
-
-
-def _controls(bases: Sequence[ShardedInstruction]) -> Iterator[ShardedInstruction]:
-    """Real drafts, if most pass the free checks. Else one that passes may well be faulty."""
-    sound = [one for one in bases if _is_trusted(one)]
-    if 2 * len(sound) < len(bases):
-        sound = [one for one in sound if one.review == "accepted"]
-    yield from (with_texts(one, one.texts) for one in sound)
-    yield from in_turn([_arrangements(one) for one in bases])
 
 
 def _is_trusted(instruction: ShardedInstruction) -> bool:
