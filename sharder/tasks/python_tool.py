@@ -13,7 +13,10 @@ class Python:
         self._sandbox = open_sandbox(unsafe_no_sandbox)
 
     def run_python(self, code: str) -> str:
-        """Runs a Python script, and returns what it prints. Nothing is kept between calls."""
+        """Runs a Python script, and returns what it prints. Nothing is kept between calls.
+
+        The user sees neither the script nor its output, so give your whole answer in your reply.
+        """
         printed, failure = run_snippet(self._sandbox, code)
         if failure:
             raise ValueError(f"the script {failure}\n{printed}".strip())

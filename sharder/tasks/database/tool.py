@@ -15,7 +15,10 @@ class Sql:
         self._location = read_only(database)
 
     def run_sql(self, query: str) -> str:
-        """Runs one read-only SQLite query on the database, and returns its first rows."""
+        """Runs one read-only SQLite query on the database, and returns its first rows.
+
+        It is for trying things out. The user wants the query itself, so give that in your reply.
+        """
         try:
             names, *rows = preview_untrusted(self._location, query, MOST_ROWS + 1)
         except QueryFailed as failure:
