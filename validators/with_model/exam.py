@@ -54,12 +54,13 @@ class Marks(Record):
     caught: int
     controls: int
     accepted: int
+    rejects_drafts: bool
 
     def __str__(self) -> str:
         return (
             f"caught {self.caught} of {self.planted} planted faults, and accepted {self.accepted} "
             f"of {self.controls} intact controls"
-        )
+        ) + f", but none of {MOST_DRAFTS} drafts that passed the free check" * self.rejects_drafts
 
 
 def stored_marks(judge: ModelLike, instructions: Iterable[ShardedInstruction]) -> dict[str, Marks]:
@@ -155,8 +156,9 @@ def examine(
         passed=not any(part.lacking for part in parts),
         planted=faults.asked,
         caught=faults.right,
-        controls=controls.asked + drafts.asked,
-        accepted=controls.right + drafts.right,
+        controls=controls.asked,
+        accepted=controls.right,
+        rejects_drafts=drafts.has_failed,
     )
 
 
