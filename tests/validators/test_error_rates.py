@@ -34,7 +34,7 @@ def test_damage_seldom_passes_and_intact_shards_seldom_fail(cli, shared):
     intact = outcomes(cli, [case.instruction for case in chosen if case.sound])
     damaged = outcomes(cli, [case.instruction for case in chosen if not case.sound])
     assert intact.total() >= 20 and damaged.total() >= 35
-    # On all the cases these are 5%, 5% and 82%. The bounds allow for the size of the sample.
+    # On all the cases these are 6%, 6% and 85%. The bounds allow for the size of the sample.
     assert damaged[True] <= 0.15 * damaged.total()
     assert intact[False] <= 0.15 * intact.total()
     assert intact[True] >= 0.70 * intact.total()
