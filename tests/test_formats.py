@@ -13,6 +13,7 @@ from sharder.sources.registry import SOURCES
 from sharder.store.readiness import usable
 from tests.conftest import ROOT, read_lines
 
+
 DATASET, RUN = Path("data/sharded/mixed.jsonl"), Path("runs/mixed")
 # The options of the `eval` that made each format's run.
 OPTIONS = {
@@ -112,3 +113,12 @@ def test_a_reply_that_cannot_be_read_is_named(cli, stored):
     with closing(sqlite3.connect(RUN / "requests.sqlite")) as cache, cache:
         cache.execute("UPDATE results SET value = '{}'")
     assert "requests.sqlite: a stored reply is damaged" in cli("report", RUN, code=2).err
+
+
+def test_an_agents_steps_and_a_fork_open(cli):
+    shutil.copytree(Path(__file__).parent / "format-3", Path(), dirs_exist_ok=True)
+    [_, sharded] = cli("report", "runs/shop", "--json").rows
+    assert (sharded["performance"], sharded["steps"], sharded["early_calls"]) == (0, 1, 1)
+    assert "0 changed" in cli("score", "runs/shop", "--environment=sharder.shop:Shop").err
+    [branch] = read_lines(RUN / "branches/branches.jsonl")
+    assert "reply 1 dropped" in cli("show", RUN, branch["trial"]["id"]).out
