@@ -98,7 +98,7 @@ def _show_audit(audit: AuditResult, name: str, as_json: bool) -> None:
     say(str(estimate))
     if more:
         say(
-            f"{counted(more, 'more review')} would halve the upper bound, if they found no fault: "
+            f"{counted(more, 'more review')} with no fault found would halve the upper bound: "
             f"sharder review {name} --sample {more}"
         )
 
