@@ -13,7 +13,6 @@ from sharder.sources.registry import SOURCES
 from sharder.store.readiness import usable
 from tests.conftest import ROOT, read_lines
 
-
 DATASET, RUN = Path("data/sharded/mixed.jsonl"), Path("runs/mixed")
 # The options of the `eval` that made each format's run.
 OPTIONS = {
