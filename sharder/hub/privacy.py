@@ -28,7 +28,7 @@ EXAMPLE_CHARS = 60
 _USUAL = {
     "context": "text schema functions stdin topic query",
     "gold": "answer answers solution references sql calls kind entry_point tests cases private "
-    "insights scorer",
+    "insights scorer environment",
 }
 _BENCHMARK_META = {
     "spider": "hardness",
@@ -127,7 +127,7 @@ def file_name(file: Attachment) -> str:
 def _parts(instruction: ShardedInstruction) -> Iterator[OwnPart]:
     shown = [instruction.full, instruction.context.get("text"), instruction.id.partition("/")[2]]
     for name, cell in (row := row_of(instruction)).items():
-        if str(cell).strip() not in shown:
+        if str(cell).strip() not in shown and not is_built_in(instruction.source):
             yield _field(name, "column", f"a column for {own_scorer(instruction)}", cell)
     for place, fields in (("context", instruction.context), ("gold", instruction.gold)):
         usual = [*_USUAL[place].split(), *["row"] * (place == "gold" and bool(row))]

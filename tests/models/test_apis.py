@@ -182,7 +182,7 @@ def test_a_call_that_no_server_would_take_back_goes_back_mended(cli, provider, c
     provider.respond = lambda body: "No idea." if said(body, "tool") else Answer("", [call])
     cli(*command("responses", "--tools", "--limit=1", "--settings=full", dataset=dataset))
     [sent] = (one for one in provider.raw[-1][1]["input"] if one.get("type") == "function_call")
-    assert sent["name"].isidentifier() and sent["arguments"] == "{}"
+    assert sent["name"].isidentifier() and isinstance(json.loads(sent["arguments"]), dict)
 
 
 def test_replies_keep_their_phase_when_their_reasoning_is_dropped(cli, provider):

@@ -27,8 +27,9 @@ cases = [(next(iter(dataset)), dataset.files) for dataset in sets] + [
     own("bleu", references=["It is 2."]), own("judged", references=["It is 2.\\nSurely."]),
     own("function", scorer="__main__:always", row={}),
 ]
-cases = {item.task: (item, files) for item, files in cases if item.task != "summary"}
-assert cases.keys() == TASKS.keys() - {"summary"}
+others = {"summary", "environment"}  # one needs torch, and the other grades no reply
+cases = {item.task: (item, files) for item, files in cases if item.task not in others}
+assert cases.keys() == TASKS.keys() - others
 for name, (item, files) in cases.items():
     task, scoring = task_named(name), Scoring(files, Judge(), scorers=["__main__:always"])
     task.prepare(item, scoring)

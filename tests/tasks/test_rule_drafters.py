@@ -137,8 +137,8 @@ def test_database_rules_never_leak_the_query(text, opening):
     ("source", "items", "share"), [("gsm8k", 1319, 0.85), ("spider", 786, 0.7)]
 )
 def test_most_real_items_yield_sound_shards(shared, source, items, share):
-    tried, path = 40, shared / "sources" / source
+    size, path = 40, shared / "sources" / source
     assert sum(isinstance(one, sharder.Item) for one in read(source, path)) == items
-    built = sharder.build(sharder.BuildOptions(source, path=path, sample=tried))
-    assert built.passed + built.undecided + built.flagged.total() + built.dropped.total() == tried
-    assert built.passed >= share * tried
+    built = sharder.build(sharder.BuildOptions(source, path=path, sample=size))
+    assert built.passed + built.undecided + built.flagged.total() == size
+    assert built.passed >= share * (size + built.dropped.total())

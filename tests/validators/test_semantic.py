@@ -283,12 +283,12 @@ SORT = (
         ("Sort a list of strings.", []),
         ("If two strings have the same length, sort them alphabetically.", ["side-intent"]),
         ("ties go in alphabetical order", ["side-intent"]),
-        (SORT, ["whole-intent"]),
+        (SORT, ["given-away"]),
     ],
 )
 def test_the_intent_is_the_goal_and_not_all_of_it(check, intent, kinds):
     row = check([intent, *re.split(r"(?<=\.) ", SORT)], SORT, task="exact", gold={"answers": ["x"]})
-    assert [kind for kind, _ in found(row) if kind.endswith("intent")] == kinds
+    assert [kind for kind, _ in found(row) if kind.endswith(("intent", "away"))] == kinds
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pyarrow.parquet
+import pyarrow.parquet as pq
 import pytest
 from huggingface_hub import DatasetCard
 
@@ -649,7 +650,7 @@ def round_trip(request, cli, server, move_on):
 
 
 def test_every_starter_set_goes_through_the_hub_unchanged(cli, round_trip):
-    sources = [source for source in SOURCES if source != "custom"]
+    sources = [source for source in SOURCES if source not in ("custom", "storefront")]
     for source in sources:
         cli("build", source, "--starter")
         save(f"{source}-starter", *map(decided, open_dataset(f"{source}-starter")))
@@ -667,3 +668,13 @@ def test_the_papers_instructions_go_through_the_hub_unchanged(cli, shared, round
     if Path("files").is_dir():
         shutil.move("files", SHARDED)
     assert len(tasks) == 6 and any(round_trip(tasks, shared / "sources" / "spider"))
+
+
+def test_a_published_environment_keeps_what_its_class_reads(cli):
+    cli("build", "storefront", "--starter", "--limit=1")
+    cli("publish", "storefront-starter", "--repo=me/shop", "--unreviewed", "--dry-run", "hub")
+    assert "--environment sharder.shop:Shop" in Path("hub/README.md").read_text()
+    [table] = Path("hub").rglob("*.parquet")
+    assert {"orders", "changes"} <= json.loads(pq.read_table(table)["gold"][0].as_py())[
+        "row"
+    ].keys()

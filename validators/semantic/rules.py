@@ -306,7 +306,7 @@ def _lost_quotations(both: Comparison) -> Iterator[Finding]:
 # A negation on one side alone, which the entailment models often miss
 
 NEGATIONS = {
-    "en": r"\b(?:not|no|never|none|nobody|nothing|neither|cannot)\b|n['’]t\b",
+    "en": r"\b(?:not|no(?!\W*\d)|never|none|nobody|nothing|neither|cannot)\b|n['’]t\b",
     "de": r"\b(?:nicht|nichts|kein\w*|nie|niemals|niemand|weder|ohne)\b",
     "es": r"\b(?:no|nunca|jamás|nadie|nada|ning[uú]n\w*|ni|tampoco|sin)\b",
     "zh": "[不没沒未无無非]",

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sharder import make_report
@@ -82,9 +82,10 @@ def test_more_tables_than_latex_can_hold_back_still_compile(evaluate):
 
 
 @given(st.text())
+@example('°±≠†‡§¶…\\^~<>|"`#$%&_{}[]*')
 def test_no_text_becomes_a_latex_command_or_comment(text):
     ours = r"\\(text[a-z]+\{\}|dots\{\}|texttt\{\\char\d+\}|sharderchar\{[^ -~]\}\{\w+\}|[#$%&_{}])"
-    ours += r"|\\(d?dag|S|P)\{\}|\\ensuremath\{\\neq\}"
+    ours += r"|\\(d?dag|S|P)\{\}|\\ensuremath\{(\\neq|\\pm|\^\\circ)\}"
     rest = re.sub(r"\{[\[\]*]?\}", "", re.sub(ours, "", escaped(text)))
     assert not set(rest) & set("\\{}$&#%_^~\n")
 
