@@ -7,7 +7,14 @@ from collections.abc import Iterator
 
 from sharder.records import Finding
 from sharder.text.quantities import Quantity
-from sharder.validators.semantic.comparison import Comparison, Passage, Side, doubt
+from sharder.validators.semantic.comparison import (
+    Comparison,
+    Passage,
+    Side,
+    Use,
+    doubt,
+    surroundings,
+)
 
 
 def giveaway_findings(both: Comparison) -> Iterator[Finding]:
@@ -37,11 +44,17 @@ def _gathers_values(shard: Passage, both: Comparison) -> bool:
 
 
 def _said_elsewhere(shard: Passage, both: Comparison) -> list[Quantity]:
+    def is_same_fact(number: Quantity, other: Use) -> bool:
+        """Outside a story, an example may have any value by chance."""
+        near = surroundings(shard, number).keys() & surroundings(*other)
+        return other[0] is not shard and (both.task.has_scenery or bool(near))
+
     distinct = {number.value: number for number in shard.firm_quantities}
     return [
         number
         for number in distinct.values()
-        if both.required.uses(number) and any(p is not shard for p, _ in both.shards.uses(number))
+        if both.required.uses(number)
+        and any(is_same_fact(number, use) for use in both.shards.uses(number))
     ]
 
 
