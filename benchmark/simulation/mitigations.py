@@ -128,7 +128,7 @@ class MitigatedReply(Reply):
 
 
 class MitigatedModel(Model):
-    """`model` is the session's, so each request is cached, priced and capped as the plain one's."""
+    """`model` is the job's, so each request is cached, priced and capped as the plain one's."""
 
     def __init__(self, model: Model, mitigation: Mitigation) -> None:
         self.name, self.price = mitigation.label(model.name), model.price

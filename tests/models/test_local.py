@@ -7,6 +7,7 @@ import random
 import re
 from contextlib import contextmanager
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import pytest
 import torch
@@ -39,17 +40,16 @@ def full_precision():
     """In half precision, a close choice between two tokens depends on the CPU and the batch."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch.cpu, "get_capabilities", dict)
+        turn(patch, _in_use=WeakValueDictionary())  # other tests' weights may still be alive
         yield
 
 
 def test_a_cpu_with_half_precision_uses_it(monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
-    gc.collect()  # or the weights that another test loaded might serve
+    turn(monkeypatch, _in_use={})
     model, question = transport_for(MODEL), [said("user", "What is the capital of France?")]
     assert "Paris" in asyncio.run(model.complete(Request(question, max_tokens=12))).text
     assert model.generator.model.dtype == torch.bfloat16
-    del model
-    gc.collect()
 
 
 def test_a_batch_gives_each_request_its_own_reply(loaded):

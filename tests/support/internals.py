@@ -45,6 +45,7 @@ KNOBS = {
     "FIRST_CONTACT_PATIENCE": "sharder.models.transports.pacing",
     "HEAD_START": "sharder.models.transports.endpoint",
     "SHORTEST_ROUND": "sharder.models.transports.generation",
+    "_in_use": "sharder.models.transports.generation",
     "CACHE_BYTES": "sharder.models.transports.prefixes",
     "PASS_TOKENS": "sharder.models.transports.prefixes",
     "LONGEST_SILENCE": "sharder.models.watch",
