@@ -1,7 +1,6 @@
 """A real, small model in this process."""
 
 import asyncio
-import gc
 import json
 import random
 import re
@@ -354,7 +353,7 @@ def test_a_run_states_its_precision_and_keeps_to_it(cli, monkeypatch):
     assert "served as tiny in float32" in " ".join(cli("report", "full", "--details").out.split())
 
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
-    gc.collect()  # or the weights in full precision might serve
+    turn(monkeypatch, _in_use={})  # or the weights in full precision might serve
     assert "tiny in bfloat16" in cli(*command, "--runs", 2, "--out", "full", code=2).err
     cli(*command, "--runs", 1, "--out", "half")
     assert len(cli("report", "full", "half", "--json").rows) == 2

@@ -364,3 +364,13 @@ def test_a_call_with_broken_arguments_is_not_run():
     episode.reset()
     step = episode.step({"tool_calls": [{"function": {"name": "pay", "arguments": '{"n": 2'}}]})
     assert step.results[0].failed and not step.results[0].changes
+
+
+def test_the_guides_environment_runs(cli):
+    guide = (ROOT / "docs/agents.md").read_text(encoding="utf-8")
+    Path("library.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", guide, re.S)))
+    Path("tasks.jsonl").write_text(re.search(r"```json\n(.*?)```", guide, re.S)[1])
+    world = "--environment=library:Library"
+    cli("build", "custom", "--from=tasks.jsonl", "--name=library", world)
+    cli("eval", "library", world, "--assistant=library:reply", "--runs=1", "--out=run")
+    assert figures(cli)["sharded"] == (0, 3, 0, 0)
