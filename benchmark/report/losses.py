@@ -29,7 +29,13 @@ class Losses:
         tasks = defaultdict[tuple[Contender, str], set[str]](set)
         for place in (place for place, cell in cells.items() if cell.scores):
             tasks[place.contender, place.setting].add(place.task)
-        self._ground = Ground(own for (_, name), own in tasks.items() if suits_all(name))
+        # A model with no reference setting has no loss, so it narrows nobody else's.
+        losers = {who for who, name in tasks if name == self._reference}
+        self._ground = Ground(
+            own
+            for (who, name), own in tasks.items()
+            if suits_all(name) and (who in losers or not losers)
+        )
         self._tasks = sorted({place.task for place in cells})
 
     def loss(self, place: Place) -> Estimate | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from sharder import make_report
 from tests.conftest import write_lines
 from tests.support.chat_server import error, said
-from tests.support.known_assistants import answer, crates, loads_in, waits, write_crates
+from tests.support.known_assistants import answer, crates, forgets, loads_in, waits, write_crates
 
 
 def number_of(body):
@@ -157,3 +157,16 @@ def test_marks_push_no_number_out_of_line(cli, server, evaluate):
     for label in (" math ", " full "):
         sure, mute, *_ = (line for line in lines if line.startswith(label))
         assert "†" in mute and "†" not in sure and sure.index(".") == mute.index(".")
+
+
+def test_a_model_with_no_full_does_not_narrow_anothers_loss(cli, server):
+    exact = crates(1) | {"id": "other/1", "task": "exact", "gold": {"answers": ["x"]}}
+    write_lines(Path("two.jsonl"), [crates(0), exact])
+    server.respond = lambda body: forgets(body["messages"])
+    common = ("eval", "two.jsonl", "--runs=1")
+    cli(*common, "--model=both", "--settings=full,sharded", "--out=a")
+    cli(*common, "--model=one", "--settings=sharded", "--ids=crates/0", "--out=b")
+    rows = cli("report", "a", "b", "--json").rows
+    own = [row for row in rows if (row["model"], row["setting"]) == ("both", "sharded")]
+    assert sorted(row["loss"] for row in own) == [0, 100]
+    assert {row["overall_loss"] for row in own} == {50}
