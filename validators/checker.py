@@ -48,6 +48,8 @@ class Checker:
         self.checks, self.job = checks, job
         self.marks: dict[str, Marks] = {}
         """The judge's, by language."""
+        self._barred: set[str] = set()
+        """The languages in which it failed its test, or could not be tested."""
         self._remembered: dict[str, tuple[Verdict, ...]] = {}
         """The free checks' verdicts, where each round of batches would ask for them again."""
         self._coverage, *self._solving = paid_checks(checks)
@@ -77,6 +79,7 @@ class Checker:
             if marks and marks.passed:
                 log.info("The judge %s passed its test: it %s.", name_of(judge), marks)
             else:
+                self._barred.add(language)
                 how = f"failed its test: it {marks}" if marks else "could not be tested"
                 log.warning("The judge %s %s. It clears and fails nothing.", name_of(judge), how)
 
@@ -88,10 +91,11 @@ class Checker:
     ) -> ShardedInstruction:
         """Add every verdict. With `only_missing`, pay for no repeat, and stop at a failure."""
         instruction = await self._with_free_checks(instruction, only_missing)
-        marks = self.marks.get(language_read(instruction)) if self.marks else None
+        language = language_read(instruction) if self.checks.judge else ""
+        marks = self.marks.get(language)
         if marks and self.needs_judge(instruction, only_missing=only_missing):
             instruction = await self._judged(instruction, marks)
-        if marks and not marks.passed and task_of(instruction).scorer_name("a judge"):
+        if language in self._barred and task_of(instruction).scorer_name("a judge"):
             return instruction  # the same judge would grade the solver, and so settle doubts
         earlier = [*FREE_CHECKS, CoverageCheck.name]
         for check in self._solving:

@@ -244,7 +244,9 @@ def _options(setup: RunSetup) -> Iterator[str]:
     yield from (text.format(unusual[name]) for name, text in OPTIONS.items() if name in unusual)
     for model in (model for model in setup.assistants if not model.mitigation):
         if api := APIS.get(model.api or ""):
-            carried = ", with its earlier reasoning sent back" * ("drop_reasoning" not in unusual)
+            is_refused = model.traffic.adjustments.get(adjustments.NO_ENCRYPTED)
+            is_carried = "drop_reasoning" not in unusual and not is_refused
+            carried = ", with its earlier reasoning sent back" * is_carried
             yield f"{model.label} was reached through {api}{carried}."
         for change in filter(model.traffic.adjustments.get, adjustments.CHANGES_TO_PROMPTS):
             yield f"For {model.label}, {adjustments.explained(change)}."

@@ -198,6 +198,7 @@ def test_an_older_model_gets_only_what_it_takes(cli, provider):
     cli(*command("old"))
     assert scores(cli) == SCORES
     assert provider.raw[-1][1].keys().isdisjoint(["include", "prompt_cache_options"])
+    assert "reasoning sent back" not in " ".join(cli("report", "run", "--details").out.split())
 
 
 @pytest.mark.parametrize("field", ["prompt_cache_key", "phase", "include"])

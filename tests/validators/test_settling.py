@@ -261,3 +261,15 @@ def test_an_older_verdict_stands_until_validate_runs(cli, server):
     (row,) = cli("validate", path, "--json").rows
     (verdict,) = (v for v in sharder.open_dataset(path)["is/0"].verdicts if v.check == "semantic")
     assert row["passed"] is None and verdict.passed is None and verdict.details["version"] > 1
+
+
+@pytest.mark.parametrize("is_testable", [True, False])
+def test_a_judge_with_no_say_settles_nothing_by_grading_the_solver(cli, server, is_testable):
+    def respond(body):
+        if is_question(body):
+            return judges.agrees(body) if is_testable else error(400, "Something odd.")
+        return {"reason": "", "correct": True} if body["model"] == "j" else "Bananas."
+
+    store(reversed_one(0).replace(task="judged", gold={"references": ["90"]}))
+    server.respond = respond
+    assert judged(cli, "--model=m")[0] == [None] and not server.requests_to("m")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sharder.models.adjustments import NO_CACHE_MARKS, NO_SCHEMA
+from sharder.models.adjustments import NO_CACHE_MARKS, NO_ENCRYPTED, NO_SCHEMA
 from sharder.models.base import Message, Reply, Request
 from sharder.models.parameters import LIMIT_NAMES, limit_in, merged
 from sharder.models.transports.completion import read_completion
@@ -15,11 +15,11 @@ SHORTEST_LIMIT = 16
 _RENAMED = {"reasoning_effort": ("reasoning", "effort"), "verbosity": ("text", "verbosity")}
 """Parameters of Chat Completions, so that a label means the same in both."""
 _PASSING = ("server_error", "rate_limit_exceeded")
-_NO_KEY, _NO_ENCRYPTED, _NO_PHASE = "no cache key", "no encrypted reasoning", "no message phases"
+_NO_KEY, _NO_PHASE = "no cache key", "no message phases"
 _REFUSALS = {
     _NO_KEY: re.compile("prompt_cache_key"),
     NO_CACHE_MARKS: re.compile("prompt_cache_(?:options|breakpoint)"),
-    _NO_ENCRYPTED: re.compile(r"encrypted content is not supported|['\"`.]include\b"),
+    NO_ENCRYPTED: re.compile(r"encrypted content is not supported|['\"`.]include\b"),
     _NO_PHASE: re.compile(r"\bphase\b"),
 }
 """What not every server or model takes, and how they say so."""
@@ -45,7 +45,7 @@ class ResponsesDialect(Dialect):
             "store": False,
             **self._temperature(request),
         }
-        if self._takes(_NO_ENCRYPTED) and not request.schema:  # only OpenAI gives it unasked
+        if self._takes(NO_ENCRYPTED) and not request.schema:  # only OpenAI gives it unasked
             body["include"] = ["reasoning.encrypted_content"]
         if self._takes(_NO_KEY):  # requests with one key go to one machine, and so to its cache
             body["prompt_cache_key"] = shared_prefix(request, self.cached_from) or _opening(request)
