@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import combinations
-from typing import Annotated, Any, Final, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
@@ -65,6 +65,9 @@ class Record(BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
+
+
+AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 class Attachment(Record):
@@ -142,6 +145,13 @@ class Verdict(Record):
     findings: tuple[Finding, ...] = ()
     model: str | None = None
     details: Json = {}
+
+    def detail(self, name: str, kind: type[AnyRecord]) -> AnyRecord | None:
+        """None if it is missing or malformed, since a file may be edited by hand."""
+        try:
+            return kind.model_validate(self.details[name]) if name in self.details else None
+        except ValidationError:
+            return None
 
 
 class Review(Record):

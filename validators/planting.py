@@ -2,9 +2,9 @@
 
 import random
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import combinations, permutations, zip_longest
+from itertools import combinations, islice, permutations
 from typing import NamedTuple, TypeVar
 
 from sharder.records import Shard, ShardedInstruction
@@ -61,7 +61,12 @@ def with_texts(base: ShardedInstruction, texts: Sequence[str]) -> ShardedInstruc
 
 
 def in_turn(queues: Sequence[Iterator[T]]) -> Iterator[T]:
-    return (one for row in zip_longest(*queues) for one in row if one is not None)
+    """Each is drawn from only when its turn comes, since a case may take a second to make."""
+    waiting = deque(queues)
+    while waiting:
+        for one in islice(queue := waiting.popleft(), 1):
+            yield one
+            waiting.append(queue)
 
 
 def _lost(both: Comparison, _: Sequence[Comparison]) -> Iterator[Edit]:
@@ -86,7 +91,7 @@ def _reversed(both: Comparison, _: Sequence[Comparison]) -> Iterator[Edit]:
 def _swapped(both: Comparison, _: Sequence[Comparison]) -> Iterator[Edit]:
     """Only between different things: "aged 32 or 33" is the same either way round."""
     for (here, one), (there, other) in combinations(_own_numbers(both)[:10], 2):
-        ours, theirs = (_content(shard) & both.required.lemmas for shard in (here, there))
+        ours, theirs = (shard.content & both.required.lemmas for shard in (here, there))
         if ours - theirs and theirs - ours:
             yield {**_put(here, one, other.text), **_put(there, other, one.text)}
 
@@ -137,7 +142,7 @@ def _added(both: Comparison, others: Sequence[Comparison]) -> Iterator[Edit]:
     ]
     for other in random.Random(both.instruction.id).sample(alike, min(2, len(alike))):
         for shard in _vital(other)[:2]:
-            if len(_content(shard) - both.original.lemmas) > 1:
+            if len(shard.content - both.original.lemmas) > 1:
                 yield {len(both.shards.passages) + 1: shard.text}
 
 
@@ -170,13 +175,13 @@ def _vital(both: Comparison) -> list[Passage]:
     return [
         shard
         for shard in later
-        if not both.is_scenery(shard) and (len(_content(shard) & own) > 1 or _numbers(shard, both))
+        if not both.is_scenery(shard) and (len(shard.content & own) > 1 or _numbers(shard, both))
     ]
 
 
 def _said_once(both: Comparison) -> set[str]:
     """The original's words that only one shard has."""
-    said = Counter(word for shard in both.shards.passages for word in _content(shard))
+    said = Counter(word for shard in both.shards.passages for word in shard.content)
     return {word for word in both.required.lemmas if said[word] == 1}
 
 
@@ -192,10 +197,6 @@ def _numbers(shard: Passage, both: Comparison) -> list[Quantity]:
 
 def _put(shard: Passage, number: Quantity, text: str) -> Edit:
     return {_number(shard): shard.text[: number.start] + text + shard.text[number.end :]}
-
-
-def _content(passage: Passage) -> set[str]:
-    return {term.lemma for term in passage.terms if term.is_content}
 
 
 def _written(shard: Passage, both: Comparison) -> str:

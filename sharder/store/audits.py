@@ -5,11 +5,8 @@ published copies. It lapses for one that is checked anew, and for all if a revie
 """
 
 from collections.abc import Iterable
-from contextlib import suppress
 
-from pydantic import ValidationError
-
-from sharder.records import Record, ShardedInstruction, Verdict
+from sharder.records import Record, ShardedInstruction
 from sharder.store.readiness import usable
 
 
@@ -36,7 +33,8 @@ class Audit(Record):
 
 
 def audit_of(instruction: ShardedInstruction) -> Audit | None:
-    return _audit_in(instruction.standing.get("semantic"))
+    verdict = instruction.standing.get("semantic")
+    return verdict.detail("audit", Audit) if verdict else None
 
 
 def refuted_audits(dataset: Iterable[ShardedInstruction]) -> set[Audit]:
@@ -45,20 +43,14 @@ def refuted_audits(dataset: Iterable[ShardedInstruction]) -> set[Audit]:
         audit
         for one in dataset
         for verdict in (one.verdicts if one.reviews else ())
-        if (audit := _audit_in(verdict)) and (verdict.content != one.content or not usable(one))
+        if (audit := verdict.detail("audit", Audit))
+        and (verdict.content != one.content or not usable(one))
     }
 
 
 def without_audits(instruction: ShardedInstruction, refuted: set[Audit]) -> ShardedInstruction:
     is_refuted = refuted and audit_of(instruction) in refuted
     return with_audit(instruction, None) if is_refuted else instruction
-
-
-def _audit_in(verdict: Verdict | None) -> Audit | None:
-    with suppress(ValidationError):  # a file may be edited by hand
-        if verdict and "audit" in verdict.details:
-            return Audit.model_validate(verdict.details["audit"])
-    return None
 
 
 def with_audit(instruction: ShardedInstruction, audit: Audit | None) -> ShardedInstruction:

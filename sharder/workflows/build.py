@@ -85,9 +85,8 @@ class BuildResult:
     """Of those, how many failed a check at first."""
     flagged: Counter[str] = field(default_factory=Counter)
     """Stored although a check failed, by the kind of the first error."""
-    dropped: Counter[str] = field(default_factory=Counter)
     dropped_ids: dict[str, list[str]] = field(default_factory=dict)
-    """By the same reasons."""
+    """By reason."""
     skipped: Counter[str] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
     """Not finished, by cause. The next build tries them again."""
@@ -101,6 +100,10 @@ class BuildResult:
     def __fspath__(self) -> str:
         """So that it can be given wherever a dataset is wanted."""
         return str(self.path)
+
+    @property
+    def dropped(self) -> Counter[str]:
+        return Counter({reason: len(ids) for reason, ids in self.dropped_ids.items()})
 
     @property
     def already_done(self) -> int:
@@ -329,7 +332,6 @@ class _Builder:
         self._store(self._in_order.add(place, draft and self._counted(draft)))
 
     def _drop(self, item: Item, reason: str) -> None:
-        self.built.dropped[reason] += 1
         self.built.dropped_ids.setdefault(reason, []).append(item.id)
 
     async def _failed(self, numbered: tuple[int, Item], cause: str) -> None:

@@ -66,6 +66,11 @@ class Passage:
     def lemmas(self) -> frozenset[str]:
         return frozenset(term.lemma for term in self.terms)
 
+    @cached_property
+    def content(self) -> frozenset[str]:
+        """The lemmas that carry meaning."""
+        return frozenset(term.lemma for term in self.terms if term.is_content)
+
 
 @lru_cache(maxsize=512)  # a sentence is often a clause too, and a shard
 def _analysed(text: str, language: str) -> tuple[list[Quantity], list[Term]]:

@@ -84,8 +84,7 @@ def _repeats(both: Comparison) -> Iterator[Finding]:
 
 
 def _gist(passage: Passage) -> set[object]:
-    words = (term.lemma for term in passage.terms if term.is_content)
-    return {*words, *(number.value for number in passage.firm_quantities)}
+    return {*passage.content, *(number.value for number in passage.firm_quantities)}
 
 
 def _values(side: Side) -> set[object]:

@@ -44,7 +44,7 @@ def _says_everything(intent: Passage, both: Comparison, networks: Networks) -> b
     own = Side([intent])
     if not all(own.uses(number) for number in whole.firm_quantities):
         return False
-    said, wanted = _content(intent), _content(whole)
+    said, wanted = intent.content, whole.content
     if said >= wanted or len(said) < 0.8 * len(wanted):
         return said >= wanted and len(wanted) > 2
     encoded = networks.encode([intent, whole])
@@ -66,7 +66,7 @@ def _detail_said(intent: Passage, both: Comparison, networks: Networks) -> Passa
         return None
 
     def shared(phrase: Passage) -> int:
-        return len(_content(phrase) & _content(intent))
+        return len(phrase.content & intent.content)
 
     if max(map(shared, goals)) >= max(1, *map(shared, details)):
         return None  # the words settle it, and no model is loaded
@@ -103,10 +103,6 @@ def _parts(both: Comparison) -> tuple[list[Passage], list[Passage], list[Passage
 def _asks(passage: Passage) -> bool:
     parts = map(words, _COMMA.split(passage.text))
     return passage.is_question or any(map(is_request, parts))
-
-
-def _content(passage: Passage) -> set[str]:
-    return {term.lemma for term in passage.terms if term.is_content}
 
 
 # Shards may come in any order, and each has one fact

@@ -14,8 +14,6 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeVar
 
-from pydantic import ValidationError
-
 from sharder.errors import Unshardable
 from sharder.jobs.job import Job
 from sharder.jobs.units import Unit
@@ -71,13 +69,7 @@ def stored_marks(judge: ModelLike, instructions: Iterable[ShardedInstruction]) -
 
 
 def marks_of(verdict: Verdict | None) -> Marks | None:
-    with suppress(ValidationError):  # a file may be edited by hand
-        return (
-            Marks.model_validate(verdict.details["marks"])
-            if verdict and "marks" in verdict.details
-            else None
-        )
-    return None
+    return verdict.detail("marks", Marks) if verdict else None
 
 
 def by_language(instructions: Iterable[AnItem]) -> dict[str, list[AnItem]]:

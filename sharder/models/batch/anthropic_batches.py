@@ -68,18 +68,11 @@ class AnthropicBatches(BatchApi):
 
         return await self._persist(ask)
 
-    async def download(self, id: str, target: IO[bytes]) -> None:
-        start = target.tell()
-
-        async def fetch() -> None:
-            target.seek(start)
-            target.truncate()
-            async for one in whole(await self._client.messages.batches.results(id)):
-                if response := _response(one.result.to_dict(mode="json", warnings=False)):
-                    line = {"custom_id": one.custom_id, "response": response}
-                    target.write(json.dumps(line).encode() + b"\n")
-
-        await self._persist(fetch)
+    async def _fetch(self, id: str, target: IO[bytes]) -> None:
+        async for one in whole(await self._client.messages.batches.results(id)):
+            if response := _response(one.result.to_dict(mode="json", warnings=False)):
+                line = {"custom_id": one.custom_id, "response": response}
+                target.write(json.dumps(line).encode() + b"\n")
 
     async def delete(self, file: str) -> None:
         """Nothing was uploaded."""

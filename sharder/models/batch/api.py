@@ -65,8 +65,7 @@ class BatchApi(ABC):
     async def retrieve(self, id: str) -> Batch: ...
 
     @abstractmethod
-    async def download(self, id: str, target: IO[bytes]) -> None:
-        """Append a file of results to `target`, whole."""
+    async def _fetch(self, id: str, target: IO[bytes]) -> None: ...
 
     @abstractmethod
     async def delete(self, file: str) -> None: ...
@@ -76,6 +75,17 @@ class BatchApi(ABC):
 
     @abstractmethod
     async def _create(self, file: str) -> Batch: ...
+
+    async def download(self, id: str, target: IO[bytes]) -> None:
+        """Append a file of results to `target`, whole."""
+        start = target.tell()
+
+        async def afresh() -> None:
+            target.seek(start)
+            target.truncate()
+            await self._fetch(id, target)
+
+        await self._persist(afresh)
 
     async def check(self) -> None:
         """Find out, for nothing, whether there is a batch API."""

@@ -82,19 +82,11 @@ class OpenAiBatches(BatchApi):
 
         return await self._persist(ask)
 
-    async def download(self, id: str, target: IO[bytes]) -> None:
-        """Append a file to `target`, whole."""
-        start = target.tell()
-
-        async def fetch() -> None:
-            target.seek(start)
-            target.truncate()
-            async with self._client.files.with_streaming_response.content(id) as response:
-                async for chunk in whole(response.iter_bytes()):
-                    target.write(chunk)
-            target.write(b"\n")
-
-        await self._persist(fetch)
+    async def _fetch(self, id: str, target: IO[bytes]) -> None:
+        async with self._client.files.with_streaming_response.content(id) as response:
+            async for chunk in whole(response.iter_bytes()):
+                target.write(chunk)
+        target.write(b"\n")
 
     async def delete(self, file: str) -> None:
         """An account has room for only so many. If this fails, nothing is lost."""
